@@ -1,0 +1,24 @@
+export interface HostPort {
+  readonly host: string;
+  readonly port: number;
+}
+
+/**
+ * Maps an address to the one to connect to, for a tunnel or the sandbox.
+ * Certificates are still checked against the original host.
+ */
+export type Dial = (target: HostPort) => HostPort | Promise<HostPort>;
+
+export const dialDirectly: Dial = (target) => target;
+
+/** Reads "host", "host:port", "[v6]:port" or a bare IPv6 address. */
+export function parseHostPort(text: string, defaultPort: number): HostPort {
+  const match = /^\[(?<v6>.+)\](?::(?<v6Port>\d+))?$|^(?<host>[^:]+):(?<port>\d+)$/.exec(text)?.groups;
+  return { host: match?.v6 ?? match?.host ?? text, port: Number(match?.v6Port ?? match?.port ?? defaultPort) };
+}
+
+export function formatHostPort({ host, port }: HostPort): string {
+  return `${host.includes(':') ? `[${host}]` : host}:${port}`;
+}
+
+export const PORTS = { kubernetes: 6443, talos: 50000, trustd: 50001, wireguard: 51820 } as const;

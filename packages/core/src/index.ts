@@ -1,0 +1,56 @@
+export { change, describeChange, type Change, type FieldChange, type Impact } from './changes.js';
+export { MAX_NODES, nameProblems, rangeProblems, topologyProblems, unknownKeyMessage } from './checks.js';
+export type * from './cloud-contract.js';
+export { createCloud, type Cloud, type CloudResult } from './cloud.js';
+export { chunks, groupBy, isRecord, unique } from './collections.js';
+export { PORTS, dialDirectly, formatHostPort, parseHostPort, type Dial, type HostPort } from './dial.js';
+export {
+  TaloskitError,
+  formatProblem,
+  hasCode,
+  isTransient,
+  messageOf,
+  nearestName,
+  problemsError,
+  systemCode,
+  throwProblems,
+  type ErrorCode,
+  type ErrorDetails,
+  type Place,
+  type Problem,
+} from './errors.js';
+export { MEBIBYTE, fileError, readTextFile, writePrivateFile } from './files.js';
+export { UnfinishedError, abridge, inStages, runSteps, type Step } from './graph.js';
+export { LABELS, LABEL_VALUE, ownerLabels, type Labels } from './labels.js';
+export { withLock } from './lock.js';
+export type { CallOptions, ProgressEvent } from './progress.js';
+export { checkFingerprint, latestRecord, recordFor, recordLocations, revised } from './record-rules.js';
+export {
+  decodeRecord,
+  encodeRecord,
+  isRecordLabel,
+  recordedEndpoint,
+  type BootstrapRecord,
+  type BootstrapState,
+  type ClusterRecord,
+  type RegionRecord,
+} from './record.js';
+export { ROUTER_PORTS, routerCloudInit, routerRuleset, testClientCloudInit, wireguardPort } from './router.js';
+export { MASK, Secret, reveal } from './secret.js';
+export {
+  API_PORTS,
+  balancerProblems,
+  hasControlPlanes,
+  needsBalancer,
+  operationChange,
+  serverOperation,
+  zoneResourceName,
+  type WantedServer,
+} from './server-operations.js';
+export { STAND_IN_ADDRESS, apiEndpoints } from './topology.js';
+export type * from './topology.js';
+export { VERSION_PATTERN, compareVersions, parseVersion, type Version } from './versions.js';
+export { NotYet, abortedError, formatDuration, pause, retry, throwIfAborted, waitFor } from './waiting.js';
+export type { RetryOptions, WaitOptions } from './waiting.js';
+export { YamlInput, type YamlPath } from './yaml-input.js';
+export { YAML_LIMITS, loadYaml, readYaml, type ReadYamlOptions } from './yaml-reader.js';

@@ -1,0 +1,16 @@
+import type { Change } from './changes.js';
+
+export type ProgressEvent =
+  | { readonly type: 'scheduled'; readonly changes: readonly Change[] }
+  | { readonly type: 'started' | 'finished'; readonly change: Change }
+  | { readonly type: 'failed'; readonly change: Change; readonly message: string }
+  | { readonly type: 'waiting'; readonly change?: Change; readonly message: string }
+  | { readonly type: 'notice' | 'debug'; readonly message: string };
+
+/** Taken by every effect. */
+export interface CallOptions {
+  readonly signal?: AbortSignal;
+  readonly onProgress?: (event: ProgressEvent) => void;
+  /** Multiplies the pauses between polls and retries, to keep step with a sandbox. Time limits stay. Default: 1. */
+  readonly timeScale?: number;
+}

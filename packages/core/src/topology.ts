@@ -1,0 +1,128 @@
+// The plain data that the stages hand to each other.
+import type { Secret } from './secret.js';
+import type { YamlInput } from './yaml-input.js';
+
+export type LayoutSize = 'xs' | 'sm' | 'md' | 'lg' | 'xl';
+export type Role = 'control-plane' | 'worker';
+export type Architecture = 'amd64' | 'arm64';
+
+export interface NetworkLayout {
+  readonly size: LayoutSize;
+  /** The range that holds the other three. */
+  readonly network: string;
+  readonly machines: string;
+  readonly services: string;
+  readonly pods: string;
+  readonly clusterDns: string;
+}
+
+export interface NetworkZone {
+  /** `REGION-ZONE`, such as "nuremberg-1". */
+  readonly name: string;
+  readonly layout: NetworkLayout;
+  readonly region: { readonly name: string; readonly id: number };
+  readonly id: number;
+  readonly cloud: number;
+  readonly cidr: string;
+  readonly loadBalancer: string;
+  readonly testClient: string;
+  readonly router: string;
+}
+
+/** YAML or JSON text, YAML from `loadYaml`, one document as an object, or a list of RFC 6902 operations. */
+export type Patch = string | YamlInput | object;
+
+export interface Taint {
+  readonly key: string;
+  readonly value?: string;
+  readonly effect: 'NoSchedule' | 'PreferNoSchedule' | 'NoExecute';
+}
+
+export interface Machine {
+  /** Also its server's name, its hostname and its Kubernetes Node's name. */
+  readonly name: string;
+  readonly role: Role;
+  /** "control-plane" for control planes. */
+  readonly pool: string;
+  readonly slot: number;
+  readonly zone: string;
+  readonly address: string;
+  /** The cloud's server or instance type. */
+  readonly type: string;
+  /** Ours for region, zone and pool, then the user's. */
+  readonly labels: Readonly<Record<string, string>>;
+  readonly taints: readonly Taint[];
+  /** The pool's, then the node's. Nodes of one pool share the same patch objects. */
+  readonly patches: Secret<readonly Patch[]>;
+}
+
+/** Every node of one zone. */
+export interface NodePool {
+  readonly cluster: string;
+  readonly zone: NetworkZone;
+  readonly nodes: readonly Machine[];
+}
+
+/** What machine configs need to know about a zone's cloud. */
+export interface ZonePlatform {
+  /** False while any address below is a stand-in. */
+  readonly reserved: boolean;
+  /** Where the zone is reached from outside: its balancer or, in a public zone, its first control plane. */
+  readonly endpoint?: string;
+  /** The public address of the zone's router. Absent in a public zone. */
+  readonly router?: string;
+  /** By node name. Only in a public zone. */
+  readonly publicAddresses?: Readonly<Record<string, string>>;
+  /** Set where DHCP gives no default route. */
+  readonly gateway?: string;
+  readonly nameservers?: readonly string[];
+  readonly timeServers?: readonly string[];
+  readonly installDisk: string;
+  /** The installer image, with its tag. */
+  readonly installer: string;
+  /** Whether pods could read user data unless the machine config stops them. */
+  readonly metadataReachableByPods: boolean;
+}
+
+/** By zone name. */
+export type Platforms = Readonly<Record<string, ZonePlatform>>;
+
+/** A documentation address that marks what is not reserved yet. Size checks leave room for a longer one. */
+export const STAND_IN_ADDRESS = '198.51.100.254';
+
+export interface TalosImage {
+  readonly version: string;
+  /** Official extensions, such as "siderolabs/iscsi-tools". */
+  readonly extensions?: readonly string[];
+  readonly kernelArgs?: readonly string[];
+}
+
+export interface ClusterConfigs {
+  readonly cluster: string;
+  /** The DNS name or address of the Kubernetes API. */
+  readonly endpoint: string;
+  /** Major and minor, such as "1.13". */
+  readonly contract: string;
+  readonly talosVersion: string;
+  readonly kubernetesVersion: string;
+  /** Identifies the secrets bundle without revealing it. */
+  readonly fingerprint: string;
+  readonly pools: readonly NodePool[];
+  readonly platforms: Platforms;
+  /** Machine config YAML by node name. */
+  readonly nodes: Readonly<Record<string, Secret>>;
+  readonly notices: readonly string[];
+}
+
+/** The addresses at which control planes answer from outside, lowest zone first. */
+export function apiEndpoints(pools: readonly NodePool[], platforms: Platforms): string[] {
+  return pools
+    .toSorted((a, b) => a.zone.region.id - b.zone.region.id || a.zone.id - b.zone.id)
+    .flatMap(({ zone, nodes }) => {
+      const platform = platforms[zone.name];
+      const controlPlanes = nodes.filter(({ role }) => role === 'control-plane');
+      return [
+        ...new Set(controlPlanes.flatMap(({ name }) => platform?.publicAddresses?.[name] ?? platform?.endpoint ?? [])),
+      ];
+    });
+}

@@ -1,0 +1,67 @@
+import { isMap, isNode, isScalar, isSeq, type Document, type LineCounter, type Node } from 'yaml';
+import type { Place } from './errors.js';
+
+export type YamlPath = readonly PropertyKey[];
+
+/**
+ * Parsed YAML that remembers where each value stood. Aliases and merge keys are already resolved.
+ * The content is private, since patches and manifests hold secrets.
+ */
+export class YamlInput {
+  readonly file: string | undefined;
+  readonly #roots: readonly Node[];
+  readonly #document: Document;
+  readonly #lines: LineCounter;
+
+  constructor(parts: { file?: string; roots: readonly Node[]; document: Document; lines: LineCounter }) {
+    this.file = parts.file;
+    this.#roots = parts.roots;
+    this.#document = parts.document;
+    this.#lines = parts.lines;
+  }
+
+  /** One node for each document that is not empty. Scalars keep their `source` text. */
+  roots(): readonly Node[] {
+    return this.#roots;
+  }
+
+  /** Each document as plain data, typed by YAML 1.2 rules. */
+  values(): unknown[] {
+    return this.#roots.map((root): unknown => root.toJS(this.#document));
+  }
+
+  placeOf(node: Node | undefined): Place {
+    const position = node?.range && this.#lines.linePos(node.range[0]);
+    return { file: this.file, line: position?.line, column: position?.col };
+  }
+
+  /** Where the path's last key, or its nearest existing parent, stands in the first document. */
+  placeAt(path: YamlPath): Place {
+    return this.placeOf(this.#walk(path).nearest);
+  }
+
+  nodeAt(path: YamlPath): Node | undefined {
+    return this.#walk(path).node;
+  }
+
+  /** The value at a path of the first document, as an input of its own. */
+  fragment(path: YamlPath): YamlInput {
+    const node = this.nodeAt(path);
+    return new YamlInput({ file: this.file, roots: node ? [node] : [], document: this.#document, lines: this.#lines });
+  }
+
+  #walk(path: YamlPath): { node?: Node; nearest?: Node } {
+    let node: unknown = this.#roots[0];
+    let nearest: unknown = node;
+    for (const step of path) {
+      if (isMap(node)) {
+        const pair = node.items.find(({ key }) => isScalar(key) && String(key.value) === String(step));
+        [node, nearest] = [pair?.value, pair?.key ?? nearest];
+      } else {
+        node = isSeq(node) ? node.items[Number(step)] : undefined;
+        nearest = node ?? nearest;
+      }
+    }
+    return { node: isNode(node) ? node : undefined, nearest: isNode(nearest) ? nearest : undefined };
+  }
+}

@@ -1,0 +1,134 @@
+import { Composer, Document, Lexer, LineCounter, Parser, isAlias, isMap, isNode, isScalar, isSeq } from 'yaml';
+import type { CST, ErrorCode, Node, Pair, YAMLMap } from 'yaml';
+import { problemsError } from './errors.js';
+import { MEBIBYTE, readTextFile, tooLargeError } from './files.js';
+import { YamlInput } from './yaml-input.js';
+
+export const YAML_LIMITS = { bytes: MEBIBYTE, depth: 100, valuesFromAliases: 200_000 } as const;
+
+export interface ReadYamlOptions {
+  /** Named in errors. */
+  readonly file?: string;
+  /** Default: 1 MiB. */
+  readonly maxBytes?: number;
+}
+
+// The parser's own messages quote the text, which may be a key.
+const SYNTAX_FAULTS: Partial<Record<ErrorCode, string>> = {
+  TAB_AS_INDENT: 'is indented with a tab; use spaces',
+  BAD_INDENT: 'is indented wrongly, or follows an unclosed bracket; line it up with its siblings',
+  BAD_DQ_ESCAPE: 'has an unknown backslash escape; use single quotes',
+  BAD_SCALAR_START: 'starts with a reserved character; put the value in quotes',
+  BLOCK_AS_IMPLICIT_KEY: 'has a second ": " or uneven indentation; quote the value, or line it up with its siblings',
+  MULTILINE_IMPLICIT_KEY: 'has a key that runs over lines; check for a missing ": "',
+  MISSING_CHAR: 'lacks a closing quote, a comma, a dash or the ": " after a key; add it',
+};
+
+type Fail = (offset: number, message: string) => never;
+
+export async function loadYaml(path: string, options: ReadYamlOptions = {}): Promise<YamlInput> {
+  return readYaml(await readTextFile(path, options.maxBytes), { file: path, ...options });
+}
+
+/** The one reader of users' YAML: it enforces `YAML_LIMITS`, and its errors never quote a value. */
+export function readYaml(text: string, { file, maxBytes = YAML_LIMITS.bytes }: ReadYamlOptions = {}): YamlInput {
+  if (Buffer.byteLength(text) > maxBytes) throw tooLargeError(file ?? 'The YAML', maxBytes);
+  const lines = new LineCounter();
+  const fail: Fail = (offset, message) => {
+    const { line, col: column } = lines.linePos(offset);
+    throw problemsError(file ?? 'The YAML', [{ file, line, column, path: '', message }]);
+  };
+
+  const roots: Node[] = [];
+  const resolve = aliasResolver(fail);
+  const source = text.replace(/^\uFEFF/, '').replace(/\r\n?/g, '\n');
+  // The parser's own test for repeated keys takes quadratic time.
+  for (const { errors, contents } of new Composer({ uniqueKeys: false }).compose(tokens(source, lines, fail))) {
+    const [error] = errors;
+    if (error) fail(error.pos[0], SYNTAX_FAULTS[error.code] ?? 'is not valid YAML; check its quotes and indentation');
+    if (contents && !(isScalar(contents) && contents.value === null)) roots.push(resolve(contents));
+  }
+  return new YamlInput({ file, roots, lines, document: new Document(null, { logLevel: 'silent' }) });
+}
+
+function* tokens(source: string, lines: LineCounter, fail: Fail): Generator<CST.Token> {
+  const parser = new Parser(lines.addNewLine);
+  lines.addNewLine(0);
+  for (const lexeme of new Lexer().lex(source)) {
+    yield* parser.next(lexeme);
+    if (parser.stack.length > YAML_LIMITS.depth) fail(parser.offset, TOO_DEEP);
+  }
+  yield* parser.end();
+}
+
+const TOO_DEEP = `nests deeper than the limit of ${YAML_LIMITS.depth} levels; flatten it`;
+
+interface Resolved {
+  readonly node: Node;
+  readonly size: number;
+  readonly depth: number;
+}
+
+/** Puts each anchor's node in place of its aliases, counting what that would expand to. */
+function aliasResolver(fail: Fail): (root: Node) => Node {
+  const anchors = new Map<string, Resolved>();
+  let expanded = 0;
+
+  function resolve(node: Node): Resolved {
+    if (isAlias(node)) {
+      const target = anchors.get(node.source);
+      if (!target) return fail(offsetOf(node), 'is an alias with no anchor before it; quote it if it is text');
+      expanded += target.size;
+      if (expanded > YAML_LIMITS.valuesFromAliases) {
+        fail(offsetOf(node), `takes aliases past the limit of ${YAML_LIMITS.valuesFromAliases} values; use fewer`);
+      }
+      return target;
+    }
+    // Long text counts for more, or one large scalar could be repeated without bound.
+    let size = 1 + (isScalar(node) ? (node.source?.length ?? 0) >> 6 : 0);
+    let depth = 0;
+    const child = (value: unknown) => {
+      if (!isNode(value)) return value;
+      const resolved = resolve(value);
+      size += resolved.size;
+      depth = Math.max(depth, resolved.depth + 1);
+      return resolved.node;
+    };
+    if (isSeq(node)) node.items = node.items.map(child);
+    if (isMap(node)) {
+      for (const pair of node.items) [pair.key, pair.value] = [child(pair.key), child(pair.value)];
+      node.items = mergedPairs(node, fail);
+    }
+    if (depth > YAML_LIMITS.depth) fail(offsetOf(node), TOO_DEEP);
+    const resolved = { node, size, depth };
+    if (node.anchor) anchors.set(node.anchor, resolved);
+    delete node.anchor;
+    return resolved;
+  }
+  return (root) => resolve(root).node;
+}
+
+function mergedPairs(map: YAMLMap, fail: Fail): Pair[] {
+  const pairs = new Map<string, Pair>();
+  const inherited: Pair[] = [];
+  const nameOf = ({ key }: Pair) =>
+    isScalar(key) ? (key.source ?? '') : fail(offsetOf(key), 'has a list or map as a key; put the value in quotes');
+  for (const pair of map.items) {
+    const name = nameOf(pair);
+    if (pairs.has(name)) fail(offsetOf(pair.key), `repeats the key "${name}"; merge the two`);
+    if (name !== '<<' || !isScalar(pair.key) || pair.key.type !== 'PLAIN') {
+      pairs.set(name, pair);
+      continue;
+    }
+    for (const source of isSeq(pair.value) ? pair.value.items : [pair.value]) {
+      if (!isMap(source)) return fail(offsetOf(pair.key), 'merges something that is not a map; give "<<" a map');
+      for (const item of source.items) inherited.push(item);
+    }
+  }
+  for (const pair of inherited) if (!pairs.has(nameOf(pair))) pairs.set(nameOf(pair), pair);
+  return [...pairs.values()];
+}
+
+function offsetOf(node: unknown): number {
+  return (isNode(node) ? node.range?.[0] : undefined) ?? 0;
+}

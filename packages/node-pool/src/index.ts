@@ -1,0 +1,3 @@
+export { POOL_LABEL } from './labels.js';
+export { nodePool, type NodeOptions, type NodePoolOptions, type PoolOptions } from './pool.js';
+export type { Machine, NodePool, Taint } from '@taloskit/core';

@@ -1,0 +1,155 @@
+import { Secret, nameProblems, rangeProblems, throwProblems } from '@taloskit/core';
+import type { Machine, NetworkZone, NodePool, Patch, Problem, Role, Taint } from '@taloskit/core';
+import { SLOTS, slotAddress } from '@taloskit/network-zone';
+import { TAINT_EFFECTS, keyValueProblems, topologyLabels } from './labels.js';
+
+export interface NodeOptions {
+  readonly type?: string;
+  readonly labels?: Readonly<Record<string, string>>;
+  /** A node's taint replaces its pool's with the same key and effect. */
+  readonly taints?: readonly Taint[];
+  readonly patches?: readonly Patch[];
+}
+
+export interface PoolOptions extends NodeOptions {
+  readonly type: string;
+  /** Slots taken, `removed` ones included, so that removing a node never renumbers another. */
+  readonly count: number;
+  /** Default: 1. */
+  readonly firstSlot?: number;
+  readonly removed?: readonly number[];
+  /** Overrides by slot. */
+  readonly nodes?: Readonly<Record<number, NodeOptions>>;
+}
+
+export interface NodePoolOptions {
+  readonly cluster: string;
+  readonly zone: NetworkZone;
+  readonly controlPlanes?: PoolOptions;
+  readonly workers?: Readonly<Record<string, PoolOptions>>;
+}
+
+interface Pool extends PoolOptions {
+  readonly role: Role;
+  readonly name: string;
+  readonly path: string;
+}
+
+const LONGEST_HOSTNAME = 63;
+
+/** Names and addresses a zone's nodes. A node's identity is its slot, never its place in a list. */
+export function nodePool({ cluster, zone, controlPlanes, workers = {} }: NodePoolOptions): NodePool {
+  const workerPools = Object.entries(workers).map(([name, pool]): Pool => ({
+    ...pool,
+    role: 'worker',
+    name,
+    path: `workers.${name}`,
+  }));
+  const pools: Pool[] = controlPlanes
+    ? [{ ...controlPlanes, role: 'control-plane', name: 'control-plane', path: 'controlPlanes' }, ...workerPools]
+    : workerPools;
+
+  const problems = [...nameProblems('cluster', cluster), ...pools.flatMap(poolProblems), ...overlaps(workerPools)];
+  const excess = `${cluster}-${zone.name}-control-plane-9`.length - LONGEST_HOSTNAME;
+  if (excess > 0) {
+    const message = `makes host names longer than ${LONGEST_HOSTNAME}; shorten it or the region's name by ${excess}`;
+    problems.push({ path: 'cluster', message });
+  }
+  throwProblems(`The node pool of zone ${zone.name}`, problems);
+
+  const nodes = pools.flatMap((pool) =>
+    slotsOf(pool)
+      .filter((slot) => !pool.removed?.includes(slot))
+      .map((slot) => machine(cluster, zone, pool, slot)),
+  );
+  return { cluster, zone, nodes: nodes.sort((a, b) => a.role.localeCompare(b.role) || a.slot - b.slot) };
+}
+
+function machine(cluster: string, zone: NetworkZone, pool: Pool, slot: number): Machine {
+  const own = pool.nodes?.[slot] ?? {};
+  const taints = [...(pool.taints ?? []), ...(own.taints ?? [])];
+  return {
+    name: `${cluster}-${zone.name}-${pool.role}-${slot}`,
+    role: pool.role,
+    pool: pool.name,
+    slot,
+    zone: zone.name,
+    address: slotAddress(zone, pool.role, slot),
+    type: own.type ?? pool.type,
+    labels: { ...topologyLabels(zone, pool.name), ...pool.labels, ...own.labels },
+    taints: [...new Map(taints.map((taint) => [`${taint.key}:${taint.effect}`, taint])).values()],
+    patches: new Secret([...(pool.patches ?? []), ...(own.patches ?? [])]),
+  };
+}
+
+/** Only the slots that exist, so that a wild `count` costs nothing before it is reported. */
+function slotsOf({ role, count, firstSlot = 1 }: Pool): number[] {
+  const all = Array.from({ length: SLOTS[role].last }, (_, index) => index + 1);
+  return all.filter((slot) => slot >= firstSlot && slot < firstSlot + count);
+}
+
+function poolProblems(pool: Pool): Problem[] {
+  const { path, role, count, firstSlot = 1 } = pool;
+  const { last } = SLOTS[role];
+  const slotProblems = rangeProblems(`${path}.firstSlot`, firstSlot, 1, last);
+  const problems = [
+    ...nameProblems(path, pool.name),
+    ...slotProblems,
+    ...rangeProblems(`${path}.count`, count, 0, slotProblems.length > 0 ? last : last - firstSlot + 1),
+    ...settingProblems(path, pool),
+  ];
+  if (role === 'worker' && pool.name === 'control-plane') {
+    problems.push({ path, message: "has the control planes' pool name; choose another" });
+  }
+  const slots = slotsOf(pool);
+  const checkSlot = (at: string, slot: number) => {
+    if (slots.includes(slot)) return;
+    const range = slots.length > 0 ? `use one from ${firstSlot} to ${firstSlot + count - 1}` : 'remove it';
+    problems.push({ path: at, message: `names slot ${slot}, which this pool does not have; ${range}` });
+  };
+  for (const slot of pool.removed ?? []) checkSlot(`${path}.removed`, slot);
+  for (const [slot, node] of Object.entries(pool.nodes ?? {})) {
+    checkSlot(`${path}.nodes.${slot}`, Number(slot));
+    problems.push(...settingProblems(`${path}.nodes.${slot}`, node));
+  }
+  return problems;
+}
+
+function settingProblems(path: string, { type, labels = {}, taints = [] }: NodeOptions): Problem[] {
+  const problems = Object.entries(labels).flatMap(([key, value]) => keyValueProblems(`${path}.labels`, key, value));
+  for (const [index, { key, value, effect }] of taints.entries()) {
+    const at = `${path}.taints.${index}`;
+    problems.push(...keyValueProblems(at, key, value));
+    if (!TAINT_EFFECTS.includes(effect)) {
+      problems.push({ path: at, message: `has the effect "${effect}"; use ${TAINT_EFFECTS.join(', ')}` });
+    }
+  }
+  if (type !== undefined && !/^[a-z0-9][a-z0-9.-]*$/.test(type)) {
+    problems.push({
+      path: `${path}.type`,
+      message: `is ${JSON.stringify(type)}; use a name such as cpx22 or t3.large`,
+    });
+  }
+  return problems;
+}
+
+/** A pool's removed slots are free for another pool. */
+function overlaps(pools: readonly Pool[]): Problem[] {
+  const used = (pool: Pool) => slotsOf(pool).filter((slot) => !pool.removed?.includes(slot));
+  const taken = new Set(pools.flatMap(used));
+  const owners = new Map<number, string>();
+  return pools.flatMap((pool) => {
+    const clash = used(pool).find((slot) => owners.has(slot));
+    if (clash === undefined) {
+      for (const slot of used(pool)) owners.set(slot, pool.name);
+      return [];
+    }
+    const run = (firstSlot: number) => slotsOf({ ...pool, firstSlot });
+    const free = slotsOf({ ...pool, firstSlot: 1, count: Infinity }).find(
+      (first) => run(first).length === pool.count && !run(first).some((slot) => taken.has(slot)),
+    );
+    if (free !== undefined) for (const slot of run(free)) taken.add(slot);
+    const remedy = free === undefined ? 'the zone has no free run that long, so add a zone' : `set firstSlot: ${free}`;
+    return [{ path: pool.path, message: `shares slot ${clash} with pool "${owners.get(clash) ?? ''}"; ${remedy}` }];
+  });
+}

@@ -1,0 +1,57 @@
+#!/usr/bin/env bash
+# Installs the outside programs that the conformance tests compare us with.
+# With --peers, also installs what the benchmarks run against.
+set -euo pipefail
+
+home=${TALOSKIT_JUDGES:-${XDG_CACHE_HOME:-$HOME/.cache}/taloskit/judges}
+
+command -v micromamba >/dev/null || {
+  echo "install-judges: micromamba is not on the PATH; install it and run this again." >&2
+  exit 1
+}
+
+# Each group has a prefix of its own, so that one group's pins never constrain another's.
+conda() {
+  local prefix=$home/$1
+  shift
+  [ "$(cat "$prefix/.wanted" 2>/dev/null)" = "$*" ] && return
+  rm -rf "$prefix"
+  micromamba create --quiet --yes --prefix "$prefix" --override-channels --channel conda-forge "$@"
+  echo "$*" >"$prefix/.wanted"
+}
+
+conda talos talosctl=1.12.6
+conda moto moto=5.1.22 flask flask-cors
+conda kubernetes etcd kubernetes-server=1.34 kubernetes-client=1.34
+conda stores vault age
+conda node-oldest nodejs=20.19
+conda node-current 'nodejs>=26'
+if [ "${1:-}" = --peers ]; then conda terraform opentofu terraform-provider-aws=6.46; fi
+
+command -v apt-get >/dev/null || {
+  echo "install-judges: not Debian; the hcloud-cli, cloud-init and router tests will be skipped." >&2
+  exit 0
+}
+as_root() { if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi; }
+
+packages=(hcloud-cli nftables wireguard-go wireguard-tools iproute2 iputils-ping conntrack procps xz-utils time
+  python3-yaml python3-jsonschema python3-jinja2 python3-requests python3-configobj python3-jsonpatch
+  python3-oauthlib python3-netifaces python3-serial)
+if ! dpkg --status "${packages[@]}" >/dev/null 2>&1 || [ ! -d "$home/cloud-init" ]; then
+  as_root apt-get update --quiet=2
+  as_root env DEBIAN_FRONTEND=noninteractive apt-get install --quiet=2 --yes --no-install-recommends "${packages[@]}"
+
+  # Unpacked, not installed: an installed cloud-init would reconfigure this machine at its next boot.
+  scratch=$(mktemp -d)
+  trap 'rm -rf "$scratch"' EXIT
+  (cd "$scratch" && apt-get download --quiet=2 cloud-init && dpkg --extract cloud-init_*.deb root)
+  mkdir -p "$scratch/root/bin"
+  cat >"$scratch/root/bin/cloud-init" <<'WRAPPER'
+#!/bin/sh
+root=$(dirname "$(dirname "$0")")
+PYTHONPATH=$root/usr/lib/python3/dist-packages exec /usr/bin/python3 "$root/usr/bin/cloud-init" "$@"
+WRAPPER
+  chmod +x "$scratch/root/bin/cloud-init"
+  rm -rf "$home/cloud-init"
+  mv "$scratch/root" "$home/cloud-init"
+fi
