@@ -1,3 +1,5 @@
+import type { Secret } from './secret.js';
+
 export interface HostPort {
   readonly host: string;
   readonly port: number;
@@ -22,3 +24,10 @@ export function formatHostPort({ host, port }: HostPort): string {
 }
 
 export const PORTS = { kubernetes: 6443, talos: 50000, trustd: 50001, wireguard: 51820 } as const;
+
+/** PEM text for mutual TLS, with labels that Node can load. */
+export interface ClientCredentials {
+  readonly ca: string;
+  readonly crt: string;
+  readonly key: Secret;
+}

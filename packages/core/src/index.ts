@@ -3,7 +3,15 @@ export { MAX_NODES, nameProblems, rangeProblems, topologyProblems, unknownKeyMes
 export type * from './cloud-contract.js';
 export { createCloud, type Cloud, type CloudResult } from './cloud.js';
 export { chunks, groupBy, isRecord, unique } from './collections.js';
-export { PORTS, dialDirectly, formatHostPort, parseHostPort, type Dial, type HostPort } from './dial.js';
+export {
+  PORTS,
+  dialDirectly,
+  formatHostPort,
+  parseHostPort,
+  type ClientCredentials,
+  type Dial,
+  type HostPort,
+} from './dial.js';
 export {
   TaloskitError,
   formatProblem,

@@ -2,10 +2,10 @@ import { createHash, randomBytes } from 'node:crypto';
 import { readFile, readlink } from 'node:fs/promises';
 import { hostname, networkInterfaces } from 'node:os';
 import type { LockStore } from './cloud-contract.js';
-import { TaloskitError, formatDuration, messageOf, systemCode } from './errors.js';
+import { TaloskitError, messageOf, systemCode } from './errors.js';
 import type { Labels } from './labels.js';
 import type { CallOptions } from './progress.js';
-import { retry } from './waiting.js';
+import { formatDuration, retry } from './waiting.js';
 
 const HEARTBEAT_MS = 20_000;
 /** A holder that cannot renew stops well before others may take over. */

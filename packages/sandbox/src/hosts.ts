@@ -1,0 +1,70 @@
+// Between the simulated clouds, which own servers and networks, and the world, which runs what is on their disks.
+import type { Socket } from 'node:net';
+
+export type Disk =
+  { readonly system: 'talos'; readonly version: string; readonly schematic: string } | { readonly system: 'debian' };
+
+/** A host's place in its cloud's network, as the cloud has it now. */
+export interface Attachment {
+  /** The network or VPC. Hosts reach each other directly only within one. */
+  readonly network: string;
+  readonly address: string;
+  /** The only next hop that works. */
+  readonly gateway: string;
+  /** True on AWS; Hetzner's private DHCP gives no default route. */
+  readonly defaultRouteByDhcp: boolean;
+  /** The host that the network's default route names, if it exists and the cloud lets it forward. */
+  readonly natRouter?: Host;
+}
+
+export interface HostSpec {
+  readonly id: string;
+  readonly name: string;
+  readonly platform: 'hcloud' | 'aws';
+  readonly architecture: 'amd64' | 'arm64';
+  readonly disk: Disk;
+  /** Exactly what the metadata service would serve. */
+  readonly userData: Buffer;
+  attachment(): Attachment | undefined;
+  /** Only if the cloud also routes it to the internet. */
+  publicAddress(): string | undefined;
+  /** Whether the cloud's firewall lets a new flow from this address reach the host. */
+  admits(flow: { protocol: 'tcp' | 'udp'; port: number; source: string }): boolean;
+}
+
+export interface Host {
+  readonly spec: HostSpec;
+  /** `chainSeconds` is the least simulated time in which the cloud could have got this far: for the critical path. */
+  powerOn(chainSeconds: number): void;
+  powerOff(): void;
+  remove(): void;
+  /** Whether a TCP connection to this port would be accepted: what a balancer's health check sees. */
+  listens(port: number): boolean;
+  /** Hands over a raw connection; it is destroyed if nothing listens. */
+  connect(port: number, socket: Socket): void;
+}
+
+/** What a cloud has on the internet: balancers, public servers and rescue systems. */
+export interface PublicEdge {
+  /** Takes a connection from `source` to one of its addresses. False if the address is not this cloud's. */
+  connect(target: { host: string; port: number }, socket: Socket, source: string): boolean;
+  /** The hosts that a new TCP connection from `source` could land on. */
+  targets(target: { host: string; port: number }, source: string): Host[];
+  /** Its DNS records for a name. */
+  resolve?(name: string): string[];
+  /** For the critical path: the least time to have a balancer in front of this host, and to see it healthy. */
+  balancerSeconds?(host: Host): { ready: number; healthCheck: number } | undefined;
+}
+
+export interface HostWorld {
+  /** The host starts powered off. */
+  addHost(spec: HostSpec): Host;
+  addEdge(edge: PublicEdge): void;
+  /** A route, address, firewall or balancer changed, so reachability may have too. */
+  networkChanged(): void;
+  /** Tells the cloud when a host powers itself off, as after a reset. */
+  onPowerOff(host: Host, listener: () => void): void;
+}
+
+/** Where the user's own connections come from, for firewalls and allow-lists. */
+export const OPERATOR_ADDRESS = '192.0.2.1';
