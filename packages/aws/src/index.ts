@@ -1,1 +1,2 @@
-export {};
+export { aws } from './driver.js';
+export type { AwsOptions, AwsZoneOptions } from './options.js';

@@ -1,0 +1,28 @@
+import type { EC2ClientConfig } from '@aws-sdk/client-ec2';
+import type { CloudOptions, ZoneOptions } from '@taloskit/core';
+
+export interface AwsZoneOptions extends ZoneOptions {
+  /** Such as "eu-central-1b". Fixed once the zone exists. Default: the region's nth, for zone n. */
+  readonly availabilityZone?: string;
+  /** Gives each node an Elastic IP, with no router or balancer. Fixed once the zone exists. Default: false. */
+  readonly public?: boolean;
+  /** The name of an existing instance profile for the nodes. Default: none, which is all that Talos needs. */
+  readonly instanceProfile?: string;
+  /** IPv4 ranges that may reach the Kubernetes and Talos APIs, besides the cluster itself. Default: anywhere. */
+  readonly allowedSources?: readonly string[];
+  /** The subnet of a private zone's router and balancer. Fixed once the zone exists. Default: "100.64.0.0/27". */
+  readonly publicRange?: string;
+  /** Of new nodes, in GiB. Default: 40. */
+  readonly diskSize?: number;
+}
+
+export interface AwsOptions extends CloudOptions<AwsZoneOptions> {
+  /** Default: the SDK's own, which `AWS_ENDPOINT_URL` overrides. */
+  readonly endpoint?: string;
+  /** Default: the SDK's chain. */
+  readonly credentials?: EC2ClientConfig['credentials'];
+  /** For one request. Default: 30 seconds. */
+  readonly requestTimeoutMs?: number;
+  /** For one resource to reach the state asked for. Default: 10 minutes. */
+  readonly actionTimeoutMs?: number;
+}
