@@ -1,1 +1,9 @@
-export {};
+export * as commonProto from './generated/common.js';
+export * as configProto from './generated/config.js';
+export * as cosiMetaProto from './generated/cosi-meta.js';
+export * as cosiProto from './generated/cosi.js';
+export * as enumsProto from './generated/enums.js';
+export * as imageProto from './generated/image.js';
+export * as lifecycleProto from './generated/lifecycle.js';
+export * as machineProto from './generated/machine.js';
+export * as runtimeProto from './generated/runtime.js';
