@@ -2,6 +2,18 @@ export { change, describeChange, type Change, type FieldChange, type Impact } fr
 export { MAX_NODES, nameProblems, rangeProblems, topologyProblems, unknownKeyMessage } from './checks.js';
 export type * from './cloud-contract.js';
 export { createCloud, type Cloud, type CloudResult } from './cloud.js';
+export {
+  RECORD_CHANGE_ID,
+  destroyClouds,
+  lockStoresOf,
+  observeClouds,
+  planClouds,
+  planDestruction,
+  type Destruction,
+  type Observation,
+} from './clouds.js';
+export { RecordKeeper } from './record-keeper.js';
+export { runRounds } from './rounds.js';
 export { chunks, groupBy, isRecord, unique } from './collections.js';
 export {
   PORTS,

@@ -6,7 +6,10 @@ import { recordedEndpoint, type ClusterRecord, type RegionRecord } from './recor
 import type { ClusterConfigs } from './topology.js';
 
 export function latestRecord({ zones }: Inventory): ClusterRecord | undefined {
-  return zones.flatMap(({ record }) => record ?? []).sort((a, b) => b.revision - a.revision)[0];
+  const records = zones.flatMap(({ record }) => record ?? []).sort((a, b) => b.revision - a.revision);
+  // Scripts write to one cloud at a time, so the latest copy may have missed the bootstrap.
+  const done = records.find(({ bootstrap }) => bootstrap.state === 'done');
+  return records[0] && done ? revised(records[0], { bootstrap: done.bootstrap }) : records[0];
 }
 
 export function recordLocations(record: ClusterRecord | undefined, provider: string): string[] {

@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
 import { TaloskitError } from './errors.js';
 import { LABEL_VALUE, type Labels } from './labels.js';
+import type { CallOptions } from './progress.js';
 
 export type BootstrapState =
   | { readonly state: 'none' | 'done' }
@@ -10,7 +11,7 @@ export type BootstrapState =
 /** Remembers, outside the nodes, whether etcd was bootstrapped. */
 export interface BootstrapRecord {
   read(): Promise<BootstrapState>;
-  write(state: BootstrapState): Promise<void>;
+  write(state: BootstrapState, options: CallOptions): Promise<void>;
 }
 
 export interface RegionRecord {
