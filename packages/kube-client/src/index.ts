@@ -1,1 +1,14 @@
-export {};
+export { kubeClient, type Eviction, type KubeClient, type NodeEdit, type PodQuery } from './client.js';
+export { refOf } from './objects.js';
+export type { KubeNode, KubePod, KubeTaint } from './summaries.js';
+export type { KubeClientOptions } from './transport.js';
+export type {
+  ApplyOptions,
+  DeleteOptions,
+  KubeMetadata,
+  KubeObject,
+  KubeRef,
+  KubeResource,
+  KubeType,
+  ListQuery,
+} from './types.js';

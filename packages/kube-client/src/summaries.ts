@@ -1,0 +1,89 @@
+import type { KubeObject } from './types.js';
+
+export interface KubeTaint {
+  readonly key: string;
+  readonly value?: string;
+  readonly effect: 'NoSchedule' | 'PreferNoSchedule' | 'NoExecute';
+  readonly timeAdded?: string;
+}
+
+export interface KubeNode {
+  readonly name: string;
+  /** Internal and external IP addresses. */
+  readonly addresses: readonly string[];
+  readonly ready: boolean;
+  readonly unschedulable: boolean;
+  readonly kubeletVersion: string;
+  readonly bootId?: string;
+  readonly labels: Readonly<Record<string, string>>;
+  readonly annotations: Readonly<Record<string, string>>;
+  readonly taints: readonly KubeTaint[];
+}
+
+export interface KubePod {
+  readonly namespace: string;
+  readonly name: string;
+  readonly uid: string;
+  readonly nodeName?: string;
+  readonly hostIp?: string;
+  readonly phase: string;
+  readonly ready: boolean;
+  /** Deleted, and waiting for its kubelet or a finalizer. */
+  readonly terminating: boolean;
+  /** The API's copy of a static pod. */
+  readonly mirror: boolean;
+  /** The kind of what manages it, such as "DaemonSet". */
+  readonly controller?: string;
+  readonly images: readonly string[];
+  readonly labels: Readonly<Record<string, string>>;
+}
+
+type Conditions = readonly { readonly type: string; readonly status: string }[];
+
+interface WireNode extends KubeObject {
+  readonly spec?: { readonly unschedulable?: boolean; readonly taints?: readonly KubeTaint[] };
+  readonly status?: {
+    readonly addresses?: readonly { readonly type: string; readonly address: string }[];
+    readonly conditions?: Conditions;
+    readonly nodeInfo?: { readonly kubeletVersion?: string; readonly bootID?: string };
+  };
+}
+
+interface WirePod extends KubeObject {
+  readonly spec?: { readonly nodeName?: string; readonly containers?: readonly { readonly image: string }[] };
+  readonly status?: { readonly phase?: string; readonly hostIP?: string; readonly conditions?: Conditions };
+}
+
+const isReady = (conditions: Conditions = []) =>
+  conditions.some(({ type, status }) => type === 'Ready' && status === 'True');
+
+export function toNode({ metadata, spec, status }: WireNode): KubeNode {
+  return {
+    name: metadata.name,
+    addresses: (status?.addresses ?? []).filter(({ type }) => type.endsWith('IP')).map(({ address }) => address),
+    ready: isReady(status?.conditions),
+    unschedulable: spec?.unschedulable ?? false,
+    kubeletVersion: status?.nodeInfo?.kubeletVersion ?? '',
+    bootId: status?.nodeInfo?.bootID || undefined,
+    labels: metadata.labels ?? {},
+    annotations: metadata.annotations ?? {},
+    taints: spec?.taints ?? [],
+  };
+}
+
+export function toPod({ metadata, spec, status }: WirePod): KubePod {
+  return {
+    namespace: metadata.namespace ?? '',
+    name: metadata.name,
+    uid: metadata.uid ?? '',
+    nodeName: spec?.nodeName,
+    hostIp: status?.hostIP,
+    phase: status?.phase ?? 'Pending',
+    ready: isReady(status?.conditions),
+    terminating: metadata.deletionTimestamp !== undefined,
+    mirror: metadata.annotations?.['kubernetes.io/config.mirror'] !== undefined,
+    controller: metadata.ownerReferences?.find(({ controller }) => controller)?.kind,
+    images: (spec?.containers ?? []).map(({ image }) => image),
+    labels: metadata.labels ?? {},
+  };
+}

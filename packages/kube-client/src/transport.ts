@@ -1,0 +1,191 @@
+import { once } from 'node:events';
+import type { IncomingMessage } from 'node:http';
+import { Agent, request } from 'node:https';
+import { isIP } from 'node:net';
+import { text } from 'node:stream/consumers';
+import { checkServerIdentity, createSecureContext, type SecureContext } from 'node:tls';
+import {
+  PORTS,
+  TaloskitError,
+  dialDirectly,
+  formatHostPort,
+  isTransient,
+  messageOf,
+  parseHostPort,
+  systemCode,
+  throwIfAborted,
+  type CallOptions,
+  type ClientCredentials,
+  type Dial,
+  type HostPort,
+} from '@taloskit/core';
+import pLimit from 'p-limit';
+
+export interface KubeClientOptions {
+  /** `host` or `host:port`. The default port is 6443. */
+  readonly endpoints: readonly string[];
+  readonly credentials: ClientCredentials;
+  /** Default: connect directly. */
+  readonly dial?: Dial;
+  /** For each endpoint tried. Default: 30 000. */
+  readonly requestTimeoutMs?: number;
+}
+
+export interface Request {
+  readonly method: 'GET' | 'POST' | 'PATCH' | 'DELETE';
+  readonly path: string;
+  readonly query?: Readonly<Record<string, string | undefined>>;
+  readonly body?: unknown;
+  /** Default: application/json. */
+  readonly contentType?: string;
+}
+
+export interface Reply {
+  readonly endpoint: string;
+  readonly status: number;
+  readonly text: string;
+  readonly warning: string | undefined;
+}
+
+interface Endpoint {
+  readonly target: HostPort;
+  /** One each, so that a connection checked against one host is never reused for another. */
+  readonly agent: Agent;
+}
+
+const REQUESTS_AT_ONCE = 16;
+const UNTRUSTED = /^(ERR_TLS_CERT_ALTNAME_INVALID|CERT_(SIGNATURE_FAILURE|HAS_EXPIRED)|UNABLE_TO_|.*SELF_SIGNED_CERT)/;
+
+/** Mutual-TLS requests that fail over between endpoints. */
+export class Transport {
+  readonly #endpoints: readonly Endpoint[];
+  readonly #dial: Dial;
+  readonly #timeoutMs: number;
+  readonly #limit = pLimit(REQUESTS_AT_ONCE);
+  #preferred = 0;
+
+  constructor({ endpoints, credentials, dial = dialDirectly, requestTimeoutMs = 30_000 }: KubeClientOptions) {
+    if (endpoints.length === 0) {
+      throw new TaloskitError('The Kubernetes client has no endpoint.', {
+        code: 'invalid-input',
+        hint: 'Give the address of a control plane or of its load balancer.',
+      });
+    }
+    const secureContext = contextFor(credentials);
+    this.#endpoints = endpoints.map((endpoint) =>
+      endpointFor(parseHostPort(endpoint, PORTS.kubernetes), secureContext),
+    );
+    this.#dial = dial;
+    this.#timeoutMs = requestTimeoutMs;
+  }
+
+  /** `read` turns a reply into a result. If it throws because the server is unwell, the next endpoint is tried. */
+  send<T>(call: Request, read: (reply: Reply) => T, options: CallOptions = {}): Promise<T> {
+    return this.#limit(async () => {
+      const failures: unknown[] = [];
+      const first = this.#preferred;
+      for (const endpoint of [...this.#endpoints.slice(first), ...this.#endpoints.slice(0, first)]) {
+        throwIfAborted(options);
+        let reply: Reply | undefined;
+        try {
+          reply = await this.#exchange(endpoint, call, options);
+          this.#preferred = this.#endpoints.indexOf(endpoint);
+          return read(reply);
+        } catch (error) {
+          throwIfAborted(options);
+          if (reply && (!isTransient(error) || reply.status === 409)) throw error;
+          failures.push(error);
+        }
+      }
+      throw failures.find(isTransient) ?? failures[0];
+    });
+  }
+
+  close(): void {
+    for (const { agent } of this.#endpoints) agent.destroy();
+  }
+
+  async #exchange({ target, agent }: Endpoint, call: Request, { signal }: CallOptions): Promise<Reply> {
+    const endpoint = formatHostPort(target);
+    const deadline = new AbortController();
+    const timer = setTimeout(() => deadline.abort(), this.#timeoutMs);
+    try {
+      const { host, port } = await this.#dial(target);
+      const body = call.body === undefined ? undefined : JSON.stringify(call.body);
+      const outgoing = request({
+        agent,
+        host,
+        port,
+        method: call.method,
+        path: call.path + queryString(call.query),
+        headers: {
+          host: endpoint,
+          accept: 'application/json, */*',
+          'user-agent': 'taloskit',
+          ...(body && {
+            'content-type': call.contentType ?? 'application/json',
+            'content-length': Buffer.byteLength(body),
+          }),
+        },
+        signal: AbortSignal.any(signal ? [signal, deadline.signal] : [deadline.signal]),
+      });
+      // A failure after the headers is reported by the response as well.
+      outgoing.on('error', () => undefined).end(body);
+      const [response] = (await once(outgoing, 'response')) as [IncomingMessage];
+      const { statusCode = 0, headers } = response;
+      return { endpoint, status: statusCode, warning: headers.warning, text: await text(response) };
+    } catch (error) {
+      if (error instanceof TaloskitError) throw error;
+      throw networkError(endpoint, deadline.signal.aborted ? `no answer within ${this.#timeoutMs} ms` : error);
+    } finally {
+      clearTimeout(timer);
+    }
+  }
+}
+
+function contextFor({ ca, crt, key }: ClientCredentials): SecureContext {
+  try {
+    return createSecureContext({ ca, cert: crt, key: key.reveal() });
+  } catch (error) {
+    throw new TaloskitError(`The Kubernetes client certificate or key is unusable: ${messageOf(error)}.`, {
+      code: 'invalid-input',
+      hint: 'Issue new credentials from the secrets bundle.',
+    });
+  }
+}
+
+function endpointFor(target: HostPort, secureContext: SecureContext): Endpoint {
+  const agent = new Agent({
+    keepAlive: true,
+    // Balancers forget idle connections without telling either end.
+    timeout: 10_000,
+    secureContext,
+    // TLS does not allow an address as a server name.
+    servername: isIP(target.host) ? '' : target.host,
+    checkServerIdentity: (_dialled, certificate) => checkServerIdentity(target.host, certificate),
+  });
+  return { target, agent };
+}
+
+function queryString(query: Request['query'] = {}): string {
+  const given = Object.entries(query).filter((entry): entry is [string, string] => Boolean(entry[1]));
+  return given.length === 0 ? '' : `?${new URLSearchParams(given).toString()}`;
+}
+
+function networkError(endpoint: string, error: unknown): TaloskitError {
+  const serviceCode = systemCode(error);
+  const reason = messageOf(error).trim() || String(serviceCode);
+  if (UNTRUSTED.test(serviceCode ?? '')) {
+    return new TaloskitError(`The certificate of the Kubernetes API at ${endpoint} is not trusted: ${reason}.`, {
+      code: 'unauthorized',
+      serviceCode,
+      hint: "Check that the secrets are this cluster's, and that the endpoint is among the API server's certSANs.",
+    });
+  }
+  return new TaloskitError(`Could not reach the Kubernetes API at ${endpoint}: ${reason}.`, {
+    code: 'unreachable',
+    serviceCode,
+    transient: true,
+    hint: 'Check that a control plane is running and that its firewall admits your address.',
+  });
+}
