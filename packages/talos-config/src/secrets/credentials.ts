@@ -1,0 +1,40 @@
+import { nearestName, throwProblems, unique, type ClientCredentials } from '@taloskit/core';
+import type { SecretsBundle } from './bundle.js';
+import { issueCertificate, type Validity } from './certificates.js';
+
+export const TALOS_ROLES = ['os:admin', 'os:operator', 'os:reader', 'os:etcd:backup'] as const;
+
+type TalosRole = (typeof TALOS_ROLES)[number];
+
+export interface TalosCredentialsOptions extends Validity {
+  /** Some of `TALOS_ROLES`. Default: os:admin. */
+  readonly roles?: readonly string[];
+}
+
+export function talosCredentials(bundle: SecretsBundle, options: TalosCredentialsOptions = {}): ClientCredentials {
+  const { roles = ['os:admin'], notBefore, lifetimeSeconds } = options;
+  const choices = `use ${TALOS_ROLES.join(', ')}`;
+  // Talos ignores a role that it does not know, so a slip would show only as a refusal later.
+  const faults = roles
+    .filter((role) => !TALOS_ROLES.includes(role as TalosRole))
+    .map((role) => {
+      const nearest = nearestName(role, TALOS_ROLES) ?? nearestName(`os:${role}`, TALOS_ROLES);
+      return `has the unknown role "${role}"; ${nearest ? `did you mean "${nearest}"?` : choices}`;
+    });
+  if (roles.length === 0) faults.push(`is empty; ${choices}`);
+  throwProblems(
+    'The certificate',
+    faults.map((message) => ({ path: 'roles', message })),
+  );
+  const subject = { organizations: unique(roles).sort() };
+  return issueCertificate({ ca: bundle.reveal().certs.os, subject, usage: ['client'], notBefore, lifetimeSeconds });
+}
+
+/** The cluster administrator's, as Talos itself would issue them. */
+export function kubernetesCredentials(
+  bundle: SecretsBundle,
+  { notBefore, lifetimeSeconds }: Validity = {},
+): ClientCredentials {
+  const subject = { commonName: 'admin', organizations: ['system:masters'] };
+  return issueCertificate({ ca: bundle.reveal().certs.k8s, subject, usage: ['client'], notBefore, lifetimeSeconds });
+}

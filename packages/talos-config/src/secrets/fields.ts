@@ -1,0 +1,148 @@
+import { Secret, problemsError, readYaml, throwProblems } from '@taloskit/core';
+import type { ClientCredentials, Problem, YamlInput } from '@taloskit/core';
+import { isMap, isScalar, isSeq, stringify } from 'yaml';
+import { decodeCertificate, decodeKey, fromBase64, keySecret, type EncodedPair } from './pem.js';
+
+export interface SourceOptions {
+  /** Named in errors. */
+  readonly file?: string;
+}
+
+/** Indented as talosctl does. Text that YAML 1.1 would take for something else, such as `no`, is quoted. */
+export function formatYaml(data: object): Secret {
+  return new Secret(stringify(data, { indent: 4, lineWidth: 0, compat: 'yaml-1.1', aliasDuplicateObjects: false }));
+}
+
+/** A scalar as it was written, so that a token of digits is not read as a number. Anything else gives "". */
+export function textOf(node: unknown): string {
+  return isScalar(node) && node.value !== null ? (node.source ?? '') : '';
+}
+
+export function isBlank(node: unknown): boolean {
+  return node === undefined || node === null || (isScalar(node) && textOf(node) === '');
+}
+
+/** A file that holds keys. It gathers faults, which name places and never values. */
+export class SecretFile {
+  readonly input: YamlInput;
+  readonly problems: Problem[] = [];
+  readonly #subject: string;
+
+  constructor(text: string, kind: string, { file }: SourceOptions) {
+    this.input = readYaml(text, { file });
+    this.#subject = file ?? `The ${kind}`;
+  }
+
+  /** The only document, which must be a map. */
+  root(expected: string): Field {
+    const [root, second] = this.input.roots();
+    const field = new Field(this, '', second ?? root);
+    if (second) field.fail('starts a second YAML document; remove one of them');
+    if (!isMap(root)) field.fail(`is ${root ? 'not a YAML map' : 'empty'}; ${expected}`);
+    return field;
+  }
+
+  check(): void {
+    throwProblems(this.#subject, this.problems);
+  }
+
+  error(): Error {
+    return problemsError(this.#subject, this.problems);
+  }
+}
+
+/** A place in a `SecretFile`, where there may or may not be a value. */
+export class Field {
+  readonly node: unknown;
+  readonly #file: SecretFile;
+  readonly #path: string;
+  readonly #nearest: unknown;
+
+  constructor(file: SecretFile, path: string, node: unknown, nearest: unknown = node) {
+    this.node = node;
+    this.#file = file;
+    this.#path = path;
+    this.#nearest = nearest;
+  }
+
+  /** An exact match wins; otherwise letter case is ignored. */
+  get(key: string): Field {
+    const pairs = isMap(this.node) ? this.node.items : [];
+    const pair =
+      pairs.find((item) => textOf(item.key) === key) ??
+      pairs.find((item) => textOf(item.key).toLowerCase() === key.toLowerCase());
+    return new Field(this.#file, this.#path ? `${this.#path}.${key}` : key, pair?.value, pair?.key ?? this.#nearest);
+  }
+
+  keys(): string[] {
+    return isMap(this.node) ? this.node.items.map(({ key }) => textOf(key)) : [];
+  }
+
+  items(): Field[] {
+    if (isSeq(this.node)) return this.node.items.map((item, i) => new Field(this.#file, `${this.#path}[${i}]`, item));
+    if (!isBlank(this.node)) this.report('is not a list; write it as one, such as [a, b]');
+    return [];
+  }
+
+  report(message: string): void {
+    const node = isScalar(this.#nearest) || isMap(this.#nearest) || isSeq(this.#nearest) ? this.#nearest : undefined;
+    this.#file.problems.push({ ...this.#file.input.placeOf(node), path: this.#path, message });
+  }
+
+  /** For a fault past which nothing more can be read. */
+  fail(message: string): never {
+    this.report(message);
+    throw this.#file.error();
+  }
+
+  optionalText(): string {
+    return textOf(this.node).trim();
+  }
+
+  /** Gives "" after a fault. */
+  text(remedy: string): string {
+    const text = this.optionalText();
+    if (!text) this.report(`is ${isScalar(this.node) || !this.node ? 'missing' : 'not text'}; ${remedy}`);
+    return text;
+  }
+
+  /** Lines that an editor folded are joined. Gives "" after a fault. */
+  base64(what: string, isValid: (encoded: string) => unknown, remedy: string): string {
+    const encoded = this.text(remedy).replace(/\s/g, '');
+    // Node's decoder skips what Go's refuses.
+    const isStrict = encoded.length % 4 === 0 && /^[A-Za-z0-9+/]*={0,2}$/.test(encoded);
+    if (!encoded || (isStrict && isValid(encoded))) return encoded;
+    this.report(`is not the base64 of ${what}; ${remedy}`);
+    return '';
+  }
+
+  certificate(remedy: string): string {
+    return this.base64('a PEM certificate', decodeCertificate, remedy);
+  }
+
+  key(remedy: string): string {
+    return this.base64('a PEM private key', decodeKey, remedy);
+  }
+}
+
+export function readPair(crtField: Field, keyField: Field, remedy: string): EncodedPair {
+  const pair = { crt: crtField.certificate(remedy), key: keyField.key(remedy) };
+  const key = decodeKey(pair.key);
+  if (key && decodeCertificate(pair.crt)?.checkPrivateKey(key) === false) {
+    keyField.report(`does not match its certificate; ${remedy}`);
+  }
+  return pair;
+}
+
+/** Throws if the file has any fault so far. */
+export function readCredentials(
+  file: SecretFile,
+  fields: Record<keyof ClientCredentials, Field>,
+  remedy: string,
+): ClientCredentials {
+  const ca = fields.ca.certificate(remedy);
+  const pair = readPair(fields.crt, fields.key, remedy);
+  const key = decodeKey(pair.key);
+  if (!key || file.problems.length > 0) throw file.error();
+  return { ca: fromBase64(ca), crt: fromBase64(pair.crt), key: keySecret(key) };
+}
