@@ -1,3 +1,30 @@
+export {
+  maintenanceClient,
+  talosClient,
+  type MaintenanceClientOptions,
+  type TalosClient,
+  type TalosClientOptions,
+} from './client.js';
+export type {
+  ApplyMode,
+  ApplyRequest,
+  ApplyResult,
+  EtcdAlarm,
+  EtcdMember,
+  EtcdStatus,
+  FileEntry,
+  MachineStage,
+  MachineStatus,
+  NodeApi,
+  NodeVersion,
+  ResetOptions,
+  Resource,
+  ResourceKind,
+  ServiceState,
+} from './node-api.js';
+export { checkSnapshot } from './snapshot.js';
+
+// Service definitions and codecs, for serving the API.
 export * as commonProto from './generated/common.js';
 export * as configProto from './generated/config.js';
 export * as cosiMetaProto from './generated/cosi-meta.js';

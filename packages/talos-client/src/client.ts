@@ -1,0 +1,91 @@
+import { isIP } from 'node:net';
+import { createSecureContext, type SecureContext } from 'node:tls';
+import {
+  PORTS,
+  TaloskitError,
+  messageOf,
+  parseHostPort,
+  throwProblems,
+  type ClientCredentials,
+  type Problem,
+} from '@taloskit/core';
+import { EndpointPool, type ConnectOptions } from './endpoint-pool.js';
+import { etcdApi } from './etcd-api.js';
+import { machineApi } from './machine-api.js';
+import type { NodeApi } from './node-api.js';
+import { NodeCalls } from './node-calls.js';
+import { resourceApi } from './resource-api.js';
+
+export interface TalosClientOptions extends ConnectOptions {
+  /** Control planes, or balancers before them, as "host" or "host:port". The default port is 50000. */
+  readonly endpoints: readonly string[];
+  readonly credentials: ClientCredentials;
+}
+
+export interface TalosClient {
+  /** `address` is the node's as the control planes see it. `via` is the endpoint to try first. */
+  node(address: string, options?: { readonly via?: string | undefined }): NodeApi;
+  /** Ends every connection, and the calls on them. */
+  close(): void;
+}
+
+export interface MaintenanceClientOptions extends ConnectOptions {
+  /** "host" or "host:port". */
+  readonly address: string;
+}
+
+/** Connects on the first call. */
+export function talosClient({ endpoints, credentials, ...options }: TalosClientOptions): TalosClient {
+  throwProblems('The Talos client', [
+    ...(endpoints.length === 0 ? [{ path: 'endpoints', message: 'is empty; name a control plane or a balancer' }] : []),
+    ...endpoints.flatMap((endpoint, index) => addressProblems(`endpoints[${index}]`, endpoint)),
+  ]);
+  const pool = new EndpointPool(endpoints, { context: secureContext(credentials), verify: true }, options);
+  return {
+    node(address, { via } = {}) {
+      // Without a node's address, a call would land on whichever control plane took the connection.
+      const problems = [...addressProblems('address', address), ...(via ? addressProblems('via', via) : [])];
+      throwProblems('The Talos node', problems);
+      return nodeApi(new NodeCalls(address, pool.sender({ name: address, node: address, via })));
+    },
+    close: () => pool.close(),
+  };
+}
+
+/** For a node that has no config yet. Nothing proves who answers, and a config sent to it holds the cluster's secrets. */
+export function maintenanceClient({ address, ...options }: MaintenanceClientOptions): NodeApi & { close(): void } {
+  throwProblems('The Talos client', addressProblems('address', address));
+  const pool = new EndpointPool([address], { context: createSecureContext(), verify: false }, options);
+  const api = nodeApi(new NodeCalls(address, pool.sender({ name: address })));
+  return {
+    ...api,
+    async applyConfiguration(request, callOptions) {
+      const result = await api.applyConfiguration(request, callOptions);
+      // Up to Talos 1.12 this reply has no mode, which decodes as "reboot".
+      return result.mode === 'reboot' ? { ...result, mode: request.mode } : result;
+    },
+    close: () => pool.close(),
+  };
+}
+
+function nodeApi(calls: NodeCalls): NodeApi {
+  return { ...machineApi(calls), ...etcdApi(calls), ...resourceApi(calls) };
+}
+
+function addressProblems(path: string, address: string): Problem[] {
+  const { host, port } = parseHostPort(address, PORTS.talos);
+  if ((isIP(host) || /^[\w.-]+$/.test(host)) && port >= 1 && port <= 65535) return [];
+  return [{ path, message: `is "${address}"; use a host name or an address, with or without ":port"` }];
+}
+
+function secureContext({ ca, crt, key }: ClientCredentials): SecureContext {
+  try {
+    // Talos's label for an Ed25519 key is one that Node does not know; the body is plain PKCS#8.
+    return createSecureContext({ ca, cert: crt, key: key.reveal().replaceAll('ED25519 PRIVATE KEY', 'PRIVATE KEY') });
+  } catch (error) {
+    throw new TaloskitError(`The Talos credentials cannot be used: ${messageOf(error)}`, {
+      code: 'invalid-input',
+      hint: 'Give the CA, the certificate and its key as PEM text, or issue new ones with `taloskit talosconfig`.',
+    });
+  }
+}

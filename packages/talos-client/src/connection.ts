@@ -1,0 +1,182 @@
+import { isIP, type Socket } from 'node:net';
+import { Readable, type Writable } from 'node:stream';
+import { checkServerIdentity, type SecureContext } from 'node:tls';
+import { ChannelCredentials, Client, Metadata, connectivityState, status, type StatusObject } from '@grpc/grpc-js';
+import { MEBIBYTE, formatHostPort, type HostPort } from '@taloskit/core';
+import { MachineServiceService } from './generated/machine.js';
+import { isUnforwarded, type Failure, type Rpc, type StatusName } from './transport.js';
+
+export interface Tls {
+  readonly context: SecureContext;
+  /** False only for maintenance mode, where a node's certificate comes from a throw-away CA. */
+  readonly verify: boolean;
+}
+
+export interface Exchange {
+  /** The node that the endpoint forwards to. */
+  readonly node: string | undefined;
+  /** The longest wait for the next reply, so that a large download may take as long as it needs. */
+  readonly silenceMs: number;
+  readonly signal?: AbortSignal | undefined;
+}
+
+const CHANNEL_OPTIONS = {
+  // Otherwise https_proxy applies, even to loopback.
+  'grpc.enable_http_proxy': 0,
+  // Otherwise a new channel takes over the old one's socket and backoff.
+  'grpc.use_local_subchannel_pool': 1,
+  'grpc.enable_retries': 0,
+  'grpc.enable_channelz': 0,
+  'grpc.service_config_disable_resolution': 1,
+  'grpc.max_receive_message_length': 32 * MEBIBYTE,
+  'grpc-node.flow_control_window': 4 * MEBIBYTE,
+  // Go's server drops a client that pings more often than every 300 s; an AWS balancer drops a flow idle for 350 s.
+  'grpc.keepalive_time_ms': 320_000,
+};
+
+/** grpc-js never closes a socket whose peer has gone silent, and that would keep the process alive. */
+class SocketTracker extends ChannelCredentials {
+  readonly #inner: ChannelCredentials;
+  readonly #track: (socket: Socket) => void;
+
+  constructor(inner: ChannelCredentials, track: (socket: Socket) => void) {
+    super();
+    this.#inner = inner;
+    this.#track = track;
+  }
+
+  override _isSecure(): boolean {
+    return true;
+  }
+
+  override _equals(other: ChannelCredentials): boolean {
+    return other === this;
+  }
+
+  override _createSecureConnector(...parameters: Parameters<ChannelCredentials['_createSecureConnector']>) {
+    const connector = this.#inner._createSecureConnector(...parameters);
+    const connect = connector.connect.bind(connector);
+    connector.connect = (socket) => {
+      this.#track(socket);
+      return connect(socket);
+    };
+    return connector;
+  }
+}
+
+/** One connection to an endpoint. A broken one is replaced, never mended, so no call waits out a reconnect backoff. */
+export class Connection {
+  /** The nodes that could not be reached through it. */
+  readonly missed = new Set<string | undefined>();
+  readonly #client: Client;
+  readonly #sockets: Socket[] = [];
+  readonly #onClose: () => void;
+  #calls = 0;
+  #state: 'open' | 'retired' | 'closed' = 'open';
+
+  /** The certificate must name `host`, whatever address is dialled. */
+  constructor(host: string, dialled: HostPort, { context, verify }: Tls, onClose: () => void) {
+    const credentials = ChannelCredentials.createFromSecureContext(context, {
+      rejectUnauthorized: verify,
+      checkServerIdentity: (_, certificate) => (verify ? checkServerIdentity(host, certificate) : undefined),
+    });
+    const tracker = new SocketTracker(credentials, (socket) => {
+      if (this.#state === 'closed') socket.destroy();
+      else this.#sockets.push(socket);
+    });
+    // TLS forbids an address as the server name, and Node warns about it.
+    const options = { ...CHANNEL_OPTIONS, 'grpc.ssl_target_name_override': isIP(host) ? 'talos' : host };
+    this.#client = new Client(`dns:${formatHostPort(dialled)}`, tracker, options);
+    this.#onClose = onClose;
+  }
+
+  get isUsable(): boolean {
+    return this.#state === 'open' && this.#client.getChannel().getConnectivityState(false) === connectivityState.READY;
+  }
+
+  /** Returns why the handshake failed, if it did. */
+  async handshake(timeoutMs: number): Promise<Failure | undefined> {
+    const channel = this.#client.getChannel();
+    const deadline = Date.now() + timeoutMs;
+    while (this.#state === 'open') {
+      const state = channel.getConnectivityState(true);
+      if (state === connectivityState.READY) return undefined;
+      if (state === connectivityState.TRANSIENT_FAILURE) {
+        // grpc-js tells the reason only to a call, which in this state fails without being sent.
+        const probe = { method: MachineServiceService.version, requests: [{}] };
+        const outcome = await this.exchange(probe, { node: undefined, silenceMs: timeoutMs });
+        return Array.isArray(outcome) ? undefined : { ...outcome, details: reasonIn(outcome.details), sent: false };
+      }
+      const late = await new Promise((resolve) => channel.watchConnectivityState(state, deadline, resolve));
+      if (late) break;
+    }
+    return { status: 'UNAVAILABLE', details: `no connection within ${timeoutMs / 1000} s`, sent: false };
+  }
+
+  exchange<Request, Reply>(rpc: Rpc<Request, Reply>, exchange: Exchange): Promise<Reply[] | Failure> {
+    const { node, silenceMs, signal } = exchange;
+    const metadata = new Metadata();
+    // Not `nodes`: with it a failure arrives inside a successful reply, and the newer services refuse it.
+    if (node !== undefined) metadata.set('node', node);
+    // On the wire, every kind of call is a stream each way.
+    const { path, requestSerialize, responseDeserialize } = rpc.method;
+    const call = this.#client.makeBidiStreamRequest(path, requestSerialize, responseDeserialize, metadata);
+    this.#calls++;
+
+    let timedOut = false;
+    const cancel = () => call.cancel();
+    const timer = setTimeout(() => {
+      timedOut = true;
+      cancel();
+    }, silenceMs);
+    signal?.addEventListener('abort', cancel);
+
+    const replies: Reply[] = [];
+    call.on('data', (reply: Reply) => {
+      replies.push(reply);
+      timer.refresh();
+    });
+    Readable.from(rpc.requests).pipe<Writable>(call);
+
+    return new Promise<Reply[] | Failure>((resolve) => {
+      call.on('error', ({ code, details }: StatusObject) => {
+        const failure = timedOut
+          ? ({ status: 'DEADLINE_EXCEEDED', details: `no answer within ${silenceMs / 1000} s` } as const)
+          : { status: status[code] as StatusName, details };
+        resolve({ ...failure, sent: !isUnforwarded(failure) });
+      });
+      const ended = new Promise((done) => call.on('end', done));
+      call.on('status', ({ code }: StatusObject) => {
+        if (code === status.OK) void ended.then(() => resolve(replies));
+      });
+    }).finally(() => {
+      clearTimeout(timer);
+      signal?.removeEventListener('abort', cancel);
+      this.#calls--;
+      if (this.#state === 'retired') this.retire();
+    });
+  }
+
+  /** Takes no more calls, and closes once those under way have ended. */
+  retire(): void {
+    if (this.#state === 'open') this.#state = 'retired';
+    if (this.#calls === 0) this.close();
+  }
+
+  close(): void {
+    if (this.#state === 'closed') return;
+    this.#state = 'closed';
+    this.#client.close();
+    for (const socket of this.#sockets) socket.destroy();
+    this.#onClose();
+  }
+}
+
+/** Drops grpc-js's wrapping, whose timestamp would make each repeat of one fault look new. */
+function reasonIn(details: string): string {
+  return details
+    .replace(/^No connection established\. Last error: (Error: )?/, '')
+    .replace(/\.? Resolution note:.*$/s, '')
+    .replace(/ \(\d{4}-\d\d-\d\dT[^)]*\)/, '')
+    .trim();
+}

@@ -1,0 +1,87 @@
+import { setMaxListeners } from 'node:events';
+import { TaloskitError, dialDirectly, throwIfAborted, unique, type Dial } from '@taloskit/core';
+import type { Tls } from './connection.js';
+import { Endpoint, type EndpointSettings } from './endpoint.js';
+import { callError, type Attempt } from './errors.js';
+import { isFailure, isRouteFailure, type Send } from './transport.js';
+
+export interface ConnectOptions {
+  /** Default: addresses are dialled as they are. */
+  readonly dial?: Dial | undefined;
+  /** The longest silence in a call. Pulls, upgrades and etcd's slow calls get 30 times this. Default: 30,000. */
+  readonly requestTimeoutMs?: number | undefined;
+}
+
+const CONNECT_TIMEOUT_MS = 5000;
+const SLOW_CALL_FACTOR = 30;
+/** Node's timers fire at once when given more. */
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
+
+/** Chooses the endpoint for each call, and moves to the next when one fails. */
+export class EndpointPool {
+  readonly #addresses: readonly string[];
+  readonly #settings: EndpointSettings;
+  readonly #requestTimeoutMs: number;
+  readonly #endpoints = new Map<string, Endpoint>();
+  /** The endpoint that last reached each node. */
+  readonly #routes = new Map<string, string>();
+  #lastWorking: string | undefined;
+  #closed = false;
+
+  constructor(
+    addresses: readonly string[],
+    tls: Tls,
+    { dial = dialDirectly, requestTimeoutMs = 30_000 }: ConnectOptions,
+  ) {
+    this.#addresses = addresses;
+    this.#settings = { tls, dial, connectTimeoutMs: Math.min(CONNECT_TIMEOUT_MS, requestTimeoutMs) };
+    this.#requestTimeoutMs = requestTimeoutMs;
+  }
+
+  /** Without `node`, the endpoint answers for itself. */
+  sender({ name, node, via }: { name: string; node?: string; via?: string | undefined }): Send {
+    const route = `${name} ${via ?? ''}`;
+    return async (rpc, options = {}) => {
+      const { signal } = options;
+      // Every call under way listens to the signal, and Node warns from the eleventh.
+      if (signal) setMaxListeners(0, signal);
+      const silenceMs = Math.min(this.#requestTimeoutMs * (rpc.slow ? SLOW_CALL_FACTOR : 1), LONGEST_TIMER_MS);
+      const throwIfStopped = () => {
+        throwIfAborted(options);
+        if (this.#closed) throw new TaloskitError('The Talos client is closed.', { code: 'aborted' });
+      };
+
+      throwIfStopped();
+      const attempts: Attempt[] = [];
+      for (const endpoint of this.#inOrder([this.#routes.get(route), via, this.#lastWorking])) {
+        const outcome = await endpoint.attempt(rpc, { node, silenceMs, signal });
+        if (!isFailure(outcome) || !isRouteFailure(outcome)) {
+          this.#routes.set(route, endpoint.address);
+          // A `via` from outside the list may be a worker, which is no way to other nodes.
+          if (this.#addresses.includes(endpoint.address)) this.#lastWorking = endpoint.address;
+          if (!isFailure(outcome)) return outcome;
+          throw callError(rpc, name, [{ ...outcome, endpoint: endpoint.address }]);
+        }
+        throwIfStopped();
+        attempts.push({ ...outcome, endpoint: endpoint.address });
+        if (rpc.once && outcome.sent) break;
+      }
+      throw callError(rpc, name, attempts);
+    };
+  }
+
+  close(): void {
+    this.#closed = true;
+    for (const endpoint of this.#endpoints.values()) endpoint.close();
+  }
+
+  #inOrder(preferred: readonly (string | undefined)[]): Endpoint[] {
+    return unique([...preferred.filter((address) => address !== undefined), ...this.#addresses])
+      .map((address) => {
+        const endpoint = this.#endpoints.get(address) ?? new Endpoint(address, this.#settings);
+        this.#endpoints.set(address, endpoint);
+        return endpoint;
+      })
+      .sort((a, b) => Number(a.isSuspect) - Number(b.isSuspect));
+  }
+}

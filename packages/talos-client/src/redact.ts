@@ -1,0 +1,40 @@
+import { MASK } from '@taloskit/core';
+import { isPair, isScalar, parseAllDocuments, visit } from 'yaml';
+
+/** Shorter values are masked only inside quotes, or they would blot out ordinary words. */
+const DISTINCTIVE_LENGTH = 6;
+
+/** Talos quotes the config in its refusals and warnings. This keeps the explanation and the keys, and drops the values. */
+export function withoutConfigValues(text: string, config: string): string {
+  let safe = text
+    .replace(/\s*\bdiff:.*$/is, '')
+    // The YAML decoder quotes the first characters of a value of the wrong type.
+    .replace(/`[^`]*`/g, MASK)
+    .replace(/(?<=unknown keys found[^\n]*\n).*$/s, keysOnly);
+  for (const value of valuesIn(config).sort((a, b) => b.length - a.length)) {
+    safe = safe.replaceAll(JSON.stringify(value), MASK);
+    if (value.length >= DISTINCTIVE_LENGTH) safe = safe.replaceAll(value, MASK);
+  }
+  return safe;
+}
+
+function keysOnly(yaml: string): string {
+  // What follows a block scalar's header is a value, however much it looks like keys.
+  const [structure = ''] = yaml.split(/(?<=[:-] )[|>][-+\d]*\n/);
+  return (structure.match(/^[ -]*[\w./-]+:(?= |$)/gm) ?? []).join('\n');
+}
+
+function valuesIn(config: string): string[] {
+  const values: string[] = [];
+  for (const document of parseAllDocuments(config, { schema: 'failsafe' })) {
+    visit(document, {
+      Scalar(position, { value }, path) {
+        const parent = path.at(-1);
+        const isKind = isPair(parent) && isScalar(parent.key) && parent.key.value === 'kind';
+        if (position === 'key' || isKind || typeof value !== 'string') return;
+        values.push(value, ...value.split('\n').map((line) => line.trim()));
+      },
+    });
+  }
+  return values;
+}
