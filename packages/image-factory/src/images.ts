@@ -1,0 +1,60 @@
+import { TaloskitError, VERSION_PATTERN, parseVersion } from '@taloskit/core';
+import { SCHEMATIC_ID } from './schematic.js';
+
+const FACTORY_HOST = 'factory.talos.dev';
+
+export interface ImageOptions {
+  readonly platform: 'hcloud' | 'aws';
+  readonly schematicId: string;
+  /** With or without its "v". */
+  readonly version: string;
+}
+
+export interface DiskImageOptions extends ImageOptions {
+  readonly architecture: 'amd64' | 'arm64';
+  /** Default: https://factory.talos.dev. */
+  readonly url?: string;
+}
+
+export function factoryUrl(url = `https://${FACTORY_HOST}`): string {
+  const parsed = URL.canParse(url) ? new URL(url) : undefined;
+  if (!parsed || !/^https?:$/.test(parsed.protocol) || parsed.username || parsed.password) {
+    throw new TaloskitError("The Image Factory's address is not an HTTP URL without a user name.", {
+      code: 'invalid-input',
+      hint: `Write it as https://${FACTORY_HOST}.`,
+    });
+  }
+  return parsed.origin + parsed.pathname.replace(/\/$/, '');
+}
+
+export function talosTag(version: string): string {
+  return parseVersion(version, 'The Talos version').tag;
+}
+
+/** The image that a node upgrades to. One name serves both architectures. */
+export function installerImage({ platform, schematicId, version }: ImageOptions): string {
+  return `${FACTORY_HOST}/${platform}-installer/${checked(schematicId)}:${talosTag(version)}`;
+}
+
+/** An xz-compressed raw disk. The factory may answer with a redirect. */
+export function diskImageUrl({ platform, schematicId, version, architecture, url }: DiskImageOptions): string {
+  return `${factoryUrl(url)}/image/${checked(schematicId)}/${talosTag(version)}/${platform}-${architecture}.raw.xz`;
+}
+
+/** Reads any image reference, also from a mirror. What the reference does not tell is left out. */
+export function parseInstallerImage(image: string): { version?: string; schematicId?: string } {
+  const [reference = ''] = image.trim().split('@');
+  const [name = '', tag = ''] = reference.slice(reference.lastIndexOf('/') + 1).split(':');
+  return {
+    ...(VERSION_PATTERN.test(tag) && { version: talosTag(tag) }),
+    ...(SCHEMATIC_ID.test(name) && { schematicId: name }),
+  };
+}
+
+function checked(schematicId: string): string {
+  if (SCHEMATIC_ID.test(schematicId)) return schematicId;
+  throw new TaloskitError(`"${schematicId}" is not a schematic id.`, {
+    code: 'invalid-input',
+    hint: 'Give the 64 hex characters that schematicId() or the Image Factory returns.',
+  });
+}
