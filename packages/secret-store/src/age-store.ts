@@ -1,0 +1,95 @@
+import { createReadStream } from 'node:fs';
+import { resolve } from 'node:path';
+import { buffer } from 'node:stream/consumers';
+import { MEBIBYTE, TaloskitError, fileError, problemsError, readTextFile, throwProblems } from '@taloskit/core';
+import type { Problem } from '@taloskit/core';
+import { createPrivateFile, isAbsent } from './disk.js';
+import { storeOn, type SecretStore } from './store.js';
+
+export interface AgeStoreOptions {
+  readonly path: string;
+  /** As `age-keygen` writes it. */
+  readonly identityFile: string;
+  /** Public keys ("age1…") that can open the file, besides the identity's own. They count when the file is created. */
+  readonly recipients?: readonly string[];
+}
+
+// The library's errors can quote a key, so none is passed on.
+const loadAge = () => import('age-encryption');
+
+/** A secrets.yaml encrypted with age, which is safe to commit. The plain text never touches the disk. */
+export function ageStore({ path, identityFile, recipients = [] }: AgeStoreOptions): SecretStore {
+  const [location, keyFile] = [resolve(path), resolve(identityFile)];
+  return storeOn({
+    location,
+    get: async () => ((await isAbsent(location)) ? undefined : decrypt(location, keyFile)),
+    putIfAbsent: async (text) => createPrivateFile(location, await encrypt(text, keyFile, recipients)),
+  });
+}
+
+interface Identity {
+  readonly secretKey: string;
+  readonly recipient: string;
+}
+
+async function readIdentities(file: string): Promise<[Identity, ...Identity[]]> {
+  if (/^\s*AGE-SECRET-KEY-/im.test(file.replaceAll(/[\\/]/g, '\n'))) {
+    const message = 'is a key, not a path; save the key in a file and name that file';
+    throw problemsError('The age store', [{ path: 'identityFile', message }]);
+  }
+  const { identityToRecipient } = await loadAge();
+  const remedy = 'give a file that age-keygen wrote (SSH keys, plugins and passphrases do not work here)';
+  const identities: Identity[] = [];
+  for (const [index, line] of (await readTextFile(file)).split(/\r\n?|\n/).entries()) {
+    const secretKey = line.trim().toUpperCase();
+    if (secretKey === '' || secretKey.startsWith('#')) continue;
+    try {
+      identities.push({ secretKey, recipient: await identityToRecipient(secretKey) });
+    } catch {
+      throw problemsError(file, [{ file, line: index + 1, path: '', message: `is not an age secret key; ${remedy}` }]);
+    }
+  }
+  const [first, ...others] = identities;
+  if (!first) throw problemsError(file, [{ file, path: '', message: `holds no key; ${remedy}` }]);
+  return [first, ...others];
+}
+
+async function encrypt(text: string, keyFile: string, given: readonly string[]): Promise<string> {
+  const { Encrypter, armor } = await loadAge();
+  const identities = await readIdentities(keyFile);
+  const recipients = given.map((recipient) => recipient.trim().toLowerCase());
+  // Or whoever creates the cluster would be locked out of it.
+  if (!identities.some(({ recipient }) => recipients.includes(recipient))) recipients.push(identities[0].recipient);
+
+  const encrypter = new Encrypter();
+  const problems: Problem[] = [];
+  for (const [index, recipient] of recipients.entries()) {
+    try {
+      encrypter.addRecipient(recipient);
+    } catch {
+      const message = 'is not an age public key; give one that starts with "age1", as "age-keygen -y" prints';
+      problems.push({ path: `recipients[${index}]`, message });
+    }
+  }
+  throwProblems('The age store', problems);
+  return armor.encode(await encrypter.encrypt(text));
+}
+
+async function decrypt(path: string, keyFile: string): Promise<string> {
+  const { Decrypter, armor } = await loadAge();
+  const decrypter = new Decrypter();
+  for (const { secretKey } of await readIdentities(keyFile)) decrypter.addIdentity(secretKey);
+  // A file past the limit is cut short here, and then fails as a damaged one.
+  const bytes = await buffer(createReadStream(path, { end: MEBIBYTE })).catch((error: unknown) => {
+    throw fileError('read', path, error);
+  });
+  try {
+    const text = bytes.toString().trim();
+    return await decrypter.decrypt(text.startsWith('-----BEGIN') ? armor.decode(text) : bytes, 'text');
+  } catch {
+    throw new TaloskitError(`Cannot decrypt ${path}: it is damaged, or not encrypted to a key in ${keyFile}.`, {
+      code: 'invalid-input',
+      hint: 'Use the identity of one of its recipients, or restore the file from a backup.',
+    });
+  }
+}

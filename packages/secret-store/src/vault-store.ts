@@ -1,0 +1,154 @@
+import { TaloskitError, isRecord, problemsError, reveal, systemCode, throwProblems } from '@taloskit/core';
+import type { CallOptions, Secret } from '@taloskit/core';
+import { attemptSignal, unreachableError, type RemoteOptions } from './remote.js';
+import { storeOn, type SecretStore } from './store.js';
+
+export interface VaultStoreOptions extends RemoteOptions {
+  /** Inside the mount, as `vault kv get -mount` takes it. */
+  readonly path: string;
+  /** A KV version 2 engine. Default: "secret". */
+  readonly mount?: string;
+  /** Default: VAULT_ADDR. */
+  readonly address?: string;
+  /** Default: VAULT_TOKEN. */
+  readonly token?: string | Secret;
+  /** Default: VAULT_NAMESPACE. */
+  readonly namespace?: string;
+}
+
+interface Answer {
+  readonly status: number;
+  /** Missing unless Vault itself answered with an error. */
+  readonly errors?: readonly unknown[];
+  readonly data: Record<string, unknown>;
+}
+
+const FIELD = 'secrets.yaml';
+
+/** The text of a secrets.yaml, in the field of that name. Address and token are first needed at the first call. */
+export function vaultStore(options: VaultStoreOptions): SecretStore {
+  const [mount, path] = [urlPath('mount', options.mount ?? 'secret'), urlPath('path', options.path)];
+  const location = `Vault secret ${mount}/${path}`;
+  const send = (apiPath: string, call: CallOptions, body?: object) =>
+    request({ ...options, location, apiPath, body }, attemptSignal(options, call));
+
+  // A version 1 engine answers the same paths, but ignores check-and-set and so would overwrite.
+  async function checkEngine(call: CallOptions): Promise<void> {
+    const answer = await send(`sys/internal/ui/mounts/${mount}`, call);
+    if (answer.status !== 200) throw refusal(location, answer);
+    if (isRecord(answer.data.options) && answer.data.options.version === '2') return;
+    throw new TaloskitError(`The Vault mount ${mount} is not a KV version 2 engine.`, {
+      code: 'invalid-input',
+      hint: 'Name another mount, or make one with "vault secrets enable -version=2 kv".',
+    });
+  }
+
+  return storeOn({
+    location,
+    async get(call) {
+      const answer = await send(`${mount}/data/${path}`, call);
+      const { status, errors, data } = answer;
+      if (status === 200) return storedText(location, data.data);
+      if (status === 404 && isRecord(data.metadata)) {
+        throw new TaloskitError(`${location} has been deleted.`, {
+          code: 'secrets-missing',
+          hint: 'Bring it back with "vault kv undelete". If its cluster is gone, run "vault kv metadata delete".',
+        });
+      }
+      if (status !== 404 || errors?.length !== 0) throw refusal(location, answer);
+      await checkEngine(call);
+      return undefined;
+    },
+    async putIfAbsent(text, call) {
+      await checkEngine(call);
+      const answer = await send(`${mount}/data/${path}`, call, { options: { cas: 0 }, data: { [FIELD]: text } });
+      if (answer.status === 200 && typeof answer.data.version === 'number') return true;
+      if (answer.status === 400 && answer.errors?.join().includes('check-and-set')) return false;
+      // A token that may create but not update is refused once someone else has been first.
+      if (answer.status === 403 && (await send(`${mount}/data/${path}`, call)).status === 200) return false;
+      throw refusal(location, answer);
+    },
+  });
+}
+
+function urlPath(name: string, text: string): string {
+  const parts = text.split('/').filter(Boolean);
+  if (parts.length === 0 || parts.some((part) => /^\.\.?$/.test(part))) {
+    throw problemsError('The Vault store', [
+      { path: name, message: 'is empty or has a "." or ".." part; write it out' },
+    ]);
+  }
+  return parts.map(encodeURIComponent).join('/');
+}
+
+function storedText(location: string, fields: unknown): string {
+  const text = isRecord(fields) ? fields[FIELD] : undefined;
+  if (typeof text === 'string') return text;
+  throw new TaloskitError(`${location} has no "${FIELD}" field.`, {
+    code: 'invalid-input',
+    hint: `Name another path, or store the bundle with "vault kv patch PATH ${FIELD}=@secrets.yaml".`,
+  });
+}
+
+function connection({ address, token, namespace }: VaultStoreOptions) {
+  const { VAULT_ADDR = '', VAULT_TOKEN = '', VAULT_NAMESPACE } = process.env;
+  const url = (address ?? VAULT_ADDR).trim().replace(/\/$/, '');
+  const secret = reveal(token ?? VAULT_TOKEN).trim();
+  const faults = [
+    !(/^https?:\/\/[^@]+$/i.test(url) && URL.canParse(url)) && {
+      path: 'address',
+      message: 'is missing or not a plain URL; set VAULT_ADDR, such as https://vault.example.com:8200',
+    },
+    !/^[!-~]+$/.test(secret) && {
+      path: 'token',
+      message: 'is missing or malformed; set VAULT_TOKEN to what "vault print token" shows',
+    },
+  ];
+  throwProblems(
+    'The Vault store',
+    faults.filter((fault) => fault !== false),
+  );
+  const space = namespace ?? VAULT_NAMESPACE;
+  const headers = { 'x-vault-request': 'true', 'x-vault-token': secret, ...(space && { 'x-vault-namespace': space }) };
+  return { url, headers };
+}
+
+async function request(
+  { location, apiPath, body, ...options }: VaultStoreOptions & { location: string; apiPath: string; body?: object },
+  signal: AbortSignal,
+): Promise<Answer> {
+  const { url, headers } = connection(options);
+  const unreachable = (error: Error): never => {
+    throw unreachableError(`${location} at ${url}`, signal, systemCode(error.cause));
+  };
+  const post = body && { method: 'POST', body: JSON.stringify(body) };
+  // Following a redirect would hand the token and the bundle to wherever it points.
+  const response = await fetch(`${url}/v1/${apiPath}`, { ...post, headers, signal, redirect: 'manual' }).catch(
+    unreachable,
+  );
+  const json: unknown = await response.json().catch(response.ok ? unreachable : () => undefined);
+  const { errors, data } = isRecord(json) ? json : {};
+  return {
+    status: response.status,
+    errors: Array.isArray(errors) ? errors : undefined,
+    data: isRecord(data) ? data : {},
+  };
+}
+
+function refusal(location: string, { status, errors = [] }: Answer): TaloskitError {
+  const reason = errors.join('; ').replace(/\s+/g, ' ').trim();
+  const message = `Cannot use ${location}: HTTP ${status}${reason ? `, ${reason}` : '.'}`;
+  if (status === 401 || status === 403) {
+    const hint = 'Check VAULT_TOKEN and the mount, and that the policy grants "read" and "create" on MOUNT/data/PATH.';
+    return new TaloskitError(message, { code: 'forbidden', hint });
+  }
+  // 412 is a replica that has not caught up.
+  if (status === 412 || status === 429 || status >= 500) {
+    const hint = 'Check that Vault is up and unsealed, then run again.';
+    return new TaloskitError(message, { code: 'unavailable', hint, transient: true });
+  }
+  return new TaloskitError(message, {
+    code: 'refused',
+    hint: "Check the mount and the namespace, and that VAULT_ADDR is the address of Vault's active node.",
+  });
+}
