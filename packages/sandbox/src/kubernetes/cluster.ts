@@ -1,0 +1,137 @@
+import type { IncomingMessage, ServerResponse } from 'node:http';
+import type { Clock } from '../clock.js';
+import type { Traffic } from '../traffic.js';
+import { CRD, NAMESPACE, NODE, POD } from './catalog.js';
+import { Controllers, isReplica } from './controllers.js';
+import { ApiError, copy, type ApiObject } from './model.js';
+import { CORDONED_BY_TALOS, registeredNode, withTalosLabels, type NodeReport } from './nodes.js';
+import { Registry } from './registry.js';
+import type { ApiRequest } from './routes.js';
+import { serve } from './serve.js';
+import { Store } from './store.js';
+
+const SYSTEM_NAMESPACES = ['default', 'kube-system', 'kube-public', 'kube-node-lease'];
+const CREATED_FIRST = ['CustomResourceDefinition', 'Namespace'];
+
+/** The content of one etcd cluster, served as a minimal Kubernetes API. */
+export class KubeCluster {
+  readonly #store = new Store();
+  readonly #registry = new Registry(this.#store);
+  readonly #controllers: Controllers;
+  readonly #traffic: Traffic;
+  readonly #listeners = new Set<() => void>();
+  #announced = 0;
+
+  constructor({ clock, traffic, snapshot }: { clock: Clock; traffic: Traffic; snapshot?: Buffer }) {
+    this.#traffic = traffic;
+    const afterTimer = () => this.#settle();
+    this.#controllers = new Controllers({ store: this.#store, registry: this.#registry, clock, afterTimer });
+    if (snapshot) this.#store.restore(snapshot);
+    for (const { metadata } of this.#store.all(NODE)) this.#controllers.setKubelet(metadata.name, 'down');
+    for (const name of snapshot ? [] : SYSTEM_NAMESPACES) {
+      const namespace = { apiVersion: 'v1', kind: 'Namespace', metadata: { name } };
+      this.#registry.create(NAMESPACE, undefined, namespace, { manager: 'kube-apiserver' });
+    }
+    this.#settle();
+  }
+
+  /** For a TLS server that has asked for a client certificate and checked its chain. */
+  handle(request: IncomingMessage, response: ServerResponse): void {
+    const answer = (parsed: ApiRequest) => {
+      const result = parsed.answer({ store: this.#store, registry: this.#registry, version: () => this.#version() });
+      this.#settle();
+      return result;
+    };
+    void serve(request, response, { traffic: this.#traffic, answer });
+  }
+
+  /** A live kubelet. It registers its Node if that is missing. */
+  reportNode(report: NodeReport): void {
+    const node = this.#store.get(NODE, { name: report.name }) ?? registeredNode(report);
+    this.#store.put(NODE, withTalosLabels(node, report));
+    this.#controllers.setKubelet(report.name, report);
+    this.#settle();
+  }
+
+  reportNodeDown(name: string): void {
+    this.#controllers.setKubelet(name, 'down');
+    this.#settle();
+  }
+
+  /** As Talos does with its bootstrap manifests: what exists is left alone, and what is refused is skipped. */
+  createMissing(objects: readonly object[]): void {
+    const rank = ({ kind }: ApiObject) => CREATED_FIRST.indexOf(kind);
+    for (const object of (objects as ApiObject[]).toSorted((a, b) => rank(b) - rank(a))) {
+      const resource = this.#store
+        .served()
+        .find((it) => it.apiVersion === object.apiVersion && it.kind === object.kind);
+      if (!resource) continue;
+      const { name, namespace = 'default' } = { ...object.metadata };
+      const at = { name, namespace: resource.namespaced ? namespace : undefined };
+      if (this.#store.get(resource, at)) continue;
+      try {
+        this.#registry.apply(resource, at, object, { manager: 'talos', force: false });
+        if (resource === CRD) this.#controllers.establish(name);
+      } catch (error) {
+        if (!(error instanceof ApiError)) throw error;
+      }
+    }
+    this.#settle();
+  }
+
+  /** Talos's own drain, which ends by ignoring disruption budgets. */
+  cordonAndDrain(name: string): void {
+    const node = this.#store.get(NODE, { name });
+    if (node && !node.spec?.unschedulable) this.#setCordon(name, true);
+    for (const pod of this.#store.podsOn(name).filter(isReplica)) {
+      this.#registry.delete(POD, pod.metadata, { gracePeriodSeconds: 0 });
+    }
+    this.#settle();
+  }
+
+  /** Undoes only Talos's own cordon. */
+  uncordon(name: string): void {
+    if (this.#store.get(NODE, { name })?.metadata.annotations?.[CORDONED_BY_TALOS]) this.#setCordon(name, false);
+    this.#settle();
+  }
+
+  /** Copies of every object of a kind, such as "Pod". */
+  list(kind: string): ApiObject[] {
+    const resource = this.#store.served().find((candidate) => candidate.kind === kind);
+    return resource ? copy(this.#store.all(resource)) : [];
+  }
+
+  snapshot(): Buffer {
+    return this.#store.snapshot();
+  }
+
+  /** The listener is called once the controllers have dealt with a change. */
+  onChange(listener: () => void): void {
+    this.#listeners.add(listener);
+  }
+
+  close(): void {
+    this.#listeners.clear();
+    this.#controllers.close();
+  }
+
+  #setCordon(name: string, on: boolean): void {
+    const patch = {
+      metadata: { annotations: { [CORDONED_BY_TALOS]: on ? 'true' : null } },
+      spec: { unschedulable: on },
+    };
+    this.#registry.patch(NODE, { name }, patch, { manager: 'machined', strategic: false });
+  }
+
+  #settle(): void {
+    this.#controllers.settle();
+    if (this.#announced === this.#store.revision) return;
+    this.#announced = this.#store.revision;
+    for (const listener of this.#listeners) listener();
+  }
+
+  #version(): string {
+    const server = this.#store.all(POD).find(({ metadata }) => metadata.labels?.['k8s-app'] === 'kube-apiserver');
+    return /:(v\d[^@]*)/.exec(server?.spec?.containers?.[0]?.image ?? '')?.[1] ?? 'v0.0.0-sandbox';
+  }
+}
