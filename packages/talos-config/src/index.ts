@@ -1,1 +1,12 @@
-export {};
+export { checkConfig, type CheckConfigOptions } from './checks/check-config.js';
+export type { ConfigPatch } from './fields/table.js';
+export { describeConfig, withImageTags, type ConfigDescription } from './live/describe.js';
+export { diffConfigs, type ConfigDiff } from './live/diff.js';
+export type { KubernetesComponent } from './live/images.js';
+export { patchConfig, type PatchConfigOptions } from './patches/patch-config.js';
+export { defaultContract, supportsKubernetes, talosUpgradeProblem } from './releases.js';
+export { isRestrictedLabel } from './render/labels.js';
+export { poolConfig, type PoolConfigOptions } from './render/pool-config.js';
+export type { RenderOptions } from './render/renderer.js';
+export { talosConfig, type TalosConfigOptions } from './render/talos-config.js';
+export * from './secrets/index.js';

@@ -1,0 +1,33 @@
+import { YamlInput, formatProblem, reveal, throwProblems, type Secret } from '@taloskit/core';
+import type { Config } from '../documents/config.js';
+import { readConfig } from '../documents/read.js';
+import { talosMinor } from '../releases.js';
+import { formClashes, nameClashes } from './clashes.js';
+import type { CheckContext, Finding } from './finding.js';
+import { HAZARDS } from './hazards.js';
+import { REFUSALS } from './refusals.js';
+
+const CHECKS = [formClashes, nameClashes, ...REFUSALS, ...HAZARDS];
+
+export function findings(config: Config, context: CheckContext): Finding[] {
+  return CHECKS.flatMap((check) => check(config, context));
+}
+
+export interface CheckConfigOptions {
+  /** What the node runs. Default: accept the kinds, fields and Kubernetes versions of any release. */
+  readonly talosVersion?: string;
+  /** Kinds, paths or keys that are newer than this library, to pass on unchecked. */
+  readonly allowUnknown?: readonly string[];
+}
+
+/** Checks a config made elsewhere, as `talosConfig` checks its own. Throws every fault at once; returns warnings. */
+export function checkConfig(
+  config: string | Secret | YamlInput,
+  { talosVersion, allowUnknown }: CheckConfigOptions = {},
+): string[] {
+  const minor = talosVersion === undefined ? undefined : talosMinor(talosVersion);
+  const found = findings(readConfig(reveal(config), { minor, allowUnknown }), { minor });
+  const problems = found.filter(({ notice }) => !notice).map(({ path, message }) => ({ path, message }));
+  throwProblems((config instanceof YamlInput ? config.file : undefined) ?? 'The machine config', problems);
+  return found.filter(({ notice }) => notice).map((notice) => `${formatProblem(notice)}.`);
+}

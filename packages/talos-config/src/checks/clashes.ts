@@ -1,0 +1,76 @@
+import { groupBy } from '@taloskit/core';
+import { setting } from '../documents/config.js';
+import { LINK_KINDS } from '../fields/network-kinds.js';
+import { asText, isList, own, valueAt } from '../fields/value.js';
+import { when, type Check } from './finding.js';
+
+/** The v1alpha1 fields that Talos refuses beside each kind of document. */
+const OLDER_FORMS: Readonly<Record<string, readonly string[]>> = {
+  HostnameConfig: ['machine.network.hostname', 'machine.features.stableHostname'],
+  ResolverConfig: [
+    'machine.network.nameservers',
+    'machine.network.searchDomains',
+    'machine.network.disableSearchDomain',
+  ],
+  TimeSyncConfig: ['machine.time.disabled', 'machine.time.servers', 'machine.time.bootTimeout'],
+  KubeSpanConfig: ['machine.network.kubespan'],
+  CRIBaseRuntimeSpecConfig: ['machine.baseRuntimeSpecOverrides'],
+  DiscoveryIdentityConfig: ['cluster.id', 'cluster.secret'],
+  DiscoveryServiceConfig: ['cluster.discovery'],
+  ImageCacheConfig: ['machine.features.imageCache'],
+  KubeAdmissionControlConfig: ['cluster.apiServer.admissionControl'],
+  KubeAggregatorCAConfig: ['cluster.aggregatorCA'],
+  KubeAPIServerCAConfig: ['cluster.ca'],
+  KubeAPIServerConfig: ['cluster.apiServer', 'cluster.controlPlane.localAPIServerPort'],
+  KubeAuditPolicyConfig: ['cluster.apiServer.auditPolicy'],
+  KubeAuthorizerConfig: ['cluster.apiServer.admissionControl'],
+  KubeClusterConfig: ['cluster.clusterName', 'cluster.controlPlane.endpoint'],
+  KubeControllerManagerConfig: ['cluster.controllerManager', 'machine.controlPlane.controllerManager'],
+  KubeCoreDNSConfig: ['cluster.coreDNS'],
+  KubeCredentialProviderConfig: ['machine.kubelet.credentialProviderConfig'],
+  KubeEtcdEncryptionConfig: ['cluster.secretboxEncryptionSecret', 'cluster.aescbcEncryptionSecret'],
+  KubeFlannelCNIConfig: ['cluster.network'],
+  KubeletConfig: ['machine.kubelet'],
+  KubeNetworkConfig: ['cluster.network'],
+  KubeNodeConfig: [
+    ...['OnControlPlanes', 'OnMasters'].map((key) => `cluster.allowScheduling${key}`),
+    ...['skipNodeRegistration', 'registerWithFQDN', 'nodeIP'].map((key) => `machine.kubelet.${key}`),
+    ...['nodeLabels', 'nodeAnnotations', 'nodeTaints'].map((key) => `machine.${key}`),
+  ],
+  KubePrismConfig: ['machine.features.kubePrism'],
+  KubeProxyConfig: ['cluster.proxy'],
+  KubeSchedulerConfig: ['cluster.scheduler', 'machine.controlPlane.scheduler'],
+  KubeServiceAccountConfig: ['cluster.serviceAccount'],
+  KubeTalosAPIAccessConfig: ['machine.features.kubernetesTalosAPIAccess'],
+  UnattendedInstallConfig: ['machine.install'],
+};
+
+/** Fields of a document that clash, where the document alone does not. */
+const OLDER_FIELDS = [
+  ['ResolverConfig', 'hostDNS', 'machine.features.hostDNS'],
+  ['VolumeConfig/STATE', 'encryption', 'machine.systemDiskEncryption.state'],
+  ['VolumeConfig/EPHEMERAL', 'encryption', 'machine.systemDiskEncryption.ephemeral'],
+] as const;
+
+export const formClashes: Check = (config) => {
+  const clash = (id: string, path: string) => {
+    const value = setting(config, path);
+    const isSet = isList(value) ? value.length > 0 : Boolean(value);
+    const remedy = `set it in ${id} instead, or remove one of the two with "$patch: delete"`;
+    return when(isSet, path, `clashes with the ${id} document; ${remedy}`, { related: id });
+  };
+  return [
+    ...[...config.values()].flatMap(({ id, kind }) => own(OLDER_FORMS, kind)?.flatMap((path) => clash(id, path)) ?? []),
+    ...OLDER_FIELDS.flatMap(([id, key, path]) => (valueAt(config.get(id)?.body, key) ? clash(id, path) : [])),
+  ];
+};
+
+const MOUNTED_VOLUMES = ['UserVolumeConfig', 'ExistingVolumeConfig', 'ExternalVolumeConfig'];
+
+export const nameClashes: Check = (config) =>
+  [Object.keys(LINK_KINDS), MOUNTED_VOLUMES].flatMap((kinds) => {
+    const rivals = [...config.values()].filter(({ kind }) => kinds.includes(kind));
+    return [...groupBy(rivals, ({ body }) => asText(body.name)).values()].flatMap(([first, second]) =>
+      first && second ? [{ path: second.id, message: `has the same name as ${first.id}; rename or remove one` }] : [],
+    );
+  });

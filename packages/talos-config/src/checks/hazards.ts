@@ -1,0 +1,189 @@
+// What passes Talos's validation, for the most part, and then breaks the node or the cluster.
+import { PORTS } from '@taloskit/core';
+import ipaddr from 'ipaddr.js';
+import { documentsOfKind, setting } from '../documents/config.js';
+import { isSubnet } from '../fields/scalars.js';
+import { asList, asMapping, asText, entriesOf, valueAt, type Value } from '../fields/value.js';
+import { describe, roleOf } from '../live/describe.js';
+import { isRestrictedLabel } from '../render/labels.js';
+import { keyMatchesCertificate } from '../secrets/index.js';
+import { part, repeats, when, type Check } from './finding.js';
+import { usesKubeSpan } from './refusals.js';
+
+const keyPairs = ['machine.ca', 'cluster.ca', 'cluster.aggregatorCA', 'cluster.etcd.ca'].map((path) =>
+  part(path, (pair) => {
+    const [crt, key] = [asText(valueAt(pair, 'crt')), asText(valueAt(pair, 'key'))];
+    return when(
+      key && !keyMatchesCertificate({ crt, key }),
+      `${path}.key`,
+      'does not match its certificate; give both from the same secrets bundle',
+    );
+  }),
+);
+
+/** The credentials that reach the node come from the bundle, and its place in the cluster from its pool. */
+const identity: Check = (config, { base }) =>
+  ['machine.type', 'machine.ca.crt', 'cluster.ca.crt'].flatMap((path) =>
+    when(
+      base && setting(config, path) !== setting(base, path),
+      path,
+      "comes from the node's pool or the secrets bundle, and cannot be patched; remove it",
+    ),
+  );
+
+const CRI_CUSTOMIZATION = '/etc/cri/conf.d/20-customization.part';
+
+const files = part('machine.files', (items, list) =>
+  asList(items).flatMap((file, index) => {
+    const { op, path, permissions = 0 } = asMapping(file);
+    const at = `${list}[${index}]`;
+    const isWritable = /^\/*var\/|^\/etc\/kubernetes\/manifests\//.test(asText(path)) || path === CRI_CUSTOMIZATION;
+    return [
+      ...when(
+        !['create', 'append', 'overwrite'].includes(asText(op)),
+        `${at}.op`,
+        'must be create, append or overwrite, or the node does not boot',
+      ),
+      ...when(
+        op === 'create' && !isWritable,
+        `${at}.path`,
+        'is outside /var, where creating a file stops the boot; move it under /var',
+      ),
+      ...when(
+        Number(permissions) > 0o777,
+        `${at}.permissions`,
+        'is above 0o777; without "0o" in front, a mode is read as decimal',
+        { notice: true },
+      ),
+    ];
+  }),
+);
+
+/** Keys that Talos sets itself. With one of them, it never starts the component. */
+const RESERVED_KEYS = {
+  'machine.kubelet.extraConfig':
+    'apiVersion authentication authorization cgroupRoot kind kubeletCgroups port protectKernelDefaults resolvConf rotateCertificates systemCgroups staticPodPath seccompDefault',
+  'machine.kubelet.extraArgs':
+    'bootstrap-kubeconfig kubeconfig container-runtime container-runtime-endpoint config cert-dir',
+  'cluster.apiServer.extraArgs':
+    'etcd-servers client-ca-file requestheader-client-ca-file proxy-client-cert-file proxy-client-key-file encryption-provider-config etcd-cafile etcd-certfile etcd-keyfile kubelet-client-certificate kubelet-client-key service-account-key-file service-account-signing-key-file tls-cert-file tls-private-key-file',
+  'cluster.controllerManager.extraArgs':
+    'cluster-signing-cert-file cluster-signing-key-file authentication-kubeconfig authorization-kubeconfig root-ca-file service-account-private-key-file',
+  'cluster.scheduler.extraArgs': 'kubeconfig authentication-kubeconfig authorization-kubeconfig config',
+};
+
+const reservedKeys = Object.entries(RESERVED_KEYS).map(([path, keys]) =>
+  part(path, (map) =>
+    keys
+      .split(' ')
+      .flatMap((key) =>
+        when(key in asMapping(map), `${path}.${key}`, 'is set by Talos, which refuses another value; remove it'),
+      ),
+  ),
+);
+
+const exemptions = part('cluster.apiServer.admissionControl', (plugins, path) => {
+  const podSecurity = asList(plugins).find((plugin) => valueAt(plugin, 'name') === 'PodSecurity');
+  return repeats(asList(valueAt(podSecurity, 'configuration.exemptions.namespaces'))).map((namespace) => ({
+    path,
+    message: `exempts the namespace "${asText(namespace)}" twice, which stops the API server; list only those that a patch adds`,
+  }));
+});
+
+const restrictedLabels = part('machine.nodeLabels', (labels, path) =>
+  entriesOf(labels).flatMap(([key]) =>
+    when(
+      isRestrictedLabel(key),
+      `${path}.${key}`,
+      "may not be set by a worker, and would block its other labels; use the pool's labels",
+    ),
+  ),
+);
+
+const workerSettings: Check = (config) => {
+  if (roleOf(config) !== 'worker') return [];
+  const message = "cannot be changed by a worker, and would block its labels; use the pool's taints";
+  return [
+    ...restrictedLabels(config),
+    ...when(entriesOf(setting(config, 'machine.nodeTaints')).length, 'machine.nodeTaints', message),
+  ];
+};
+
+const firewall: Check = (config) => {
+  if (setting(config, 'NetworkDefaultActionConfig.ingress') !== 'block') return [];
+  // Workers are reached through KubeSpan, which the firewall lets pass.
+  const needed =
+    roleOf(config) === 'control-plane' ? [PORTS.talos, PORTS.kubernetes] : usesKubeSpan(config) ? [] : [PORTS.talos];
+  const open = documentsOfKind(config, 'NetworkRuleConfig')
+    .filter(({ body }) => valueAt(body, 'portSelector.protocol') === 'tcp')
+    .flatMap(({ body }) => asList(valueAt(body, 'portSelector.ports')))
+    .map((ports) => (typeof ports === 'number' ? [ports, ports] : asText(ports).split('-').map(Number)));
+  return needed
+    .filter((port) => !open.some(([low = 0, high = 0]) => low <= port && port <= high))
+    .map((port) => ({
+      path: 'NetworkDefaultActionConfig.ingress',
+      message: `would lock you out of TCP port ${port}; add a NetworkRuleConfig for it`,
+    }));
+};
+
+const reversePathFilter = part('machine.sysctls', (sysctls, path) =>
+  entriesOf(sysctls).flatMap(([key, value]) =>
+    when(
+      /[./]rp_filter$/.test(key) && value === '1',
+      `${path}.${key}`,
+      'is 1, which drops KubeSpan traffic; use 0 or 2',
+      { notice: true },
+    ),
+  ),
+);
+
+const networking: Check = (config) => {
+  const message =
+    'leaves Flannel without services; bring a CNI that replaces kube-proxy, and set cluster.network.cni.name to none';
+  const isProxyOff = setting(config, 'cluster.proxy.disabled') === true && roleOf(config) === 'control-plane';
+  return [
+    ...(usesKubeSpan(config) ? reversePathFilter(config) : []),
+    ...when(isProxyOff && describe(config).cni === 'flannel', 'cluster.proxy.disabled', message, { notice: true }),
+  ];
+};
+
+type Range = ReturnType<typeof ipaddr.parseCIDR>;
+
+export const rangesOf = (subnets: Value | undefined): Range[] =>
+  asList(subnets)
+    .map(asText)
+    .filter(isSubnet)
+    .map((subnet) => ipaddr.parseCIDR(subnet));
+
+export function overlap(some: readonly Range[], others: readonly Range[]): boolean {
+  return some.some(([a, aBits]) =>
+    others.some(([b, bBits]) => a.kind() === b.kind() && a.match(b, Math.min(aBits, bBits))),
+  );
+}
+
+const subnets = part('cluster.network', (network, path) => {
+  const [pods, services] = [rangesOf(valueAt(network, 'podSubnets')), rangesOf(valueAt(network, 'serviceSubnets'))];
+  const isTooWide = ([address, bits]: Range) => bits < (address.kind() === 'ipv4' ? 12 : 108);
+  return [
+    ...when(overlap(pods, services), `${path}.podSubnets`, 'overlaps serviceSubnets; move one of them', {
+      related: `${path}.serviceSubnets`,
+    }),
+    ...when(
+      services.some(isTooWide),
+      `${path}.serviceSubnets`,
+      'is wider than Kubernetes accepts; use at most a /12, or a /108 for IPv6',
+    ),
+  ];
+});
+
+export const HAZARDS: readonly Check[] = [
+  ...keyPairs,
+  identity,
+  files,
+  ...reservedKeys,
+  exemptions,
+  workerSettings,
+  firewall,
+  networking,
+  subnets,
+];

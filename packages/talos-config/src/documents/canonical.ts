@@ -1,0 +1,57 @@
+import type { Field, StructField } from '../fields/field.js';
+import { fieldsOfKind } from '../fields/table.js';
+import { EMPTY, Literal, asMapping, entriesOf, isList, isMapping, once, own } from '../fields/value.js';
+import type { Mapping, Value } from '../fields/value.js';
+import type { ConfigDocument } from './config.js';
+
+/** The document as Talos writes it back: fields in its order, keys sorted, and only its empty values. */
+export function canonicalBody({ kind, body }: ConfigDocument): Mapping {
+  return asMapping(canonical(fieldsOfKind(kind), body));
+}
+
+function canonical(field: Field | undefined, value: Value): Value {
+  if (field?.shape === 'scalar' && field.octal && typeof value === 'number') {
+    return new Literal('integer', `0o${value.toString(8)}`);
+  }
+  return isList(value) || isMapping(value) ? formsOf(value)(field) : value;
+}
+
+const UNTYPED = {};
+
+// By value and then by field, as one empty value stands in for many fields.
+const formsOf = once((value: Mapping | readonly Value[]) => {
+  const formFor = once((_: object, field: Field | undefined): Value => {
+    const item = field && 'item' in field ? field.item : undefined;
+    if (isList(value)) return value.map((element) => canonical(item, element));
+    return Object.fromEntries(field?.shape === 'struct' ? members(field, value) : sorted(entriesOf(value), item));
+  });
+  return (field: Field | undefined) => formFor(field ?? UNTYPED, field);
+});
+
+function sorted(entries: [string, Value][], item?: Field): [string, Value][] {
+  return entries.sort(([a], [b]) => (a < b ? -1 : 1)).map(([key, value]) => [key, canonical(item, value)]);
+}
+
+function members({ fields }: StructField, struct: Mapping): [string, Value][] {
+  const entries: [string, Value][] = [];
+  for (const key in fields) {
+    const [field, value] = [fields[key], struct[key]];
+    if (field && (field.kept || !isEmpty(field, value))) entries.push([key, canonical(field, value ?? zero(field))]);
+  }
+  return [...entries, ...sorted(entriesOf(struct).filter(([key]) => !own(fields, key)))];
+}
+
+function zero(field: Field): Value {
+  if (field.nullable) return null;
+  if (field.shape === 'scalar') return field.zero;
+  return field.shape === 'list' ? [] : EMPTY;
+}
+
+function isEmpty(field: Field | undefined, value: Value | undefined): boolean {
+  if (value === undefined) return true;
+  if (!field || field.nullable || field.shape === 'scalar') return false;
+  if (field.shape !== 'struct') return !hasContent(isList(value) ? value : asMapping(value));
+  return entriesOf(value).every(([key, member]) => isEmpty(own(field.fields, key), member));
+}
+
+const hasContent = once((value: object) => Object.keys(value).length > 0);

@@ -1,0 +1,47 @@
+import { MAIN } from '../fields/table.js';
+import { valueAt, type Mapping, type Value } from '../fields/value.js';
+
+export interface ConfigDocument {
+  /** `MAIN`, "HostnameConfig" or "LinkConfig/eth0". */
+  readonly id: string;
+  readonly kind: string;
+  readonly apiVersion: string;
+  /** Without `apiVersion` and `kind`, and without the fields that Talos takes for "not set". */
+  readonly body: Mapping;
+}
+
+/** A machine config's documents by id, in order. */
+export type Config = ReadonlyMap<string, ConfigDocument>;
+
+export const API_VERSION = 'v1alpha1';
+
+export function documentOf(kind: string, body: Mapping): ConfigDocument {
+  return { id: typeof body.name === 'string' ? `${kind}/${body.name}` : kind, kind, apiVersion: API_VERSION, body };
+}
+
+export function configOf(documents: readonly ConfigDocument[]): Map<string, ConfigDocument> {
+  return new Map(documents.map((document) => [document.id, document]));
+}
+
+export function childPath(path: string, key: string): string {
+  return path === '' ? key : `${path}.${key}`;
+}
+
+/** Splits "HostnameConfig.auto" or "machine.type" into a document's id and the path inside it. */
+export function splitPath(path: string): [id: string, inner: string] {
+  const dot = path.indexOf('.');
+  return /^[A-Z]/.test(path) ? [path.slice(0, dot), path.slice(dot + 1)] : [MAIN, path];
+}
+
+/** The value at the first of the paths that is set. */
+export function setting(config: Config, ...paths: readonly string[]): Value | undefined {
+  for (const [id, inner] of paths.map(splitPath)) {
+    const value = valueAt(config.get(id)?.body, inner);
+    if (value !== undefined) return value;
+  }
+  return undefined;
+}
+
+export function documentsOfKind(config: Config, kind: string): ConfigDocument[] {
+  return [...config.values()].filter((document) => document.kind === kind);
+}

@@ -1,0 +1,78 @@
+// The `cluster` section of the v1alpha1 document, in the order in which Talos writes it.
+import { free, group, harmlessFree, kept, list, nullable, replaced, section, since } from './field.js';
+import { certificate, environment, keyPair } from './machine.js';
+import { base64, bool, duration, flags, int, name, plainBool, secretText, text, texts, url } from './scalars.js';
+import { asText } from './value.js';
+
+export const resourceLimits = { requests: harmlessFree, limits: harmlessFree };
+const resources = section(resourceLimits);
+
+const staticPod = {
+  image: text,
+  extraArgs: flags,
+  extraVolumes: list(group({ hostPath: kept(text), mountPath: kept(text), readonly: plainBool })),
+  env: environment,
+};
+
+const manifestText: typeof secretText = {
+  ...secretText,
+  read: (scalar) => asText(secretText.read(scalar)).replace(/^[\t\n\v\f\r]+/, ''),
+};
+
+export const cluster = section({
+  id: secretText,
+  secret: secretText,
+  controlPlane: section({ endpoint: kept(nullable(url)), localAPIServerPort: int }),
+  clusterName: text,
+  network: section({
+    cni: section({
+      name: text,
+      urls: texts,
+      flannel: section({ extraArgs: texts, kubeNetworkPoliciesEnabled: since(13, bool) }),
+    }),
+    dnsDomain: kept(text),
+    podSubnets: kept(replaced(texts)),
+    serviceSubnets: kept(replaced(texts)),
+  }),
+  token: secretText,
+  aescbcEncryptionSecret: secretText,
+  secretboxEncryptionSecret: secretText,
+  ca: keyPair,
+  acceptedCAs: list(certificate),
+  aggregatorCA: keyPair,
+  serviceAccount: replaced(section({ key: kept(base64) })),
+  apiServer: section({
+    ...staticPod,
+    certSANs: texts,
+    disablePodSecurityPolicy: bool,
+    admissionControl: list(section({ name, configuration: kept(harmlessFree) }), (plugin) => plugin.name ?? ''),
+    auditPolicy: replaced(harmlessFree),
+    resources,
+    authorizationConfig: since(9, list(section({ type: kept(text), name, webhook: free }))),
+  }),
+  controllerManager: section({ ...staticPod, resources }),
+  proxy: section({ disabled: bool, image: text, mode: text, extraArgs: flags }),
+  scheduler: section({ ...staticPod, resources, config: free }),
+  discovery: section({
+    enabled: bool,
+    registries: kept(
+      group({ kubernetes: kept(group({ disabled: bool })), service: kept(group({ disabled: bool, endpoint: text })) }),
+    ),
+  }),
+  etcd: section({
+    image: text,
+    ca: kept(keyPair),
+    extraArgs: flags,
+    subnet: text,
+    advertisedSubnets: texts,
+    listenSubnets: texts,
+  }),
+  coreDNS: section({ disabled: bool, image: text }),
+  externalCloudProvider: section({ enabled: bool, manifests: texts }),
+  extraManifests: texts,
+  extraManifestHeaders: environment,
+  inlineManifests: list(group({ name, contents: kept(manifestText) })),
+  adminKubeconfig: section({ certLifetime: duration }),
+  allowSchedulingOnMasters: bool,
+  allowSchedulingOnControlPlanes: bool,
+});

@@ -1,0 +1,231 @@
+// The `machine` section of the v1alpha1 document, in the order in which Talos writes it.
+import { free, group, harmlessFree, kept, list, map, nullable, replaced, secret, section, since } from './field.js';
+import { anyText, base64, bool, duration, fileMode, flags, int, name, secretText, text, textMap } from './scalars.js';
+import { texts, uint, uint8, uint16, uint32, url } from './scalars.js';
+import { asMapping, entriesOf, type Mapping } from './value.js';
+
+export const certificate = section({ crt: kept(base64) });
+export const keyPair = replaced(section({ crt: kept(base64), key: kept(base64) }));
+
+const selector = {
+  busPath: text,
+  hardwareAddr: text,
+  permanentAddr: since(9, text),
+  pciID: text,
+  driver: text,
+  physical: bool,
+};
+const routes = list(section({ network: kept(text), gateway: kept(text), source: text, metric: uint32, mtu: uint32 }));
+const dhcpOptions = section({ routeMetric: kept(uint32), ipv4: bool, ipv6: bool, duidv6: text });
+const apiToken = section({ apiToken: kept(secretText) });
+const vip = section({ ip: text, equinixMetal: apiToken, hcloud: apiToken });
+
+const bond = section({
+  interfaces: kept(texts),
+  deviceSelectors: list(group(selector)),
+  arpIPTarget: texts,
+  mode: kept(text),
+  xmitHashPolicy: text,
+  lacpRate: text,
+  adActorSystem: text,
+  arpValidate: text,
+  arpAllTargets: text,
+  primary: text,
+  primaryReselect: text,
+  failOverMac: text,
+  adSelect: text,
+  miimon: uint32,
+  updelay: uint32,
+  downdelay: uint32,
+  arpInterval: uint32,
+  resendIgmp: uint32,
+  minLinks: uint32,
+  lpInterval: uint32,
+  packetsPerSlave: uint32,
+  numPeerNotif: uint8,
+  tlbDynamicLb: uint8,
+  allSlavesActive: uint8,
+  useCarrier: bool,
+  adActorSysPrio: uint16,
+  adUserPortKey: uint16,
+  peerNotifyDelay: uint32,
+});
+
+const vlan = section({
+  addresses: texts,
+  cidr: text,
+  routes: kept(routes),
+  dhcp: bool,
+  vlanId: kept(uint16),
+  mtu: uint32,
+  vip,
+  dhcpOptions,
+});
+const peer = section({ publicKey: text, endpoint: text, persistentKeepaliveInterval: duration, allowedIPs: texts });
+
+const device = section({
+  interface: text,
+  deviceSelector: section(selector),
+  addresses: texts,
+  cidr: text,
+  routes,
+  bond,
+  bridge: section({ interfaces: kept(texts), stp: section({ enabled: bool }), vlan: section({ vlanFiltering: bool }) }),
+  bridgePort: since(9, section({ master: text })),
+  vlans: list(vlan, ({ vlanId }) => vlanId ?? 0),
+  mtu: int,
+  dhcp: bool,
+  ignore: bool,
+  dummy: bool,
+  dhcpOptions,
+  wireguard: section({ privateKey: secretText, listenPort: int, firewallMark: int, peers: list(peer) }),
+  vip,
+});
+
+/** Talos never finds two selectors equal that set `physical`. */
+function deviceKey({ interface: link, deviceSelector }: Mapping) {
+  if (link !== undefined || !deviceSelector || 'physical' in asMapping(deviceSelector)) return link;
+  return JSON.stringify(entriesOf(deviceSelector).sort(([a], [b]) => a.localeCompare(b)));
+}
+
+export const kubeSpanSwitches = {
+  enabled: bool,
+  advertiseKubernetesNetworks: bool,
+  allowDownPeerBypass: bool,
+  harvestExtraEndpoints: bool,
+  mtu: nullable(uint32),
+};
+
+const network = section({
+  hostname: text,
+  interfaces: list(device, deviceKey),
+  nameservers: texts,
+  searchDomains: since(9, texts),
+  extraHostEntries: list(section({ ip: kept(text), aliases: kept(texts) })),
+  kubespan: section({
+    ...kubeSpanSwitches,
+    filters: section({ endpoints: texts, excludeAdvertisedNetworks: since(12, texts) }),
+  }),
+  disableSearchDomain: bool,
+});
+
+const idMappings = list(group({ containerID: kept(uint32), hostID: kept(uint32), size: kept(uint32) }));
+
+const kubelet = section({
+  image: text,
+  clusterDNS: texts,
+  extraArgs: flags,
+  extraMounts: list(
+    group({
+      destination: kept(text),
+      type: text,
+      source: text,
+      options: texts,
+      uidMappings: idMappings,
+      gidMappings: idMappings,
+    }),
+  ),
+  extraConfig: harmlessFree,
+  credentialProviderConfig: secret(free),
+  defaultRuntimeSeccompProfileEnabled: bool,
+  registerWithFQDN: bool,
+  nodeIP: section({ validSubnets: texts }),
+  skipNodeRegistration: bool,
+  disableManifestsDirectory: bool,
+});
+
+const install = section({
+  disk: text,
+  diskSelector: section({
+    size: text,
+    name: text,
+    model: text,
+    serial: text,
+    modalias: text,
+    uuid: text,
+    wwid: text,
+    type: text,
+    busPath: text,
+  }),
+  extraKernelArgs: texts,
+  image: text,
+  extensions: list(group({ image: kept(text) })),
+  bootloader: bool,
+  wipe: kept(bool),
+  legacyBIOSSupport: bool,
+  grubUseUKICmdline: since(12, bool),
+});
+
+export const registryAuth = { username: secretText, password: secretText, auth: secretText, identityToken: secretText };
+
+const registries = group({
+  mirrors: map(section({ endpoints: kept(texts), overridePath: bool, skipFallback: since(9, bool) })),
+  config: map(
+    section({
+      tls: section({ clientIdentity: keyPair, ca: base64, insecureSkipVerify: bool }),
+      auth: section(registryAuth),
+    }),
+  ),
+});
+
+export const keySources = {
+  static: section({ passphrase: secretText }),
+  nodeID: section({}),
+  kms: section({ endpoint: kept(text) }),
+};
+export const cipherSettings = { cipher: text, keySize: uint, blockSize: uint, options: texts };
+
+const encryption = section({
+  provider: kept(text),
+  keys: kept(list(section({ ...keySources, slot: kept(int), tpm: section({ checkSecurebootStatusOnEnroll: bool }) }))),
+  ...cipherSettings,
+});
+
+export const hostDns = { enabled: bool, forwardKubeDNSToHost: bool, resolveMemberNames: bool };
+export const talosApiAccess = { allowedRoles: texts, allowedKubernetesNamespaces: texts };
+
+const features = section({
+  rbac: bool,
+  stableHostname: bool,
+  kubernetesTalosAPIAccess: section({ enabled: bool, ...talosApiAccess }),
+  apidCheckExtKeyUsage: bool,
+  diskQuotaSupport: bool,
+  kubePrism: section({ enabled: bool, port: int }),
+  hostDNS: section(hostDns),
+  imageCache: since(9, section({ localEnabled: bool })),
+  nodeAddressSortAlgorithm: since(9, text),
+});
+
+export const environment = map(secret(anyText));
+
+export const machine = section({
+  type: kept(text),
+  token: kept(secretText),
+  ca: keyPair,
+  acceptedCAs: list(certificate),
+  certSANs: kept(texts),
+  controlPlane: section({ controllerManager: section({ disabled: bool }), scheduler: section({ disabled: bool }) }),
+  kubelet,
+  pods: list(secret(free)),
+  network,
+  disks: list(section({ device: text, partitions: list(section({ size: anyText, mountpoint: text })) })),
+  install,
+  files: list(section({ content: kept(secretText), permissions: kept(fileMode), path: kept(text), op: kept(text) })),
+  env: environment,
+  time: section({ disabled: bool, servers: texts, bootTimeout: duration }),
+  sysctls: textMap,
+  sysfs: textMap,
+  registries,
+  systemDiskEncryption: section({ state: encryption, ephemeral: encryption }),
+  features,
+  udev: section({ rules: secret(texts) }),
+  logging: section({
+    destinations: kept(list(group({ endpoint: kept(nullable(url)), format: kept(text), extraTags: environment }))),
+  }),
+  kernel: section({ modules: list(section({ name, parameters: texts })) }),
+  seccompProfiles: list(section({ name, value: kept(free) })),
+  baseRuntimeSpecOverrides: since(9, free),
+  nodeLabels: textMap,
+  nodeAnnotations: textMap,
+  nodeTaints: textMap,
+});

@@ -1,0 +1,181 @@
+import { group, kept, list, map, nullable, replaced, section, since } from './field.js';
+import { hostDns, kubeSpanSwitches } from './machine.js';
+import { address, addressAndPort, anyText, bool, choice, duration, int, name, option, plainBool } from './scalars.js';
+import { portRange, secretText, subnet, text, texts, uint8, uint16, uint32, url } from './scalars.js';
+
+const [setting8, setting16, setting32] = [nullable(uint8), nullable(uint16), nullable(uint32)];
+
+const link = {
+  up: bool,
+  mtu: uint32,
+  addresses: list(group({ address: kept(subnet), routePriority: setting32 })),
+  routes: list(
+    group({ destination: subnet, gateway: address, source: address, metric: uint32, mtu: uint32, table: anyText }),
+  ),
+  multicast: bool,
+};
+const master = { name, hardwareAddr: text, links: texts };
+const dhcp = { name, routeMetric: uint32, ignoreHostname: bool };
+const dhcpIdentity = { clientIdentifier: option('none', 'mac', 'duid'), duidRaw: text };
+const probe = { name, interval: duration, failureThreshold: int };
+
+const bond = group({
+  ...master,
+  bondMode: option('balance-rr', 'active-backup', 'balance-xor', 'broadcast', '802.3ad', 'balance-tlb', 'balance-alb'),
+  miimon: setting32,
+  updelay: setting32,
+  downdelay: setting32,
+  useCarrier: bool,
+  xmitHashPolicy: option('layer2', 'layer3+4', 'layer2+3', 'encap2+3', 'encap3+4'),
+  arpInterval: setting32,
+  arpIpTargets: list(address),
+  nsIp6Targets: list(address),
+  arpValidate: option('none', 'active', 'backup', 'all', 'filter', 'filter-active', 'filter-backup'),
+  arpAllTargets: option('any', 'all'),
+  lacpRate: option('slow', 'fast'),
+  failOverMac: option('none', 'active', 'follow'),
+  adSelect: option('stable', 'bandwidth', 'count'),
+  adActorSysPrio: setting16,
+  adUserPortKey: setting16,
+  adLACPActive: option('off', 'on'),
+  primaryReselect: option('always', 'better', 'failure'),
+  resendIGMP: setting32,
+  minLinks: setting32,
+  lpInterval: setting32,
+  packetsPerSlave: setting32,
+  numPeerNotif: setting8,
+  tlbLogicalLb: setting8,
+  allSlavesActive: setting8,
+  peerNotifDelay: setting32,
+  missedMax: setting8,
+  ...link,
+});
+
+const ethernet = group({
+  name,
+  features: map(plainBool),
+  rings: section({
+    rx: setting32,
+    tx: setting32,
+    'rx-mini': setting32,
+    'rx-jumbo': setting32,
+    'rx-buf-len': setting32,
+    'cqe-size': setting32,
+    'tx-push': bool,
+    'rx-push': bool,
+    'tx-push-buf-len': setting32,
+    'tcp-data-split': bool,
+  }),
+  channels: section({ rx: setting32, tx: setting32, other: setting32, combined: setting32 }),
+  wakeOnLan: since(12, list(choice('phy', 'unicast', 'multicast', 'broadcast', 'magic', 'magicsecure', 'filter'))),
+});
+
+const bfd = section({ transmitInterval: duration, receiveInterval: duration, detectMultiplier: uint8 });
+const bgp = group({
+  name,
+  vrf: text,
+  localASN: kept(uint32),
+  routerID: address,
+  routeSource: address,
+  advertise: replaced(texts),
+  multipath: bool,
+  maxPaths: uint8,
+  installRoutes: bool,
+  importRoutes: replaced(list(group({ bgpInstance: kept(text), prefixes: kept(list(subnet)) }))),
+  neighbors: replaced(
+    list(
+      group({ address, link: text, peerASN: uint32, localASN: uint32, passive: plainBool, holdTime: duration, bfd }),
+    ),
+  ),
+});
+
+const peer = group({
+  publicKey: text,
+  presharedKey: secretText,
+  endpoint: addressAndPort,
+  persistentKeepaliveInterval: duration,
+  allowedIPs: list(subnet),
+});
+const nameserver = group({
+  address: kept(address),
+  protocol: since(14, choice('Do53', 'DoT', 'DoH')),
+  tlsServerName: since(14, text),
+});
+
+/** No two of these may share a name. */
+export const LINK_KINDS = {
+  BondConfig: since(12, bond),
+  BridgeConfig: since(
+    12,
+    group({ ...master, stp: group({ enabled: bool }), vlan: group({ filtering: bool }), ...link }),
+  ),
+  DummyLinkConfig: since(12, group({ name, hardwareAddr: text, ...link })),
+  LinkConfig: since(12, group({ name, ...link })),
+  VethConfig: since(14, group({ name, peer: kept(group({ name, ...link })), ...link })),
+  VLANConfig: since(12, group({ name, vlanID: uint16, vlanMode: option('802.1q', '802.1ad'), parent: text, ...link })),
+  VRFConfig: since(13, group({ ...master, table: anyText, ...link })),
+  WireguardConfig: since(
+    12,
+    group({ name, privateKey: secretText, listenPort: int, firewallMark: int, peers: list(peer), ...link }),
+  ),
+};
+
+export const NETWORK_KINDS = {
+  ...LINK_KINDS,
+  BGPInstanceConfig: since(14, bgp),
+  BlackholeRouteConfig: since(13, group({ name, metric: uint32 })),
+  DHCPv4Config: since(12, group({ ...dhcp, ignoreRoutes: since(14, bool), ...dhcpIdentity })),
+  DHCPv6Config: since(12, group({ ...dhcp, ...dhcpIdentity })),
+  EthernetConfig: since(10, ethernet),
+  HCloudVIPConfig: since(12, group({ name, link: kept(text), apiToken: kept(secretText) })),
+  HostnameConfig: since(12, group({ auto: option('off', 'talos-addr', 'stable'), hostname: text })),
+  HTTPProbeConfig: since(14, group({ ...probe, url: kept(url), timeout: duration })),
+  KubeSpanConfig: since(
+    13,
+    group({ ...kubeSpanSwitches, filters: section({ endpoints: texts, excludeAdvertisedNetworks: list(subnet) }) }),
+  ),
+  KubeSpanEndpointsConfig: group({ extraAnnouncedEndpoints: kept(list(addressAndPort)) }),
+  Layer2VIPConfig: since(12, group({ name, link: kept(text) })),
+  LinkAliasConfig: since(12, group({ name, selector: group({ match: text }) })),
+  NetworkDefaultActionConfig: group({ ingress: kept(choice('accept', 'block')) }),
+  NetworkRuleConfig: group({
+    name,
+    portSelector: kept(
+      group({ ports: kept(replaced(list(portRange))), protocol: option('icmp', 'tcp', 'udp', 'icmpv6') }),
+    ),
+    ingress: kept(replaced(list(group({ subnet: kept(subnet), except: subnet })))),
+  }),
+  ResolverConfig: since(
+    12,
+    group({
+      nameservers: list(nameserver),
+      searchDomains: group({ domains: texts, disableDefault: bool }),
+      hostDNS: since(14, group(hostDns)),
+    }),
+  ),
+  RoutingRuleConfig: since(
+    13,
+    group({
+      name,
+      src: subnet,
+      dst: subnet,
+      table: anyText,
+      action: choice('unspec', 'unicast', 'blackhole', 'unreachable', 'prohibit'),
+      iifName: text,
+      oifName: text,
+      fwMark: uint32,
+      fwMask: uint32,
+    }),
+  ),
+  StaticHostConfig: since(12, group({ name, hostnames: kept(texts) })),
+  TCPProbeConfig: since(13, group({ ...probe, endpoint: kept(text), timeout: duration })),
+  TimeSyncConfig: since(
+    12,
+    group({
+      enabled: bool,
+      bootTimeout: duration,
+      ntp: section({ servers: texts, useNTS: since(14, bool) }),
+      ptp: section({ devices: texts }),
+    }),
+  ),
+};

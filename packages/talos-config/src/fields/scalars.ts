@@ -1,0 +1,148 @@
+// Talos types a scalar by the field that it lands in, so these read the text as it was written.
+import { isIP } from 'node:net';
+import type { Secret } from '@taloskit/core';
+import type { Scalar } from 'yaml';
+import { durationText } from './duration.js';
+import { kept, list, map, nullable, secret, type Accepts, type ScalarField } from './field.js';
+import { Literal, type Value } from './value.js';
+
+type Of<T> = ScalarField & Accepts<T>;
+
+export const sourceOf = (scalar: Scalar): string => scalar.source ?? '';
+const isBare = ({ type, tag }: Scalar) => (tag ? !tag.endsWith(':str') : type === 'PLAIN');
+
+const INTEGER = /^([-+]?)(0x[\da-f]+|0o?[0-7]+|0b[01]+|[1-9]\d*|0)$/i;
+const DECIMAL = /^[-+]?(\.\d+|\d+(\.\d*)?)(e[-+]?\d+)?$/i;
+const TIMESTAMP = /^\d{4}-\d\d?-\d\d?([Tt]\d\d?:\d\d?:\d\d?(\.\d+)?(Z|[-+]\d\d:\d\d)| \d\d?:\d\d?:\d\d?(\.\d+)?)?$/;
+
+/** What Talos reads where no field gives a type. A leading 0 means octal, and "yes" is text. */
+export function untyped(scalar: Scalar): Value {
+  const source = sourceOf(scalar);
+  if (!isBare(scalar)) return source;
+  if (scalar.value === null || typeof scalar.value === 'boolean') return scalar.value;
+  if (!/^[-+.\d]/.test(source)) return source;
+  const digits = source.replaceAll('_', '');
+  const [, sign, magnitude] = INTEGER.exec(digits) ?? [];
+  if (magnitude) {
+    const integer = BigInt(magnitude.replace(/^0(?=\d)/, '0o')) * (sign === '-' ? -1n : 1n);
+    return Number.isSafeInteger(Number(integer)) ? Number(integer) : new Literal('integer', String(integer));
+  }
+  if (DECIMAL.test(digits) || typeof scalar.value === 'number') return new Literal('decimal', digits);
+  return TIMESTAMP.test(source) ? new Literal('timestamp', source) : source;
+}
+
+function textual<T = string>(expected: string, read: (source: string) => Value | undefined): Of<T> {
+  return { shape: 'scalar', expected, zero: '', read: (scalar) => read(sourceOf(scalar)) };
+}
+
+function checked<T = string>(expected: string, test: (source: string) => boolean): Of<T> {
+  return textual(expected, (source) => (source === '' || test(source) ? source : undefined));
+}
+
+function whole(least: number, most: number): Of<number> {
+  const read = (scalar: Scalar) => {
+    const value = untyped(scalar);
+    const number = value instanceof Literal ? value.toJSON() : value;
+    return typeof number === 'number' && Number.isInteger(number) && number >= least && number <= most
+      ? number
+      : undefined;
+  };
+  const range = most < Number.MAX_SAFE_INTEGER ? ` from ${least} to ${most}` : least === 0 ? ', 0 or more' : '';
+  return { shape: 'scalar', expected: `a whole number${range}, without quotes`, zero: 0, read };
+}
+
+export const text = textual('text', (source) => source);
+export const texts = list(text);
+export const name = kept(text);
+export const secretText = secret<Of<string | Secret>>(text);
+/** For the values of maps such as sysctls, which are often written as numbers. */
+export const anyText: Of<string | number | boolean | Secret> = text;
+export const textMap = map(anyText);
+export const flags = map<Of<string | number | boolean | Secret | readonly string[]>>({ ...text, flag: true });
+
+export const int = whole(Number.MIN_SAFE_INTEGER, Number.MAX_SAFE_INTEGER);
+export const uint = whole(0, Number.MAX_SAFE_INTEGER);
+export const uint8 = whole(0, 2 ** 8 - 1);
+export const uint16 = whole(0, 2 ** 16 - 1);
+export const uint32 = whole(0, 2 ** 32 - 1);
+export const fileMode: Of<number> = { ...uint32, expected: 'a mode such as 0o644, without quotes', octal: true };
+
+/** Absent means false. */
+export const plainBool: Of<boolean> = {
+  shape: 'scalar',
+  expected: 'true or false, without quotes',
+  zero: false,
+  read(scalar) {
+    if (typeof scalar.value === 'boolean') return scalar.value;
+    if (/^(y|Y|yes|Yes|YES|on|On|ON)$/.test(sourceOf(scalar))) return true;
+    return /^(n|N|no|No|NO|off|Off|OFF)$/.test(sourceOf(scalar)) ? false : undefined;
+  },
+};
+export const bool = nullable(plainBool);
+
+/** Talos takes the first name for "not set", unless the field is nullable. */
+export function choice<const Name extends string>(...names: [Name, ...Name[]]): Of<Name> {
+  const find = (source: string) => names.find((known) => known.toLowerCase() === source.toLowerCase());
+  return { ...textual<Name>(`one of ${names.join(', ')}`, find), zero: names[0] };
+}
+
+export const option = <const Name extends string>(...names: [Name, ...Name[]]) => nullable(choice(...names));
+
+export const duration: Of<string> = { ...textual('a duration with a unit, such as 90s', durationText), zero: '0s' };
+
+export function isSubnet(source: string): boolean {
+  const [, host = '', bits] = /^([^/]+)\/(\d{1,3})$/.exec(source) ?? [];
+  return isIP(host) > 0 && Number(bits) <= (isIP(host) === 4 ? 32 : 128);
+}
+
+export const address = checked('an IP address', (source) => isIP(source) > 0);
+export const subnet = checked('a subnet such as 10.0.0.0/24', isSubnet);
+export const addressAndPort = checked('an IP address and port, such as 192.0.2.1:51820', (source) => {
+  const [, v6, v4, port] = /^(?:\[(.+)\]|([^:]+)):(\d{1,5})$/.exec(source) ?? [];
+  return isIP(v6 ?? v4 ?? '') > 0 && Number(port) < 2 ** 16;
+});
+
+export const portRange: Of<number | string> = {
+  ...text,
+  nullable: true,
+  expected: 'a port or a range such as 8000-8080',
+  read(scalar) {
+    const [, low, high] = (/^(\d+)-(\d+)$/.exec(sourceOf(scalar)) ?? []).map(Number);
+    if (low === undefined || high === undefined) return uint16.read(scalar);
+    if (Math.max(low, high) >= 2 ** 16) return undefined;
+    return low === high ? low : `${low}-${high}`;
+  },
+};
+
+export const base64 = secret(
+  textual<string | Secret>('base64 text', (source) => {
+    const joined = source.replace(/[\r\n]/g, '');
+    return joined.length % 4 === 0 && /^[A-Za-z\d+/]*={0,2}$/.test(joined) ? joined : undefined;
+  }),
+);
+
+const URL_PARTS = /^([a-z][a-z\d+.-]*:)?(\/\/)?((?<=\/\/)[^/?#]*@)?((?<=\/\/|@)[^/?#]*)?([^?#]*)(\?[^#]*)?(#.*)?$/is;
+
+/** Talos merges a URL part by part, so a new host keeps the old path. */
+export const url: Of<string> = {
+  ...checked('a URL', (source) => !/^[^/]*\/\/[^/]*\s|^[^a-z/][^/]*:/i.test(source)),
+  merge(left, right) {
+    const old = URL_PARTS.exec(left) ?? [];
+    const parts: (string | undefined)[] = URL_PARTS.exec(right)?.slice(1) ?? [];
+    return parts.map((part, index) => part || (old[index + 1] ?? '')).join('');
+  },
+};
+
+const BYTES = /^-?\d[\d.,]* *([kmgtpe]i?)?b?$/i;
+const PERCENT = /^-?(100|\d\d?(\.\d+)?)%$/;
+
+export const byteSize: Of<string | number> = {
+  ...checked<string | number>('a size such as 20GiB', (source) => BYTES.test(source)),
+  rule: 'reset',
+};
+
+/** Talos holds both forms side by side, and bytes win. */
+export const sizeOrShare: Of<string | number> = {
+  ...checked<string | number>('a size such as 20GiB or 80%', (source) => BYTES.test(source) || PERCENT.test(source)),
+  merge: (left, right) => (PERCENT.test(right) && BYTES.test(left) ? left : right),
+};

@@ -1,0 +1,85 @@
+import { group, kept, list, nullable, section, since } from './field.js';
+import { cipherSettings, keySources } from './machine.js';
+import { bool, byteSize, choice, duration, int, name, option, sizeOrShare, text, uint32 } from './scalars.js';
+
+const selector = group({ match: text });
+const sizes = { minSize: byteSize, maxSize: sizeOrShare };
+const provisioning = group({ diskSelector: selector, grow: bool, ...sizes });
+const filesystemType = choice('none', 'xfs', 'vfat', 'ext4', 'iso9660', 'swapi', 'virtiofs', 'btrfs');
+const xfs = since(14, section({ minAllocationGroupSize: byteSize }));
+const schedule = since(14, section({ enabled: bool, interval: duration }));
+const upkeep = { trim: schedule, scrub: schedule };
+const mount = { disableAccessTime: since(13, bool), secure: since(13, bool) };
+
+const tpm = section({ options: since(12, section({ pcrs: list(int) })), checkSecurebootStatusOnEnroll: bool });
+const encryption = group({
+  provider: kept(choice('none', 'luks2')),
+  keys: kept(list(group({ slot: kept(int), ...keySources, tpm, lockToState: since(11, bool) }))),
+  ...cipherSettings,
+  allowDiscards: since(14, bool),
+});
+
+export const STORAGE_KINDS = {
+  ExistingVolumeConfig: since(
+    11,
+    group({
+      name,
+      discovery: group({ volumeSelector: selector }),
+      mount: group({ readOnly: bool, ...mount }),
+      ...upkeep,
+    }),
+  ),
+  ExternalVolumeConfig: since(
+    13,
+    group({
+      name,
+      filesystemType: kept(filesystemType),
+      mount: group({ readOnly: bool, ...mount, virtiofs: section({ tag: kept(text) }) }),
+    }),
+  ),
+  FilesystemScrubConfig: since(14, group({ interval: duration })),
+  FilesystemTrimConfig: since(14, group({ interval: duration })),
+  LVMLogicalVolumeConfig: since(
+    14,
+    group({
+      name,
+      type: kept(choice('linear', 'raid1', 'raid0', 'raid10')),
+      mirrors: nullable(uint32),
+      stripes: nullable(uint32),
+      provisioning: kept(group({ volumeGroup: kept(text), ...sizes })),
+    }),
+  ),
+  LVMVolumeGroupConfig: since(14, group({ name, provisioning: kept(group({ volumeSelector: selector })) })),
+  RAIDArrayConfig: since(
+    14,
+    group({
+      name,
+      level: option('raid1'),
+      metadata: option('1.0', '1.2'),
+      provisioning: kept(group({ volumeSelector: kept(selector) })),
+    }),
+  ),
+  RawVolumeConfig: since(11, group({ name, provisioning, encryption })),
+  SwapVolumeConfig: since(11, group({ name, provisioning, encryption })),
+  UserVolumeConfig: since(
+    10,
+    group({
+      name,
+      volumeType: since(12, option('partition', 'disk', 'tmpfs', 'directory', 'symlink', 'overlay', 'external')),
+      provisioning,
+      filesystem: group({ type: filesystemType, projectQuotaSupport: since(11, bool), xfs }),
+      encryption,
+      mount: since(13, group(mount)),
+      ...upkeep,
+    }),
+  ),
+  VolumeConfig: group({
+    name,
+    provisioning,
+    filesystem: since(14, group({ xfs })),
+    encryption: since(11, encryption),
+    mount: since(13, group({ secure: bool, disableAccessTime: since(14, bool) })),
+    ...upkeep,
+  }),
+  ZswapConfig: since(11, group({ maxPoolPercent: nullable(int), shrinkerEnabled: bool })),
+};

@@ -1,0 +1,89 @@
+import { free, group, kept, list, nullable, replaced, secret, section, since } from './field.js';
+import { environment, registryAuth } from './machine.js';
+import { bool, duration, fileMode, int, name, secretText, text, textMap, texts, url } from './scalars.js';
+
+export const pemPair = section({ cert: secretText, key: secretText });
+
+const target = { destination: kept(text), options: texts };
+const container = group({
+  name,
+  image: kept(text),
+  entrypoint: secret(texts),
+  args: secret(texts),
+  workingDir: text,
+  runAs: section({ uid: nullable(int), gid: nullable(int) }),
+  environment: secret(texts),
+  mounts: list(
+    group({
+      userVolume: section({ name, ...target }),
+      tmpfs: section({ size: text, ...target }),
+      hostPath: section({ source: kept(text), ...target }),
+    }),
+  ),
+  security: section({ profile: text, capabilities: section({ add: texts, drop: texts }) }),
+  network: section({ mode: text }),
+  resources: section({ limits: section({ cpu: text, memory: text }) }),
+  dependsOn: section({ paths: texts, networks: texts, time: bool, containers: texts }),
+});
+
+const imageRule = replaced(
+  group({
+    image: text,
+    skip: bool,
+    deny: bool,
+    keyless: section({ issuer: text, subject: text, subjectRegex: text }),
+    publicKey: section({ certificate: secretText }),
+  }),
+);
+const configFile = group({ content: kept(secretText), mountPath: kept(text) });
+
+export const SYSTEM_KINDS = {
+  ContainerConfig: since(14, container),
+  CRIBaseRuntimeSpecConfig: since(14, group({ overrides: replaced(free) })),
+  CRICustomizationConfig: since(14, group({ name, content: kept(secretText) })),
+  DiscoveryIdentityConfig: since(14, group({ clusterID: kept(secretText), clusterSecret: kept(secretText) })),
+  DiscoveryServiceConfig: since(14, group({ name, endpoint: kept(url) })),
+  EnvironmentConfig: since(13, group({ variables: kept(environment) })),
+  EtcFileConfig: since(14, group({ name, mode: kept(fileMode), contents: kept(secretText) })),
+  EventSinkConfig: group({ endpoint: kept(text) }),
+  ExtensionServiceConfig: group({
+    name,
+    configFiles: list(configFile, ({ mountPath }) => mountPath ?? ''),
+    environment: secret(texts),
+  }),
+  ImageCacheConfig: since(14, group({ local: kept(group({ enabled: bool })) })),
+  ImageVerificationConfig: since(13, group({ rules: list(imageRule, ({ image }) => image ?? '') })),
+  KernelModuleConfig: since(14, group({ name, parameters: texts })),
+  KmsgLogConfig: group({ name, url: kept(url) }),
+  OOMConfig: since(
+    12,
+    group({
+      triggerExpression: text,
+      cgroupRankingExpression: text,
+      strictCgroupClassOrdering: bool,
+      sampleInterval: duration,
+    }),
+  ),
+  PCIDriverRebindConfig: since(10, group({ name, targetDriver: kept(text) })),
+  RegistryAuthConfig: since(12, group({ name, ...registryAuth })),
+  RegistryMirrorConfig: since(
+    12,
+    group({ name, endpoints: list(group({ url: kept(url), overridePath: bool })), skipFallback: bool }),
+  ),
+  RegistryTLSConfig: since(12, group({ name, clientIdentity: pemPair, ca: secretText, insecureSkipVerify: bool })),
+  SecurityProfileConfig: since(14, group({ workloadIsolation: bool })),
+  SideroLinkConfig: group({ apiUrl: kept(secret(url)), uniqueToken: since(10, secretText) }),
+  SysctlConfig: since(14, group({ params: kept(textMap) })),
+  SysfsConfig: since(14, group({ params: kept(textMap) })),
+  TrustedRootsConfig: group({ name, certificates: kept(secretText) }),
+  UdevRulesConfig: since(14, group({ rules: secret(texts) })),
+  UnattendedInstallConfig: since(
+    14,
+    group({
+      reboot: bool,
+      installer: kept(group({ image: text })),
+      provisioning: kept(group({ diskSelector: group({ match: text }), wipe: bool })),
+    }),
+  ),
+  WatchdogTimerConfig: group({ device: kept(text), timeout: duration }),
+};

@@ -1,0 +1,73 @@
+// A cluster's configs are mostly the same text, and parsing is the slow step. So a config is cut into pieces,
+// its documents and the parts of `machine` and `cluster`, and each distinct piece is parsed once.
+import { MEBIBYTE, hasCode } from '@taloskit/core';
+import type { Config, ConfigDocument } from '../documents/config.js';
+import { readConfig } from '../documents/read.js';
+import { asMapping, entriesOf } from '../fields/value.js';
+
+/** A node may run a release that knows more than we do. */
+const LENIENT = { allowUnknown: true } as const;
+
+const CACHE_BYTES = 8 * MEBIBYTE;
+const ENTRY_BYTES = 1000;
+const cache = new Map<string, Config>();
+let cachedBytes = 0;
+
+export function readLive(text: string): Config {
+  try {
+    return assemble(piecesOf(text).map(readPiece));
+  } catch (error) {
+    if (!hasCode(error, 'invalid-input')) throw error;
+    // Aliases and flow style can span pieces, and a real fault needs its true line.
+    return readConfig(text, LENIENT);
+  }
+}
+
+function piecesOf(text: string): string[] {
+  return text
+    .replace(/^(#.*\n)+/, '')
+    .split(/(?<=\n)---\n/)
+    .flatMap((document) =>
+      document.startsWith('version: ') ? document.split(/(?<=\n)(?=[a-z])/).flatMap(partsOf) : document,
+    );
+}
+
+function partsOf(section: string): string[] {
+  const [header] = /^(machine|cluster):\n(?= {2}[a-z])/.exec(section) ?? [];
+  if (!header) return [section];
+  return section
+    .slice(header.length)
+    .split(/(?<=\n)(?= {2}[a-z])/)
+    .map((part) => header + part);
+}
+
+function readPiece(piece: string): Config {
+  let config = cache.get(piece);
+  if (!config) {
+    config = readConfig(piece, LENIENT);
+    if (cachedBytes > CACHE_BYTES) {
+      cache.clear();
+      cachedBytes = 0;
+    }
+    cache.set(piece, config);
+    cachedBytes += piece.length + ENTRY_BYTES;
+  }
+  return config;
+}
+
+function assemble(pieces: readonly Config[]): Config {
+  const config = new Map<string, ConfigDocument>();
+  for (const document of pieces.flatMap((piece) => [...piece.values()])) {
+    const earlier = config.get(document.id)?.body;
+    if (!earlier) {
+      config.set(document.id, document);
+      continue;
+    }
+    const body = { ...earlier };
+    for (const [key, value] of entriesOf(document.body)) {
+      body[key] = key in earlier ? { ...asMapping(earlier[key]), ...asMapping(value) } : value;
+    }
+    config.set(document.id, { ...document, body });
+  }
+  return config;
+}

@@ -1,0 +1,62 @@
+// RFC 6902 patches, which Talos applies to the config as plain JSON.
+import { applyPatch, type Operation } from 'rfc6902';
+import { isMap, type Node, type YAMLSeq } from 'yaml';
+import { canonicalBody } from '../documents/canonical.js';
+import type { ConfigDocument } from '../documents/config.js';
+import type { Decoder } from '../documents/decoder.js';
+import { asMapping, asText } from '../fields/value.js';
+
+export interface ReadOperation {
+  readonly operation: Operation;
+  readonly node: Node;
+}
+
+const NEEDS: Readonly<Record<string, string | undefined>> = {
+  add: 'value',
+  remove: 'path',
+  replace: 'value',
+  move: 'from',
+  copy: 'from',
+  test: 'value',
+};
+const POINTER = /^\/(?!(.*\/)?(__proto__|constructor|prototype)(\/|$))/s;
+
+export function readOperations(root: YAMLSeq, decoder: Decoder): ReadOperation[] {
+  return (root.items as Node[]).flatMap((node, index) => {
+    const at = `[${index}]`;
+    const fields = asMapping(isMap(node) ? decoder.value(undefined, node, { path: at }) : undefined);
+    const [op, path, from = '/'] = [asText(fields.op), asText(fields.path), fields.from];
+    const needed = NEEDS[op];
+    if (typeof needed !== 'string') {
+      decoder.report(node, at, `is not an RFC 6902 operation; give it an op of ${Object.keys(NEEDS).join(', ')}`);
+    } else if (!POINTER.test(path) || !POINTER.test(asText(from)) || !(needed in fields)) {
+      decoder.report(
+        node,
+        at,
+        `needs a path such as /machine/install/disk${needed === 'path' ? '' : `, and "${needed}"`}`,
+      );
+    } else {
+      decoder.origins.set(
+        path
+          .slice(1)
+          .replace(/\/(\d+|-)(\/.*)?$/s, '')
+          .replaceAll('/', '.'),
+        node,
+      );
+      return { operation: JSON.parse(JSON.stringify(fields)) as Operation, node };
+    }
+    return [];
+  });
+}
+
+/** The document's JSON after the operations, or the first one that fails. */
+export function applyOperations(main: ConfigDocument, operations: readonly ReadOperation[]): string | ReadOperation {
+  const data: unknown = JSON.parse(JSON.stringify(canonicalBody(main)));
+  const fails = (operation: Operation) => applyPatch(data, [operation])[0] !== null;
+  const failed = operations.find(({ operation }) => {
+    // Talos lets "replace" add a key to a mapping.
+    const mayAdd = operation.op === 'replace' && !/\/(\d+|-)$/.test(operation.path);
+    return fails(mayAdd ? { ...operation, op: 'add' } : operation);
+  });
+  return failed ?? JSON.stringify(data);
+}

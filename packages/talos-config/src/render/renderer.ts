@@ -1,0 +1,161 @@
+import { isIP } from 'node:net';
+import { PORTS, TaloskitError, formatHostPort, formatProblem, parseVersion, throwProblems } from '@taloskit/core';
+import type { Patch, Problem, Role } from '@taloskit/core';
+import { findings } from '../checks/check-config.js';
+import type { Finding } from '../checks/finding.js';
+import { configOf, type Config, type ConfigDocument } from '../documents/config.js';
+import { FIRST_WITH_LIST_FLAGS } from '../documents/decoder.js';
+import { fieldsOfKind } from '../fields/table.js';
+import { asMapping } from '../fields/value.js';
+import { LoadedPatch, blame, type PatchOptions } from '../patches/loaded-patch.js';
+import { mergeValues, type MergeContext } from '../patches/merge.js';
+import {
+  contractMinor,
+  contractProblems,
+  defaultContract,
+  kubernetesFault,
+  releaseNotices,
+  talosMinor,
+} from '../releases.js';
+import type { SecretsBundle } from '../secrets/index.js';
+import { baseDocuments, type BaseOptions } from './base.js';
+import { FIRST_WITH_ROUTING_RULES, NEWER_FORMS, metadataRules } from './settings.js';
+
+export interface RenderOptions {
+  readonly secrets: SecretsBundle;
+  readonly talos: {
+    /** What the nodes run. */
+    readonly version: string;
+    /** Whose defaults the configs follow, such as "1.12". Default: `defaultContract(version)`. */
+    readonly contract?: string;
+  };
+  readonly kubernetes: { readonly version: string };
+  /** Lets pods read user data, and so the cluster's keys, where the cloud allows them to. Default: false. */
+  readonly allowPodMetadataAccess?: boolean;
+  /** Kinds, paths or keys that are newer than this library, to pass on unchecked. */
+  readonly allowUnknown?: readonly string[];
+}
+
+interface Recipe {
+  readonly role: Role;
+  /** The base config with our settings. */
+  readonly start: Config;
+  readonly patches: readonly LoadedPatch[];
+  readonly metadataReachableByPods: boolean | undefined;
+}
+
+const OWN_MERGE: MergeContext = {
+  emptyFlagsCount: false,
+  report(path, message) {
+    throw new TaloskitError(`${path} ${message}.`, { code: 'failed' });
+  },
+};
+
+export function withSettings(config: Config, settings: readonly ConfigDocument[]): Config {
+  const result = new Map(config);
+  for (const document of settings) {
+    const { id, kind, body } = document;
+    const old = result.get(id)?.body;
+    const merged = old && mergeValues(old, body, { field: fieldsOfKind(kind), path: id, context: OWN_MERGE });
+    result.set(id, merged ? { ...document, body: asMapping(merged) } : document);
+  }
+  return result;
+}
+
+export const newerFormsIn = (patches: readonly LoadedPatch[]): string[] =>
+  NEWER_FORMS.filter((kind) => patches.some((patch) => patch.adds(kind)));
+
+/** What one call's configs share: the versions, the base configs, the patches as read, and the faults found. */
+export class Renderer {
+  readonly talosVersion: string;
+  readonly base: BaseOptions;
+  readonly #minor: number;
+  readonly #allowPodMetadataAccess: boolean;
+  readonly #patchOptions: PatchOptions;
+  readonly #patches = new Map<Patch, LoadedPatch>();
+  readonly #bases: Readonly<Record<Role, Config>>;
+  readonly #problems = new Map<string, Problem>();
+  readonly #notices: Set<string>;
+
+  constructor(options: RenderOptions & { readonly cluster: string; readonly endpoint: string }) {
+    const { secrets, cluster, talos, kubernetes, allowUnknown, allowPodMetadataAccess = false } = options;
+    this.talosVersion = parseVersion(talos.version, 'talos.version').tag;
+    this.#minor = talosMinor(this.talosVersion);
+    this.#allowPodMetadataAccess = allowPodMetadataAccess;
+    const newest = defaultContract(this.talosVersion);
+    const contract = contractMinor(talos.contract ?? newest);
+    const kubernetesVersion = parseVersion(kubernetes.version, 'kubernetes.version').tag;
+    const endpoint = parseEndpoint(options.endpoint);
+    this.base = { secrets, cluster, contract, kubernetesVersion, endpoint: endpoint ?? { url: '', host: '' } };
+    this.#bases = {
+      'control-plane': configOf(baseDocuments('control-plane', this.base)),
+      worker: configOf(baseDocuments('worker', this.base)),
+    };
+    // By the contract, so that upgrading Talos never changes what the patches give.
+    const emptyFlagsCount = contract >= FIRST_WITH_LIST_FLAGS;
+    this.#patchOptions = { minor: this.#minor, allowUnknown, emptyFlagsCount, sideKinds: ['KubeSpanEndpointsConfig'] };
+    this.#notices = new Set(releaseNotices(this.talosVersion, contract));
+
+    const unsupported = kubernetesFault(this.#minor, kubernetesVersion);
+    this.report(contractProblems(talos.contract ?? newest, this.#minor));
+    if (unsupported) this.report([{ path: 'kubernetes.version', message: unsupported }]);
+    if (!endpoint)
+      this.report([{ path: 'endpoint', message: 'must be a DNS name or address, such as api.example.com' }]);
+  }
+
+  get notices(): string[] {
+    return [...this.#notices];
+  }
+
+  baseConfig(role: Role): Config {
+    return this.#bases[role];
+  }
+
+  load(patches: readonly Patch[], labelOf: (index: number) => string): LoadedPatch[] {
+    return patches.map((patch, index) => {
+      const loaded = this.#patches.get(patch) ?? new LoadedPatch(patch, labelOf(index), this.#patchOptions);
+      this.#patches.set(patch, loaded);
+      return loaded;
+    });
+  }
+
+  /** The patched config, checked. */
+  render({ role, start, patches, metadataReachableByPods }: Recipe): Config {
+    const patched = new Map(start);
+    for (const patch of patches) patch.applyTo(patched);
+    const config = metadataReachableByPods ? this.#guardMetadata(patched) : patched;
+    this.report(findings(config, { minor: this.#minor, base: this.#bases[role] }), patches);
+    return config;
+  }
+
+  #guardMetadata(config: Config): Config {
+    if (this.#allowPodMetadataAccess) return config;
+    if (this.#minor >= FIRST_WITH_ROUTING_RULES) return withSettings(config, metadataRules(config));
+    const risk = "on this cloud any pod could read its node's user data, which holds the cluster's keys";
+    const message = `must be true for Talos 1.${this.#minor}: ${risk}; use Talos 1.13 or later, which blocks that, or accept it`;
+    this.report([{ path: 'allowPodMetadataAccess', message }]);
+    return config;
+  }
+
+  /** Each finding is placed at the last of the patches that touches its path. */
+  report(found: readonly Finding[], patches: readonly LoadedPatch[] = []): void {
+    for (const { notice, related = '', ...finding } of found) {
+      const problem = { ...(blame(patches, finding.path) ?? blame(patches, related)), ...finding };
+      if (notice) this.#notices.add(`${formatProblem(problem)}.`);
+      else this.#problems.set(formatProblem(problem), problem);
+    }
+  }
+
+  throwIfFaulty(): void {
+    const inPatches = [...this.#patches.values()].flatMap(({ problems }) => problems);
+    throwProblems('The machine config', [...inPatches, ...this.#problems.values()]);
+  }
+}
+
+const DNS_NAME = /^(?=.{1,253}$)([a-z\d]([a-z\d-]{0,61}[a-z\d])?\.)*(?!\d+$)[a-z\d]([a-z\d-]{0,61}[a-z\d])?$/;
+
+function parseEndpoint(text: string): BaseOptions['endpoint'] | undefined {
+  const host = text.trim().toLowerCase().replace(/\.$/, '');
+  if (!isIP(host) && !DNS_NAME.test(host)) return undefined;
+  return { host, url: `https://${formatHostPort({ host, port: PORTS.kubernetes })}` };
+}

@@ -1,0 +1,111 @@
+// Our own settings, as patches that go before the user's.
+import { isIPv4 } from 'node:net';
+import { groupBy, type NetworkLayout, type Role, type Taint, type ZonePlatform } from '@taloskit/core';
+import { documentOf, documentsOfKind, setting, type Config, type ConfigDocument } from '../documents/config.js';
+import { MAIN } from '../fields/table.js';
+import { asList, asText, type Mapping } from '../fields/value.js';
+import { FIRST_MULTI_DOCUMENT } from './base.js';
+import { isRestrictedLabel } from './labels.js';
+
+/** Hetzner's private network has an MTU of 1450, and WireGuard takes 80. Every node must use the same. */
+const KUBESPAN_MTU = 1370;
+
+export const main = (body: Mapping) => documentOf(MAIN, body);
+
+export interface Site {
+  readonly layout?: Pick<NetworkLayout, 'pods' | 'services'>;
+  /** The subnet that holds the node's own address. */
+  readonly subnet?: string;
+  readonly platform: Partial<ZonePlatform>;
+  /** `endpoints` filters the addresses that the node announces. */
+  readonly kubeSpan?: { readonly endpoints?: readonly string[] };
+}
+
+/** Settings that Talos takes in an old or a new form, but not in both. Ours follow the form of the user's patches. */
+export const NEWER_FORMS = ['KubeSpanConfig', 'ResolverConfig', 'TimeSyncConfig'] as const;
+
+export function siteSettings(role: Role, site: Site, newerForms: readonly string[]): ConfigDocument[] {
+  const { layout, subnet, kubeSpan } = site;
+  const { gateway, nameservers, timeServers, installDisk, installer } = site.platform;
+  const either = (kind: (typeof NEWER_FORMS)[number], newer: Mapping, machine: Mapping) =>
+    newerForms.includes(kind) ? documentOf(kind, newer) : main({ machine });
+  const mesh = { enabled: true, mtu: KUBESPAN_MTU, filters: kubeSpan?.endpoints && { endpoints: kubeSpan.endpoints } };
+  const routes = [{ network: '0.0.0.0/0', gateway }];
+
+  return [
+    main({ machine: { install: { disk: installDisk, image: installer } } }),
+    layout && main({ cluster: { network: { podSubnets: [layout.pods], serviceSubnets: [layout.services] } } }),
+    subnet && main({ machine: { kubelet: { nodeIP: { validSubnets: [subnet] } } } }),
+    subnet && role === 'control-plane' && main({ cluster: { etcd: { advertisedSubnets: [subnet] } } }),
+    gateway && main({ machine: { network: { interfaces: [{ interface: 'eth0', dhcp: true, routes }] } } }),
+    kubeSpan && either('KubeSpanConfig', mesh, { network: { kubespan: mesh } }),
+    nameservers?.length &&
+      either(
+        'ResolverConfig',
+        { nameservers: nameservers.map((address) => ({ address })) },
+        { network: { nameservers } },
+      ),
+    timeServers?.length &&
+      either('TimeSyncConfig', { ntp: { servers: timeServers } }, { time: { servers: timeServers } }),
+  ].filter((document) => typeof document === 'object');
+}
+
+/** A worker may not set restricted labels or change its taints, and one refused field blocks the rest. */
+export function labelSettings(
+  role: Role,
+  labels: Readonly<Record<string, string>>,
+  taints: readonly Taint[],
+): ConfigDocument[] {
+  const allowed = Object.entries(labels).filter(([key]) => role === 'control-plane' || !isRestrictedLabel(key));
+  const documents = [main({ machine: { nodeLabels: Object.fromEntries(allowed) } })];
+  if (taints.length === 0) return documents;
+  if (role === 'worker') {
+    const registerWithTaints = taints.map(({ key, value, effect }) => ({ key, ...(value && { value }), effect }));
+    return [...documents, main({ machine: { kubelet: { extraConfig: { registerWithTaints } } } })];
+  }
+  // Talos holds one taint for each key.
+  const nodeTaints = [...groupBy(taints, ({ key }) => key)].map(([key, [first]]): [string, string] => [
+    key,
+    [first?.value, first?.effect].filter(Boolean).join(':'),
+  ]);
+  return [...documents, main({ machine: { nodeTaints: Object.fromEntries(nodeTaints) } })];
+}
+
+export function certificateSettings(
+  role: Role,
+  contract: number,
+  endpoint: string,
+  hosts: readonly string[],
+): ConfigDocument[] {
+  if (hosts.length === 0) return [];
+  const talosApi = main({ machine: { certSANs: hosts } });
+  if (role === 'worker') return [talosApi];
+  const certSANs = contract < FIRST_MULTI_DOCUMENT ? hosts.filter((host) => host !== endpoint) : hosts;
+  return [talosApi, main({ cluster: { apiServer: { certSANs } } })];
+}
+
+export function hostnameSetting(contract: number, hostname: string): ConfigDocument {
+  return contract < FIRST_MULTI_DOCUMENT
+    ? main({ machine: { network: { hostname } } })
+    : documentOf('HostnameConfig', { auto: 'off', hostname });
+}
+
+export const FIRST_WITH_ROUTING_RULES = 13;
+const FIRST_RULE_PRIORITY = 1000;
+
+/** Keeps pods from the metadata service, which holds the user data. Takes the patched config, for its pod subnets. */
+export function metadataRules(config: Config): ConfigDocument[] {
+  const taken = new Set(documentsOfKind(config, 'RoutingRuleConfig').map(({ body }) => Number(body.name)));
+  let priority = FIRST_RULE_PRIORITY;
+  return asList(setting(config, 'cluster.network.podSubnets', 'KubeNetworkConfig.podSubnets'))
+    .filter((src) => isIPv4(asText(src).split('/')[0] ?? ''))
+    .map((src) => {
+      while (taken.has(priority)) priority++;
+      return documentOf('RoutingRuleConfig', {
+        name: String(priority++),
+        src,
+        dst: '169.254.169.254/32',
+        action: 'prohibit',
+      });
+    });
+}

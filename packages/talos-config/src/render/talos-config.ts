@@ -1,0 +1,132 @@
+import { PORTS, STAND_IN_ADDRESS, Secret, apiEndpoints, formatHostPort, problemsError } from '@taloskit/core';
+import { throwProblems, topologyProblems, unique, wireguardPort } from '@taloskit/core';
+import type { ClusterConfigs, Machine, NodePool, Patch, Platforms, Problem, ZonePlatform } from '@taloskit/core';
+import { clusterChecker } from '../checks/cluster.js';
+import { documentOf, type Config, type ConfigDocument } from '../documents/config.js';
+import { writeConfig } from '../documents/write.js';
+import { secretsFingerprint } from '../secrets/index.js';
+import { Renderer, newerFormsIn, withSettings, type RenderOptions } from './renderer.js';
+import { certificateSettings, hostnameSetting, labelSettings, main, siteSettings } from './settings.js';
+
+export interface TalosConfigOptions extends RenderOptions {
+  readonly pools: readonly NodePool[];
+  readonly platforms: Platforms;
+  /** The DNS name or address of the Kubernetes API. Default: that of the lowest zone with control planes. */
+  readonly endpoint?: string;
+  /** Applied after our settings, and before each pool's and node's own. */
+  readonly patches?: {
+    readonly all?: readonly Patch[];
+    readonly controlPlanes?: readonly Patch[];
+    readonly workers?: readonly Patch[];
+  };
+}
+
+const STAND_IN_MARK = `# Not for use on a node: ${STAND_IN_ADDRESS} is a stand-in for addresses that are not reserved yet.\n`;
+
+/** A checked machine config for every node. The same inputs give the same bytes. */
+export function talosConfig(options: TalosConfigOptions): ClusterConfigs {
+  const { pools, platforms, endpoint = apiEndpoints(pools, platforms)[0] } = options;
+  const cluster = pools[0]?.cluster;
+  if (cluster === undefined || endpoint === undefined) {
+    const message = 'have no control plane that can be reached from outside; add one, or give an endpoint';
+    throw problemsError('The cluster', [
+      ...pools.flatMap((pool) => platformProblems(pool, platforms)),
+      { path: 'pools', message },
+    ]);
+  }
+  throwProblems('The cluster', [
+    ...topologyProblems(pools),
+    ...pools.flatMap((pool) => platformProblems(pool, platforms)),
+  ]);
+
+  const renderer = new Renderer({ ...options, cluster, endpoint });
+  const [all = [], controlPlanes = [], workers = []] = (['all', 'controlPlanes', 'workers'] as const).map((scope) =>
+    renderer.load(options.patches?.[scope] ?? [], (index) => `patches.${scope}[${index}]`),
+  );
+  const nodes = pools.flatMap(({ zone, nodes }) =>
+    nodes.map((node) => {
+      const own = renderer.load(node.patches.reveal(), (index) => `patch ${index + 1} of ${node.name}`);
+      const patches = [...all, ...(node.role === 'worker' ? workers : controlPlanes), ...own];
+      return { node, zone, platform: platforms[zone.name] as ZonePlatform, patches };
+    }),
+  );
+  renderer.throwIfFaulty();
+
+  const {
+    contract,
+    kubernetesVersion,
+    endpoint: { host },
+  } = renderer.base;
+  const isLoneControlPlane = nodes.filter(({ node }) => node.role === 'control-plane').length === 1;
+  const checkInCluster = clusterChecker(pools);
+  const shared = new Map<string, Config>();
+  const share = (key: unknown[], build: () => Config) => {
+    const id = JSON.stringify(key);
+    return shared.get(id) ?? (shared.set(id, build()).get(id) as Config);
+  };
+
+  const configs = nodes.map(({ node, zone, platform, patches }): [string, Secret] => {
+    const { role, labels, taints } = node;
+    const forms = newerFormsIn(patches);
+    const site = { layout: zone.layout, subnet: zone.cidr, platform, kubeSpan: { endpoints: [zone.cidr] } };
+    const ofZone = share([role, zone.name, forms], () =>
+      withSettings(renderer.baseConfig(role), siteSettings(role, site, forms)),
+    );
+    const ofPool = share([role, zone.name, forms, labels, taints], () =>
+      withSettings(ofZone, labelSettings(role, labels, taints)),
+    );
+    const hosts = outsideNames(node, platform, host);
+    const start = withSettings(ofPool, [
+      ...certificateSettings(role, contract, host, hosts),
+      hostnameSetting(contract, node.name),
+      announcement(node, platform),
+      // Whether there are workers does not count, so that adding the first changes no other node.
+      ...(isLoneControlPlane && role === 'control-plane' && !platform.router
+        ? [main({ cluster: { allowSchedulingOnControlPlanes: true } })]
+        : []),
+    ]);
+    const config = renderer.render({ role, start, patches, metadataReachableByPods: platform.metadataReachableByPods });
+    renderer.report(checkInCluster(config), patches);
+    const hasStandIn = [host, platform.router, ...hosts].includes(STAND_IN_ADDRESS);
+    return [node.name, new Secret((hasStandIn ? STAND_IN_MARK : '') + writeConfig(config))];
+  });
+  renderer.throwIfFaulty();
+
+  return {
+    cluster,
+    endpoint: host,
+    contract: `1.${contract}`,
+    talosVersion: renderer.talosVersion,
+    kubernetesVersion,
+    fingerprint: secretsFingerprint(options.secrets),
+    pools,
+    platforms,
+    nodes: Object.fromEntries(configs),
+    notices: renderer.notices,
+  };
+}
+
+function platformProblems({ zone, nodes }: NodePool, platforms: Platforms): Problem[] {
+  const [path, platform] = [`platforms.${zone.name}`, platforms[zone.name]];
+  if (!platform) return [{ path, message: "is missing; pass on what each cloud's reserve step returns" }];
+  return nodes
+    .filter(({ name }) => !platform.router && !platform.publicAddresses?.[name])
+    .map(({ name }) => ({ path, message: `has neither a router nor a public address for ${name}; reserve again` }));
+}
+
+/** Only what can lead to this node, so that other nodes and zones come and go without changing its config. */
+function outsideNames(
+  { name, role }: Machine,
+  { router, endpoint, publicAddresses }: ZonePlatform,
+  cluster: string,
+): string[] {
+  const shared = role === 'control-plane' ? [cluster, router && endpoint] : [];
+  return unique([...shared, publicAddresses?.[name]].filter((host): host is string => Boolean(host)));
+}
+
+function announcement({ name, address }: Machine, { router, publicAddresses }: ZonePlatform): ConfigDocument {
+  const target = router
+    ? { host: router, port: wireguardPort(address) }
+    : { host: publicAddresses?.[name] ?? '', port: PORTS.wireguard };
+  return documentOf('KubeSpanEndpointsConfig', { extraAnnouncedEndpoints: [formatHostPort(target)] });
+}
