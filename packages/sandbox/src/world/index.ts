@@ -1,25 +1,159 @@
+// What runs on the simulated clouds' servers: Debian routers, and Talos nodes with their API, etcd and Kubernetes.
+//
+// Look:  node(name), nodes(), clusters, kube, records, criticalPathSeconds().
+// Break: crash(name), revive(name), delayBoot(name, seconds), missingImages, and on a node: failNextUpgrade,
+//        editConfig and setEtcdAlarm. Faults in single calls belong to `Traffic`, where a Talos call's target is the
+//        server's name and its operation is "Bootstrap", "Upgrade", "State.Get", "LifecycleService.Upgrade" or the like.
+// Add:   addMachine(options) for a machine of no cloud, and addDnsRecord(name, addresses).
 import type { Socket } from 'node:net';
 import type { Clock } from '../clock.js';
-import type { Host, HostSpec, HostWorld, PublicEdge } from '../hosts.js';
-import { OPERATOR_ADDRESS } from '../hosts.js';
+import { OPERATOR_ADDRESS, type Host, type HostSpec, type HostWorld, type PublicEdge } from '../hosts.js';
+import type { KubeCluster } from '../kubernetes/index.js';
 import type { Traffic } from '../traffic.js';
+import { criticalPathSeconds } from './critical-path.js';
+import { DebianHost } from './network/debian-host.js';
+import { NodeHandle } from './node-handle.js';
+import { Realm } from './realm.js';
+import type { Records } from './records.js';
+import { standaloneEdge, standaloneNode, type MachineOptions } from './standalone.js';
+import { TalosNode } from './talos/node.js';
+
+export type { NodeHandle } from './node-handle.js';
+export type { Cause, ConfigApply, QuorumLoss, Records, Stop, Upgrade } from './records.js';
+export type { MachineOptions } from './standalone.js';
+
+/** One etcd cluster as it is now. Members go by their servers' names. */
+export interface ClusterView {
+  readonly voters: readonly string[];
+  readonly learners: readonly string[];
+  /** Undefined without a quorum. */
+  readonly leader: string | undefined;
+  readonly kube: KubeCluster;
+}
 
 export class World implements HostWorld {
-  readonly #edges: PublicEdge[] = [];
-  constructor(readonly_: { clock: Clock; traffic: Traffic }) {
-    void readonly_;
+  readonly #realm: Realm;
+  readonly #standalone = new Map<string, TalosNode>();
+
+  constructor(options: { clock: Clock; traffic: Traffic }) {
+    this.#realm = new Realm(options);
+    this.addEdge(standaloneEdge(this.#standalone));
   }
+
+  /** Bootstraps, reboots and other stops, upgrades, config applies, quorum losses, and most control planes down. */
+  get records(): Records {
+    return this.#realm.records;
+  }
+
+  /** Every etcd cluster ever formed, oldest first. */
+  get clusters(): ClusterView[] {
+    return this.#realm.clusters.map(({ members, voters, leader, kube }) => ({
+      voters: voters.map(({ node }) => node.spec.name),
+      learners: members.filter(({ learner }) => learner).map(({ node }) => node.spec.name),
+      leader: leader?.node.spec.name,
+      kube,
+    }));
+  }
+
+  /** The Kubernetes state of the newest cluster. */
+  get kube(): KubeCluster {
+    const cluster = this.#realm.clusters.at(-1);
+    if (!cluster) throw new Error('No cluster has been bootstrapped.');
+    return cluster.kube;
+  }
+
+  /** Add an image's full name to make its pulls fail. */
+  get missingImages(): Set<string> {
+    return this.#realm.missingImages;
+  }
+
+  /** The Talos machines that exist, running or not. */
+  nodes(): NodeHandle[] {
+    return [...this.#realm.hosts].filter((host) => host instanceof TalosNode).map((node) => new NodeHandle(node));
+  }
+
+  node(name: string): NodeHandle {
+    const host = this.#host(name);
+    if (!(host instanceof TalosNode)) throw new Error(`${name} does not run Talos.`);
+    return new NodeHandle(host);
+  }
+
+  /** A node or router dies, unknown to its cloud, and stays dead through power cycles until it is revived. */
+  crash(name: string): void {
+    this.#host(name).crash();
+  }
+
+  revive(name: string): void {
+    this.#host(name).revive();
+  }
+
+  /** Makes every boot of a server with this name, existing or not yet, take longer. Infinity is never; 0 undoes it. */
+  delayBoot(name: string, seconds: number): void {
+    this.#realm.bootDelays.set(name, seconds);
+    this.#realm.changed('injected');
+  }
+
+  /** The operator reaches it at its address. */
+  addMachine(options: MachineOptions): NodeHandle {
+    const node = standaloneNode(this.#realm, options);
+    this.#standalone.set(options.address, node);
+    this.#realm.hosts.add(node);
+    node.powerOn(0);
+    return new NodeHandle(node);
+  }
+
+  /** A record that the user keeps outside the simulated clouds. */
+  addDnsRecord(name: string, addresses: readonly string[]): void {
+    this.#realm.dns.set(name, addresses);
+    this.#realm.changed('injected');
+  }
+
+  /**
+   * The longest chain of simulated durations from nothing to a healthy cluster, for a client with no delay of its own.
+   * Ask right after creating one: it is undefined until every node has registered, and later restarts distort it.
+   */
+  criticalPathSeconds(): number | undefined {
+    return criticalPathSeconds(this.#realm);
+  }
+
+  /** Takes a connection from the operator. */
+  connect({ host, port }: { host: string; port: number }, socket: Socket): void {
+    const { edges } = this.#realm;
+    const addresses = this.#realm.resolve(host);
+    // As a client tries each of a name's addresses in turn.
+    const live = addresses.find((address) =>
+      edges.some((edge) => edge.targets({ host: address, port }, OPERATOR_ADDRESS).length),
+    );
+    const target = { host: live ?? addresses[0] ?? host, port };
+    if (!edges.some((edge) => edge.connect(target, socket, OPERATOR_ADDRESS))) socket.destroy();
+  }
+
+  close(): void {
+    this.#realm.close();
+  }
+
   addHost(spec: HostSpec): Host {
-    const nothing = () => undefined;
-    return { spec, powerOn: nothing, powerOff: nothing, remove: nothing, listens: () => false, connect: (_, s) => s.destroy() };
+    const { disk } = spec;
+    const host = disk.system === 'talos' ? new TalosNode(this.#realm, spec, disk) : new DebianHost(this.#realm, spec);
+    this.#realm.hosts.add(host);
+    return host;
   }
+
   addEdge(edge: PublicEdge): void {
-    this.#edges.push(edge);
+    this.#realm.edges.push(edge);
   }
-  networkChanged(): void {}
-  onPowerOff(_host: Host, _listener: () => void): void {}
-  connect(target: { host: string; port: number }, socket: Socket): void {
-    if (!this.#edges.some((edge) => edge.connect(target, socket, OPERATOR_ADDRESS))) socket.destroy();
+
+  networkChanged(): void {
+    this.#realm.changed('cloud');
   }
-  close(): void {}
+
+  onPowerOff(host: Host, listener: () => void): void {
+    if (host instanceof TalosNode) host.powerOffListeners.push(listener);
+  }
+
+  #host(name: string): TalosNode | DebianHost {
+    const host = [...this.#realm.hosts].findLast(({ spec }) => spec.name === name);
+    if (!host) throw new Error(`There is no server named ${name}.`);
+    return host;
+  }
 }

@@ -1,0 +1,63 @@
+import type { Socket } from 'node:net';
+import { Server, ServerCredentials, type ConnectionInjector } from '@grpc/grpc-js';
+import type { Authority, MachineConfig } from '../config/machine-config.js';
+import type { Boot } from '../talos/boot.js';
+import type { TalosNode } from '../talos/node.js';
+import { apidNames, pemOf, serverIdentity, throwAwayIdentity } from './certificates.js';
+import { configMethods } from './config-methods.js';
+import { etcdMethods } from './etcd-methods.js';
+import { inspectionMethods } from './inspection-methods.js';
+import { lifecycleMethods } from './lifecycle-methods.js';
+import { resourceMethods } from './resource-methods.js';
+import { dispatch, type Stream } from './routing.js';
+
+const METHODS = [...inspectionMethods, ...configMethods, ...etcdMethods, ...lifecycleMethods, ...resourceMethods];
+const MAX_MESSAGE = 32 * 1024 * 1024;
+
+/** One gRPC server for a boot that has been dialled, with a TLS front for each certificate it has had. */
+const servers = new WeakMap<Boot, { server: Server; fronts: Map<string, Promise<ConnectionInjector>> }>();
+
+function start(node: TalosNode, boot: Boot) {
+  const server = new Server({ 'grpc.enable_channelz': 0, 'grpc.max_receive_message_length': MAX_MESSAGE });
+  for (const method of METHODS) {
+    // On the wire, every kind of call is a special case of a two-way stream.
+    const handler = (stream: Stream) => dispatch({ node, boot, method, stream });
+    server.register(method.path, handler, method.responseSerialize, method.requestDeserialize, 'bidi');
+  }
+  const started = { server, fronts: new Map<string, Promise<ConnectionInjector>>() };
+  servers.set(boot, started);
+  return started;
+}
+
+/** A worker's certificate comes from a control plane, which may have gone since. */
+function signer(node: TalosNode, config: MachineConfig): Authority {
+  const authority = config.controlPlane ? config.authority('machine.ca') : node.boot?.signedBy;
+  if (!authority) throw new Error('no certificate');
+  return authority;
+}
+
+async function credentials(node: TalosNode, config: MachineConfig | undefined): Promise<ServerCredentials> {
+  const { cert, key } = config
+    ? serverIdentity(signer(node, config), apidNames(node, config))
+    : await throwAwayIdentity();
+  const clients = config ? Buffer.from(config.trusted('machine').map(pemOf).join('\n')) : null;
+  return ServerCredentials.createSsl(
+    clients,
+    [{ cert_chain: Buffer.from(cert), private_key: Buffer.from(key) }],
+    !!config,
+  );
+}
+
+export function serveApid(node: TalosNode, boot: Boot, socket: Socket): void {
+  const { server, fronts } = servers.get(boot) ?? start(node, boot);
+  const key = `${boot.configVersion} ${node.addresses.join()}`;
+  const front = fronts.get(key) ?? credentials(node, boot.config).then((tls) => server.createConnectionInjector(tls));
+  fronts.set(key, front);
+  front.then(
+    (injector) => {
+      if (!socket.destroyed) injector.injectConnection(socket);
+    },
+    // A CA that cannot sign gives no API.
+    () => socket.destroy(),
+  );
+}

@@ -1,0 +1,47 @@
+import { generateSecrets, issueCertificate } from '@taloskit/talos-config';
+import type { Authority, MachineConfig } from '../config/machine-config.js';
+import type { TalosNode } from '../talos/node.js';
+
+/** Not on a real node before 1.13.4. It lets outside programs check a node that they dial on loopback. */
+const LOOPBACK = ['127.0.0.1', 'localhost'];
+
+export interface TlsIdentity {
+  readonly cert: string;
+  readonly key: string;
+}
+
+export function pemOf(base64: string): string {
+  return Buffer.from(base64, 'base64').toString();
+}
+
+export function apidNames(node: TalosNode, config: MachineConfig): string[] {
+  return [
+    ...node.addresses,
+    node.hostname,
+    config.hostname ?? node.spec.name,
+    ...config.texts('machine.certSANs'),
+    ...LOOPBACK,
+  ];
+}
+
+export function apiServerNames(node: TalosNode, config: MachineConfig): string[] {
+  const domain = config.field('cluster.network.dnsDomain') ?? 'cluster.local';
+  const service = ['kubernetes', 'kubernetes.default', 'kubernetes.default.svc', `kubernetes.default.svc.${domain}`];
+  const extra = config.texts('cluster.apiServer.certSANs');
+  return [...node.addresses, node.hostname, config.endpoint.host, ...extra, ...service, ...LOOPBACK];
+}
+
+export function serverIdentity(ca: Authority, names: string[]): TlsIdentity {
+  const { crt, key } = issueCertificate({ ca, usage: ['server'], hosts: [...new Set(names)] });
+  return { cert: crt, key: key.reveal() };
+}
+
+let throwAway: Promise<TlsIdentity> | undefined;
+
+/** For maintenance mode: from a CA that no client knows. */
+export function throwAwayIdentity(): Promise<TlsIdentity> {
+  throwAway ??= generateSecrets({ serviceAccountKey: 'p256' }).then((secrets) =>
+    serverIdentity(secrets.reveal().certs.os, ['maintenance-service.talos.dev']),
+  );
+  return throwAway;
+}

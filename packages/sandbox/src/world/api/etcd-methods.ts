@@ -1,0 +1,155 @@
+import { status } from '@grpc/grpc-js';
+import { commonProto, machineProto } from '@taloskit/talos-client';
+import { minorOf } from '../config/versions.js';
+import { reaches } from '../network/reach.js';
+import { PORTS } from '../network/addresses.js';
+import { all } from '../steps.js';
+import { findControlPlane, throughBalancer } from '../talos/control-planes.js';
+import { ETCD_PORTS, healthyEtcd, type EtcdCluster } from '../talos/etcd-cluster.js';
+import { leaveEtcd } from '../talos/etcd-service.js';
+import { packSnapshot } from '../talos/etcd-snapshot.js';
+import type { TalosNode } from '../talos/node.js';
+import { inChunks } from './inspection-methods.js';
+import { activeConfig, ADMIN, method, OPERATOR, READER, Refusal, type Call } from './method.js';
+
+const { MachineServiceService: service } = machineProto;
+const READ = { roles: READER, controlPlaneOnly: true };
+const WRITE = { roles: ADMIN, controlPlaneOnly: true, write: true };
+const TIME_SYNC_WAIT = 5;
+const DATABASE_BYTES = 4_194_304n;
+
+/** Some calls go to any control plane that answers, so a node that has not joined yet can make them too. */
+export function anyEtcd(node: TalosNode): EtcdCluster {
+  const ca = node.boot?.config?.field('cluster.etcd.ca.crt');
+  const peer = findControlPlane(node, ETCD_PORTS.client, (other) =>
+    other.boot?.config?.field('cluster.etcd.ca.crt') === ca && healthyEtcd(other)
+      ? reaches(node, other, ETCD_PORTS.client)
+      : undefined,
+  );
+  const cluster = peer && healthyEtcd(peer.node);
+  if (!cluster) throw new Error('etcdserver: no leader');
+  return cluster;
+}
+
+function localEtcd({ ephemeral: { etcd } }: TalosNode) {
+  if (!etcd?.cluster.runs(etcd.member)) throw new Error('dial tcp 127.0.0.1:2379: connect: connection refused');
+  return etcd;
+}
+
+function localLeaderEtcd(node: TalosNode): EtcdCluster {
+  const { cluster, member } = localEtcd(node);
+  if (member.learner) throw new Error('etcdserver: rpc not supported for learner');
+  if (!cluster.serves(member)) throw new Error('etcdserver: no leader');
+  return cluster;
+}
+
+/** When a client that first makes sure that every control plane is empty could have sent Bootstrap. */
+function earliestBootstrap({ node, entry }: Pick<Call, 'node' | 'entry'>): number {
+  const peers = [...node.realm.controlPlanes].filter(
+    ({ boot }) => boot?.config?.field('machine.ca.crt') === node.boot?.config?.field('machine.ca.crt'),
+  );
+  const probed = peers.map(
+    (peer) => all(peer.boot?.steps.chain('etcd-prepare'), reaches(entry, peer, PORTS.apid)) ?? 0,
+  );
+  return Math.max(throughBalancer(entry, entry.boot?.steps.chain('trustd') ?? 0), ...probed);
+}
+
+async function bootstrap(call: Pick<Call, 'node' | 'boot' | 'entry'>, request: machineProto.BootstrapRequest) {
+  const { node, boot } = call;
+  const config = activeConfig(call);
+  const minor = minorOf(node.release.version);
+  if (!boot.steps.done('cri')) throw new Refusal(status.FAILED_PRECONDITION, 'bootstrap is not available yet');
+  if (!config.controlPlane) {
+    throw minor >= 13
+      ? new Refusal(status.UNIMPLEMENTED, 'bootstrap is only available on control plane nodes')
+      : new Refusal(status.FAILED_PRECONDITION, 'bootstrap can only be performed on a control plane node');
+  }
+  if (minor >= 14 && !config.field('cluster.etcd.ca.crt')) {
+    throw new Refusal(status.INVALID_ARGUMENT, 'etcd is not configured, bootstrap is not possible');
+  }
+  if (!boot.steps.done('time')) await boot.sleep(TIME_SYNC_WAIT);
+  if (!boot.steps.done('time')) throw new Refusal(status.FAILED_PRECONDITION, 'time is not in sync yet');
+  if (node.ephemeral.etcd?.member.name) throw new Refusal(status.ALREADY_EXISTS, 'etcd data directory is not empty');
+
+  // The node asks no peer: if a cluster exists and the node has not joined it, this starts a second one.
+  node.ephemeral.etcd = undefined;
+  boot.etcdHalt = undefined;
+  boot.bootstrap = {
+    chain: earliestBootstrap(call),
+    recover: request.recoverEtcd,
+    skipHashCheck: request.recoverSkipHashCheck,
+  };
+  node.advance();
+  return {};
+}
+
+export const etcdMethods = [
+  method(service.bootstrap, machineProto.Bootstrap, { roles: ADMIN, write: true }, bootstrap),
+
+  method(service.etcdMemberList, machineProto.EtcdMembers, READ, ({ node }, { queryLocal }) => {
+    const { members } = queryLocal ? localLeaderEtcd(node) : anyEtcd(node);
+    return {
+      legacyMembers: members.map(({ name }) => name),
+      members: members.map(({ id, name, address, learner }) => ({
+        id,
+        hostname: name,
+        peerUrls: [`https://${address}:${ETCD_PORTS.peer}`],
+        clientUrls: name ? [`https://${address}:${ETCD_PORTS.client}`] : [],
+        isLearner: learner,
+      })),
+    };
+  }),
+
+  method(service.etcdStatus, machineProto.EtcdStatus, READ, ({ node }) => {
+    const { cluster, member } = localEtcd(node);
+    const leader = cluster.serves(member) ? cluster.leader : undefined;
+    const alarms = cluster.members.flatMap(({ id, alarm }) => (alarm ? [`memberID:${id} alarm:${alarm}`] : []));
+    return {
+      memberStatus: {
+        memberId: member.id,
+        leader: leader?.id ?? 0n,
+        isLearner: member.learner,
+        raftTerm: BigInt(cluster.term),
+        dbSize: DATABASE_BYTES,
+        dbSizeInUse: DATABASE_BYTES,
+        errors: leader ? alarms : ['etcdserver: no leader', ...alarms],
+      },
+    };
+  }),
+
+  method(service.etcdAlarmList, machineProto.EtcdAlarm, READ, ({ node }) => ({
+    memberAlarms: localLeaderEtcd(node).members.flatMap(({ id, alarm }) =>
+      alarm ? [{ memberId: id, alarm: machineProto.EtcdMemberAlarm_AlarmType[alarm] }] : [],
+    ),
+  })),
+
+  method(service.etcdLeaveCluster, machineProto.EtcdLeaveCluster, WRITE, ({ node, boot }) => {
+    leaveEtcd(node, boot);
+    return {};
+  }),
+
+  method(service.etcdRemoveMemberById, machineProto.EtcdRemoveMemberByID, WRITE, ({ node }, { memberId }) => {
+    const cluster = anyEtcd(node);
+    const member = cluster.members.find(({ id }) => id === memberId);
+    if (!member) throw new Refusal(status.NOT_FOUND, 'etcdserver: member not found');
+    cluster.remove(member);
+    return {};
+  }),
+
+  method(service.etcdForfeitLeadership, machineProto.EtcdForfeitLeadership, WRITE, ({ node }) => {
+    const cluster = localLeaderEtcd(node);
+    if (cluster.members.length === 1) throw new Error('cannot forfeit leadership, only one member');
+    return { member: cluster.leader?.node === node ? (cluster.moveLeader()?.name ?? '') : '' };
+  }),
+
+  method(service.etcdSnapshot, commonProto.Data, { ...READ, roles: [...OPERATOR, 'os:etcd:backup'] }, ({ node }) =>
+    inChunks(packSnapshot(localEtcd(node).cluster.kube.snapshot()), 32 * 1024),
+  ),
+
+  method(service.etcdRecover, machineProto.EtcdRecover, WRITE, ({ node, boot }, _first, chunks) => {
+    if (!boot.steps.done('cri'))
+      throw new Refusal(status.FAILED_PRECONDITION, 'etcd service is not ready for recovery yet');
+    node.ephemeral.recoverySnapshot = Buffer.concat(chunks.map(({ bytes }) => bytes));
+    return {};
+  }),
+];

@@ -1,0 +1,55 @@
+import { at, isData, textAt } from '../data.js';
+import { readDocuments, type MachineConfig } from './machine-config.js';
+
+function workload(kind: 'DaemonSet' | 'Deployment', { name, app, image }: Record<'name' | 'app' | 'image', string>) {
+  const labels = { 'k8s-app': app };
+  const metadata = { name, namespace: 'kube-system' };
+  const everywhere = kind === 'DaemonSet';
+  const pod = {
+    serviceAccountName: name,
+    containers: [{ name, image }],
+    ...(everywhere && { hostNetwork: true }),
+    tolerations: [{ ...(!everywhere && { key: 'node-role.kubernetes.io/control-plane' }), operator: 'Exists' }],
+  };
+  const spec = { selector: { matchLabels: labels }, template: { metadata: { labels }, spec: pod } };
+  return [
+    { apiVersion: 'v1', kind: 'ServiceAccount', metadata },
+    {
+      apiVersion: 'apps/v1',
+      kind,
+      metadata: { ...metadata, labels },
+      spec: everywhere ? spec : { replicas: 2, ...spec },
+    },
+  ];
+}
+
+function inlineObjects(manifest: unknown): object[] {
+  try {
+    return readDocuments(textAt(manifest, 'contents') ?? '').filter(isData);
+  } catch {
+    // A real node logs this and goes on with the other manifests.
+    return [];
+  }
+}
+
+/** The objects that a control plane creates in Kubernetes, by the id of their Manifest resource. */
+export function bootstrapManifests(config: MachineConfig, talosVersion: string): Map<string, object[]> {
+  const manifests = new Map<string, object[]>();
+  // Flannel also stands in for a CNI that the node would fetch from a URL.
+  if (at(config.main, 'cluster.network.cni.name') !== 'none') {
+    const image = 'ghcr.io/siderolabs/flannel:v0.27.4';
+    manifests.set('05-flannel', workload('DaemonSet', { name: 'kube-flannel', app: 'flannel', image }));
+  }
+  if (!config.flag('cluster.proxy.disabled')) {
+    const image = config.image('kube-proxy', talosVersion);
+    manifests.set('10-kube-proxy', workload('DaemonSet', { name: 'kube-proxy', app: 'kube-proxy', image }));
+  }
+  if (!config.flag('cluster.coreDNS.disabled')) {
+    const image = config.field('cluster.coreDNS.image') ?? 'registry.k8s.io/coredns/coredns:v1.13.2';
+    manifests.set('11-core-dns', workload('Deployment', { name: 'coredns', app: 'kube-dns', image }));
+  }
+  for (const manifest of config.list('cluster.inlineManifests')) {
+    manifests.set(`99-${textAt(manifest, 'name') ?? ''}`, inlineObjects(manifest));
+  }
+  return manifests;
+}

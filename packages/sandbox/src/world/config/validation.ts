@@ -1,0 +1,103 @@
+import { isIP } from 'node:net';
+import { isDeepStrictEqual } from 'node:util';
+import { at, isData, textAt, textsAt } from '../data.js';
+import { MachineConfig, STATIC_PODS, type Component } from './machine-config.js';
+import { minorOf, runsKubernetes, tagOf } from './versions.js';
+import { FIELDS, KINDS, LIVE_FIELDS, SUPERSEDED } from './vocabulary.js';
+
+function keysAt(config: MachineConfig, path: string): string[] {
+  const section = at(config.main, path);
+  return isData(section) ? Object.keys(section) : [];
+}
+
+function* decodingFaults(config: MachineConfig, minor: number): Generator<string> {
+  const seen = new Set<string>();
+  for (const document of config.documents) {
+    const kind = textAt(document, 'kind');
+    const identity = `${kind ?? 'v1alpha1'}/${textAt(document, 'name') ?? ''}`;
+    if (seen.has(identity)) yield `duplicate document ${identity} is not allowed`;
+    seen.add(identity);
+    if (kind === undefined) continue;
+    const known = minor >= (KINDS.get(/^(.+)Config$/.exec(kind)?.[1] ?? '') ?? Infinity);
+    if (!known || document.apiVersion !== 'v1alpha1') yield `"${kind}" is not registered`;
+  }
+  for (const key of Object.keys(config.main ?? {})) {
+    if (!['version', 'debug', 'persist', 'machine', 'cluster'].includes(key)) yield `unknown key ${key}`;
+  }
+  for (const [path, fields] of Object.entries(FIELDS)) {
+    for (const key of keysAt(config, path)) {
+      if (minor < (fields.get(key) ?? Infinity)) yield `unknown key ${path}.${key}`;
+    }
+  }
+}
+
+function* roleFaults(config: MachineConfig): Generator<string> {
+  if (config.field('version') !== 'v1alpha1') yield 'unknown config version';
+  if (!config.controlPlane && config.field('machine.type') !== 'worker') yield 'unknown machine type';
+  if (config.trusted('machine').length === 0) yield 'issuing CA or some accepted CAs are required (.machine.ca)';
+  if (!URL.canParse(config.field('cluster.controlPlane.endpoint') ?? '')) yield 'invalid controlplane endpoint';
+  if (config.controlPlane) {
+    if (!config.field('machine.ca.key')) yield 'issuing CA key is required for controlplane nodes (.machine.ca.key)';
+    return;
+  }
+  if (at(config.main, 'cluster.etcd')) yield 'etcd config is only allowed on control plane machines';
+  for (const path of ['machine.ca.key', 'cluster.ca.key']) {
+    if (config.field(path)) yield `issuing CA key is not allowed on non-controlplane nodes (.${path})`;
+  }
+}
+
+function* networkFaults(config: MachineConfig): Generator<string> {
+  const superseded = { ...SUPERSEDED };
+  if (at(config.document('ResolverConfig'), 'nameservers')) superseded.ResolverConfig = ['machine.network.nameservers'];
+  for (const [kind, paths] of Object.entries(superseded)) {
+    for (const path of config.document(kind) ? paths : []) {
+      if (at(config.main, path)) yield `${kind} conflicts with .${path}, which is already set in v1alpha1 config`;
+    }
+  }
+  const naming = config.document('HostnameConfig');
+  if (textAt(naming, 'hostname') && (textAt(naming, 'auto') ?? 'off') !== 'off') {
+    yield "HostnameConfig: 'auto' and 'hostname' cannot be set at the same time";
+  }
+  if (config.kubeSpan && !config.flag('cluster.discovery.enabled')) {
+    yield '.cluster.discovery should be enabled when KubeSpan is enabled';
+  }
+  for (const endpoint of textsAt(config.document('KubeSpanEndpointsConfig'), 'extraAnnouncedEndpoints')) {
+    const host = /^\[?(.+?)\]?:\d+$/.exec(endpoint)?.[1];
+    if (!isIP(host ?? '')) yield `announced endpoint "${endpoint}" is not an address and port`;
+  }
+}
+
+export function kubernetesFaults(config: MachineConfig, version: string): string[] {
+  const components: Component[] = ['kubelet', ...(config.controlPlane ? STATIC_PODS : [])];
+  return components
+    .map((component) => ({ component, tag: tagOf(config.image(component, version)) }))
+    .filter(({ tag }) => !runsKubernetes(version, tag))
+    .map(({ component, tag }) => `${component}: Kubernetes ${tag} is not supported by Talos ${version}`);
+}
+
+/** Why a node of this version refuses the config. A config without a v1alpha1 document is partial, not invalid. */
+export function configFaults(config: MachineConfig, version: string): string[] {
+  const minor = minorOf(version);
+  return [
+    ...decodingFaults(config, minor),
+    ...(config.main ? [...roleFaults(config), ...networkFaults(config)] : []),
+    ...(config.main && minor >= 11 ? kubernetesFaults(config, version) : []),
+  ];
+}
+
+export function loadConfig(text: string, version: string): MachineConfig {
+  const config = new MachineConfig(text);
+  const faults = configFaults(config, version);
+  if (faults.length > 0) throw new Error(`configuration validation failed: ${faults.join('; ')}`);
+  return config;
+}
+
+/** The changed fields that take effect only at boot. */
+export function rebootFields(from: MachineConfig, to: MachineConfig): string[] {
+  return Object.entries(LIVE_FIELDS).flatMap(([section, live]) =>
+    [...new Set([...keysAt(from, section), ...keysAt(to, section)])]
+      .filter((key) => !live.includes(key))
+      .map((key) => `${section}.${key}`)
+      .filter((path) => !isDeepStrictEqual(at(from.main, path), at(to.main, path))),
+  );
+}

@@ -1,0 +1,39 @@
+/** How long things take on a host, in simulated seconds. Estimates for small cloud servers. */
+export const DURATIONS = {
+  debianBoot: 15,
+  /** Refreshing the package lists and installing from them. */
+  debianPackages: 20,
+
+  /** From power to a kernel with a network address. */
+  talosBoot: 15,
+  apid: 2,
+  containerRuntime: 5,
+  timeSync: 3,
+  discovery: 2,
+  /** A KubeSpan peer tries the private endpoint first, and moves on at a 30 s tick. */
+  crossZoneHandshake: 35,
+  trustd: 1,
+  imagePull: 10,
+
+  etcdInit: 1,
+  etcdJoin: 3,
+  etcdStart: 3,
+  etcdPromotion: 5,
+
+  /** Until the kubelet and the static pods are stopped for a changed config. */
+  noticeConfig: 3,
+  kubeletStart: 5,
+  staticPodStart: 10,
+  nodeRegistration: 2,
+  /** How long a Node stays Ready when its kubelet cannot reach the API. */
+  nodeGrace: 40,
+  /** Balancers do not announce the results of their health checks, so a node that depends on one asks again. */
+  endpointRetry: 5,
+
+  drain: 10,
+  stopPods: 5,
+  shutdown: 3,
+  install: 20,
+  wipe: 5,
+  tryConfig: 60,
+} as const;

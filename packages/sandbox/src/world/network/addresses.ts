@@ -1,0 +1,15 @@
+import ipaddr from 'ipaddr.js';
+
+export const PORTS = { kubernetes: 6443, apid: 50000, trustd: 50001, wireguard: 51820, https: 443 } as const;
+
+export function inRange(address: string, cidr: string): boolean {
+  const range = cidr.includes('/') ? cidr : `${cidr}/32`;
+  return ipaddr.IPv4.isValidCIDR(range) && ipaddr.IPv4.parse(address).match(ipaddr.IPv4.parseCIDR(range));
+}
+
+/** Talos's address filters: ranges to keep, and with a leading "!" ranges to drop. No filter keeps everything. */
+export function passes(address: string, filters: readonly string[]): boolean {
+  const keep = filters.filter((filter) => !filter.startsWith('!'));
+  if (filters.some((filter) => filter.startsWith('!') && inRange(address, filter.slice(1)))) return false;
+  return keep.length === 0 || keep.some((filter) => inRange(address, filter));
+}

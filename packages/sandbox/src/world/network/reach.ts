@@ -1,0 +1,118 @@
+// Who can reach whom, worked out from the clouds' and the nodes' settings at the moment of asking.
+import type { Attachment, Host, HostSpec } from '../../hosts.js';
+import { linkOf } from '../config/links.js';
+import { mapAt } from '../data.js';
+import { all, when, type Chain } from '../steps.js';
+import type { TalosNode } from '../talos/node.js';
+import { passes, PORTS } from './addresses.js';
+import { DebianHost } from './debian-host.js';
+
+/** A node's way to the internet. */
+export interface Egress {
+  /** What the other side sees. */
+  readonly address: string;
+  readonly chain: number;
+  readonly router?: DebianHost;
+}
+
+/** For a flow that arrives over the private network, which Hetzner's firewalls never filter. */
+function admitsPrivately({ spec }: Host, flow: Parameters<HostSpec['admits']>[0]): boolean {
+  return spec.platform === 'hcloud' || spec.admits(flow);
+}
+
+function privateLink({ spec, platform, boot }: TalosNode) {
+  // On Hetzner a public interface comes first.
+  return linkOf(boot?.config, platform === 'hcloud' && spec.publicAddress() ? 'eth1' : 'eth0');
+}
+
+/** The node's place in its network, if it is running and has taken its address. */
+export function attachmentOf(node: TalosNode): Attachment | undefined {
+  const attachment = node.boot?.steps.done('kernel') ? node.spec.attachment() : undefined;
+  if (!attachment) return undefined;
+  const link = privateLink(node);
+  return link.dhcp || link.addresses.includes(attachment.address) ? attachment : undefined;
+}
+
+export function egressOf(node: TalosNode): Egress | undefined {
+  const own = node.spec.publicAddress();
+  if (own && node.platform === 'hcloud') return { address: own, chain: 0 };
+  const attachment = attachmentOf(node);
+  if (!attachment) return undefined;
+  const { dhcp, gateways } = privateLink(node);
+  if (!(dhcp && attachment.defaultRouteByDhcp) && !gateways.includes(attachment.gateway)) return undefined;
+  if (own) return { address: own, chain: 0 };
+
+  const router = attachment.natRouter;
+  if (!(router instanceof DebianHost) || !router.routing?.ruleset.letsOut(attachment.address)) return undefined;
+  const address = router.spec.publicAddress();
+  const admitted = admitsPrivately(router, { protocol: 'tcp', port: PORTS.https, source: attachment.address });
+  return address && admitted ? { address, chain: router.routing.chain, router } : undefined;
+}
+
+/** When the two found each other through the discovery service. */
+export function discovered(a: TalosNode, b: TalosNode): Chain {
+  const same = a.boot?.config?.discoveryId === b.boot?.config?.discoveryId;
+  return when(same, all(a.boot?.steps.chain('discovery'), b.boot?.steps.chain('discovery')));
+}
+
+function carriesTunnel({ boot }: TalosNode, address: string): boolean {
+  const config = boot?.config;
+  return !!config?.derive(`tunnel ${address}`, () => {
+    // Addresses in these ranges are not announced, and strict path filtering drops what comes out of the tunnel.
+    const ranges = [...config.texts('cluster.network.podSubnets'), ...config.texts('cluster.network.serviceSubnets')];
+    const hidden = ranges.length > 0 && passes(address, ranges);
+    return !hidden && mapAt(config.main, 'machine.sysctls')['net.ipv4.conf.all.rp_filter'] !== '1';
+  });
+}
+
+function announces({ boot }: TalosNode, address: string): boolean {
+  const config = boot?.config;
+  return !!config?.derive(`announces ${address}`, () => passes(address, config.kubeSpan?.filters ?? []));
+}
+
+function admitsWireguard(node: TalosNode, source: string): boolean {
+  return admitsPrivately(node, { protocol: 'udp', port: PORTS.wireguard, source });
+}
+
+/** Whether a handshake from `source` to one of the node's announced endpoints arrives over the internet. */
+function answersHandshake(node: TalosNode, { address }: Attachment, source: Egress): boolean {
+  const egress = egressOf(node);
+  if (!egress || egress.address === source.address) return false;
+  const { router } = egress;
+  const flow = { protocol: 'udp', port: PORTS.wireguard, source: source.address } as const;
+  if (!(router ? admitsPrivately(node, flow) : node.spec.admits(flow))) return false;
+  if (!router && announces(node, egress.address)) return true;
+  return (node.boot?.config?.kubeSpan?.announced ?? []).some((endpoint) => {
+    const port = Number(endpoint.slice(endpoint.lastIndexOf(':') + 1));
+    if (endpoint !== `${egress.address}:${port}`) return false;
+    if (!router) return port === PORTS.wireguard;
+    return (
+      router.routing?.ruleset.mapsWireguard(port, address) &&
+      router.spec.admits({ protocol: 'udp', port, source: source.address })
+    );
+  });
+}
+
+/** When a TCP connection from one node to the other's private address became possible. */
+export function reaches(from: TalosNode, to: TalosNode, port: number): Chain {
+  const [here, there] = [attachmentOf(from), attachmentOf(to)];
+  if (!here || !there) return undefined;
+  if (from === to) return 0;
+  const neighbours = here.network === there.network;
+  const peers = when(from.boot?.config?.kubeSpan && to.boot?.config?.kubeSpan, discovered(from, to));
+  if (peers === undefined)
+    return when(neighbours && admitsPrivately(to, { protocol: 'tcp', port, source: here.address }), 0);
+
+  // Peers use the tunnel even within a zone. One side that holds a working endpoint is enough.
+  if (!carriesTunnel(from, here.address) || !carriesTunnel(to, there.address)) return undefined;
+  const direct =
+    neighbours &&
+    ((announces(to, there.address) && admitsWireguard(to, here.address)) ||
+      (announces(from, here.address) && admitsWireguard(from, there.address)));
+  if (direct) return peers;
+
+  const meshed = all(from.boot?.steps.chain('mesh'), to.boot?.steps.chain('mesh'));
+  if (meshed === undefined) return undefined;
+  const [out, back] = [egressOf(from), egressOf(to)];
+  return when(out && back && (answersHandshake(to, there, out) || answersHandshake(from, here, back)), meshed);
+}

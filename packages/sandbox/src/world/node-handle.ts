@@ -1,0 +1,78 @@
+import { loadConfig } from './config/validation.js';
+import type { TalosNode } from './talos/node.js';
+import { statusOf, type MachineStatus } from './talos/status.js';
+
+/** A test's view of one Talos machine, and its hand on it. Nothing here counts as traffic. */
+export class NodeHandle {
+  readonly #node: TalosNode;
+
+  constructor(node: TalosNode) {
+    this.#node = node;
+  }
+
+  /** The server's name. */
+  get name(): string {
+    return this.#node.spec.name;
+  }
+
+  get address(): string | undefined {
+    return this.#node.spec.attachment()?.address;
+  }
+
+  get version(): string {
+    return this.#node.release.version;
+  }
+
+  get schematic(): string | undefined {
+    return this.#node.release.schematic;
+  }
+
+  get bootId(): string | undefined {
+    return this.#node.boot?.id;
+  }
+
+  get activeConfig(): string | undefined {
+    return this.#node.boot?.config?.text;
+  }
+
+  /** What the next boot will use. */
+  get storedConfig(): string | undefined {
+    return this.#node.stored?.text;
+  }
+
+  /** `down` until it has read its config, and for good if that is invalid: see `bootFailure`. */
+  get stage(): MachineStatus['stage'] | 'down' {
+    const { boot } = this.#node;
+    return boot?.acquired && !boot.failure ? statusOf(this.#node, boot).stage : 'down';
+  }
+
+  /** Running, with every service healthy and its Kubernetes Node Ready. */
+  get ready(): boolean {
+    const { boot } = this.#node;
+    return !!boot && this.stage === 'running' && statusOf(this.#node, boot).ready;
+  }
+
+  get bootFailure(): string | undefined {
+    return this.#node.boot?.failure;
+  }
+
+  /** The node accepts its next upgrade, and then comes back on the old version or has its installer fail. */
+  failNextUpgrade(how: 'rollback' | 'installer'): void {
+    this.#node.nextUpgradeFault = how;
+  }
+
+  /** Changes the config as someone with talosctl would, but never reboots. Throws if the node would refuse it. */
+  editConfig(edit: (text: string) => string, { staged = false } = {}): void {
+    const node = this.#node;
+    if (!node.stored) throw new Error(`${this.name} has no config to edit.`);
+    node.stored = loadConfig(edit(node.stored.text), this.version);
+    if (!staged && node.boot?.config) node.activate(node.stored, 'injected');
+  }
+
+  /** Raises an alarm on the node's etcd member, or clears it. */
+  setEtcdAlarm(alarm: 'NOSPACE' | 'CORRUPT' | undefined): void {
+    const member = this.#node.ephemeral.etcd?.member;
+    if (!member) throw new Error(`${this.name} is not an etcd member.`);
+    member.alarm = alarm;
+  }
+}

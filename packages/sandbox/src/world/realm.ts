@@ -1,0 +1,83 @@
+import { isIP } from 'node:net';
+import type { Clock } from '../clock.js';
+import type { PublicEdge } from '../hosts.js';
+import type { Traffic } from '../traffic.js';
+import { DURATIONS } from './durations.js';
+import type { DebianHost } from './network/debian-host.js';
+import { Records, type Cause } from './records.js';
+import { when, type Chain, type Steps } from './steps.js';
+import type { EtcdCluster } from './talos/etcd-cluster.js';
+import type { TalosNode } from './talos/node.js';
+
+const HOSTS_PER_MILLISECOND_OF_DELAY = 5;
+
+/** What the hosts of one world share. */
+export class Realm {
+  readonly clock: Clock;
+  readonly traffic: Traffic;
+  readonly records = new Records();
+  readonly hosts = new Set<TalosNode | DebianHost>();
+  /** Those that are running. */
+  readonly controlPlanes = new Set<TalosNode>();
+  /** Running nodes. Networks may share addresses. */
+  readonly nodesByAddress = new Map<string, Set<TalosNode>>();
+  readonly clusters: EtcdCluster[] = [];
+  readonly edges: PublicEdge[] = [];
+  readonly dns = new Map<string, readonly string[]>();
+  readonly bootDelays = new Map<string, number>();
+  readonly missingImages = new Set<string>();
+  readonly #retrying = new Set<TalosNode>();
+  #sweep: NodeJS.Timeout | undefined;
+  #closed = false;
+
+  constructor({ clock, traffic }: { clock: Clock; traffic: Traffic }) {
+    this.clock = clock;
+    this.traffic = traffic;
+  }
+
+  /** Something changed that other hosts depend on. Quorum is judged at once, so that a loss gets the right cause. */
+  changed(cause: Cause): void {
+    if (this.#closed) return;
+    for (const cluster of this.clusters) cluster.elect(cause);
+    // The wait grows with the work, which keeps a burst of changes from costing hosts times changes.
+    this.#sweep ??= setTimeout(() => {
+      this.#sweep = undefined;
+      for (const host of this.hosts) host.advance();
+    }, this.hosts.size / HOSTS_PER_MILLISECOND_OF_DELAY);
+  }
+
+  /** Lets the node try again in a while, on a timer that all such nodes share. */
+  retry(node: TalosNode): void {
+    if (this.#retrying.size === 0) {
+      const breather = this.hosts.size / HOSTS_PER_MILLISECOND_OF_DELAY / 1000 / this.clock.timeScale;
+      this.clock.after(Math.max(DURATIONS.endpointRetry, breather), () => {
+        const nodes = [...this.#retrying];
+        this.#retrying.clear();
+        for (const waiting of nodes) waiting.advance();
+      });
+    }
+    this.#retrying.add(node);
+  }
+
+  /** The `kernel` step of a host, with any delay that a test has given it. */
+  boots(steps: Steps, name: string, powered: Chain, duration: 'debianBoot' | 'talosBoot'): Chain {
+    const delay = this.bootDelays.get(name) ?? 0;
+    const seconds = DURATIONS[duration] + delay;
+    return steps.chain('kernel') ?? steps.once('kernel', when(delay < Infinity, powered), seconds, String(delay));
+  }
+
+  resolve(host: string): readonly string[] {
+    if (isIP(host)) return [host];
+    return this.dns.get(host) ?? this.edges.flatMap((edge) => edge.resolve?.(host) ?? []);
+  }
+
+  close(): void {
+    this.#closed = true;
+    clearTimeout(this.#sweep);
+    for (const host of this.hosts) {
+      if ('boot' in host) host.boot?.end();
+    }
+    for (const host of [...this.hosts]) this.hosts.delete(host);
+    for (const { kube } of this.clusters) kube.close();
+  }
+}

@@ -1,0 +1,50 @@
+import type { HostSpec, PublicEdge } from '../hosts.js';
+import { loadConfig } from './config/validation.js';
+import type { Realm } from './realm.js';
+import { TalosNode } from './talos/node.js';
+
+/** A machine of no cloud. All such machines share one network, with a route out, that the operator is on too. */
+export interface MachineOptions {
+  readonly name: string;
+  readonly address: string;
+  readonly version: string;
+  readonly schematic?: string;
+  /** Without one it starts in maintenance mode. */
+  readonly config?: string;
+}
+
+export function standaloneNode(realm: Realm, { name, address, version, schematic, config }: MachineOptions): TalosNode {
+  const attachment = {
+    network: 'standalone',
+    address,
+    gateway: address.replace(/\d+$/, '1'),
+    defaultRouteByDhcp: true,
+  };
+  const spec: HostSpec = {
+    id: `standalone-${address}`,
+    name,
+    platform: 'aws',
+    architecture: 'amd64',
+    disk: { system: 'talos', version, schematic: schematic ?? '' },
+    userData: Buffer.alloc(0),
+    attachment: () => attachment,
+    publicAddress: () => address,
+    admits: () => true,
+  };
+  const node = new TalosNode(realm, spec, { version, schematic }, 'metal');
+  if (config !== undefined) node.stored = loadConfig(config, version);
+  return node;
+}
+
+export function standaloneEdge(nodes: ReadonlyMap<string, TalosNode>): PublicEdge {
+  return {
+    connect({ host, port }, socket) {
+      nodes.get(host)?.connect(port, socket);
+      return nodes.has(host);
+    },
+    targets({ host, port }) {
+      const node = nodes.get(host);
+      return node?.listens(port) ? [node] : [];
+    },
+  };
+}

@@ -1,0 +1,93 @@
+import { randomUUID } from 'node:crypto';
+import type { Socket } from 'node:net';
+import type { Clock } from '../../clock.js';
+import type { Authority, MachineConfig } from '../config/machine-config.js';
+import { Steps } from '../steps.js';
+import type { EtcdCluster } from './etcd-cluster.js';
+
+/** Real time for a reply to leave before an orderly stop cuts its connection. */
+const FLUSH_MS = 50;
+
+export type SequenceStage = 'rebooting' | 'upgrading' | 'resetting';
+
+/** What a node holds in memory from one power-on to the next stop. */
+export class Boot {
+  readonly id = randomUUID();
+  readonly startedAt = new Date();
+  readonly chain: number;
+  readonly steps: Steps;
+  /** Each is called once, when the boot ends. */
+  readonly endings = new Set<() => void>();
+  ended = false;
+  /** Why the node will never come up. */
+  failure: string | undefined;
+  /** The active config. */
+  config: MachineConfig | undefined;
+  configVersion = 0;
+  /** The config that the kubelet and static pods run with, which follows the active one after a moment. */
+  settled: MachineConfig | undefined;
+  /** Set while a config is on trial. */
+  trial: { readonly cancel: () => void } | undefined;
+  /** The CA with which trustd signed a worker's certificate. */
+  signedBy: Authority | undefined;
+  /** Whether the stored config or the user data has been read. */
+  acquired = false;
+  sequence: { readonly stage: SequenceStage; readonly actorId: string } | undefined;
+  servicesStopped = false;
+  installing = false;
+  bootstrap: { readonly chain: number; readonly recover: boolean; readonly skipHashCheck: boolean } | undefined;
+  /** Set when etcd has given up until the next boot or Bootstrap. */
+  etcdHalt: { readonly state: 'Finished' | 'Failed'; readonly message: string } | undefined;
+  /** Why the last attempt to join etcd failed. */
+  joinRefusal: string | undefined;
+  /** What the kubelet last told Kubernetes. */
+  reported: { readonly cluster: EtcdCluster; readonly name: string; readonly summary: string } | undefined;
+  manifestsCreatedFor: MachineConfig | undefined;
+  readonly #clock: Clock;
+  readonly #sockets = new Map<Socket, number>();
+
+  constructor(clock: Clock, chain: number, advance: () => void) {
+    this.#clock = clock;
+    this.chain = chain;
+    this.steps = new Steps(clock, advance);
+  }
+
+  /** Never settles if the boot ends first. */
+  sleep(seconds: number): Promise<void> {
+    return new Promise((resolve) => {
+      this.#clock.after(seconds, () => {
+        if (!this.ended) resolve();
+      });
+    });
+  }
+
+  adopt(socket: Socket, port: number): void {
+    this.#sockets.set(socket, port);
+    socket.once('close', () => this.#sockets.delete(socket));
+  }
+
+  /** Cuts the connection of one peer, given as "ADDRESS:PORT". */
+  hangUp(peer: string): void {
+    for (const socket of this.#sockets.keys()) {
+      if (peer.endsWith(`:${socket.remotePort ?? ''}`)) socket.destroy();
+    }
+  }
+
+  /** Cuts the connections to one port, or all. */
+  cut(port?: number): void {
+    const sockets = [...this.#sockets].filter(([, to]) => (port ?? to) === to).map(([socket]) => socket);
+    if (sockets.length === 0) return;
+    for (const socket of sockets) this.#sockets.delete(socket);
+    setTimeout(() => {
+      for (const socket of sockets) socket.destroy();
+    }, FLUSH_MS);
+  }
+
+  end(): void {
+    this.ended = true;
+    this.steps.stop();
+    this.trial?.cancel();
+    this.cut();
+    for (const ending of this.endings) ending();
+  }
+}

@@ -1,0 +1,126 @@
+import { randomBytes } from 'node:crypto';
+import { KubeCluster } from '../../kubernetes/index.js';
+import { at, listAt, textAt } from '../data.js';
+import { reaches } from '../network/reach.js';
+import type { Realm } from '../realm.js';
+import type { Cause } from '../records.js';
+import type { TalosNode } from './node.js';
+
+export const ETCD_PORTS = { client: 2379, peer: 2380 } as const;
+
+export interface Member {
+  readonly id: bigint;
+  readonly node: TalosNode;
+  readonly address: string;
+  /** Empty until the member has started once. */
+  name: string;
+  learner: boolean;
+  /** What took it down, until it runs again. */
+  stoppedBy?: Cause | undefined;
+  alarm?: 'NOSPACE' | 'CORRUPT' | undefined;
+}
+
+const majority = (voters: number) => Math.floor(voters / 2) + 1;
+
+/** The membership and quorum of one etcd cluster, and the Kubernetes state that it stores. */
+export class EtcdCluster {
+  readonly kube: KubeCluster;
+  members: Member[] = [];
+  leader: Member | undefined;
+  term = 1;
+  /** When the membership last changed, for the critical path. */
+  chain = 0;
+  readonly #realm: Realm;
+  #readyNodes: Set<string> | undefined;
+
+  constructor(realm: Realm, snapshot?: Buffer) {
+    this.#realm = realm;
+    this.kube = new KubeCluster({ clock: realm.clock, traffic: realm.traffic, ...(snapshot && { snapshot }) });
+    this.kube.onChange(() => (this.#readyNodes = undefined));
+  }
+
+  get voters(): Member[] {
+    return this.members.filter(({ learner }) => !learner);
+  }
+
+  runs(member: Member): boolean {
+    const { ephemeral, boot } = member.node;
+    return ephemeral.etcd?.member === member && this.members.includes(member) && !!boot?.steps.done('etcd');
+  }
+
+  /** Whether the member runs and is in touch with a leader. */
+  serves(member: Member): boolean {
+    return !!this.leader && this.#connected(member, this.leader);
+  }
+
+  nodeIsReady(name: string): boolean {
+    const ready = (condition: unknown) => at(condition, 'type') === 'Ready' && at(condition, 'status') === 'True';
+    this.#readyNodes ??= new Set(
+      this.kube
+        .list('Node')
+        .filter((node) => listAt(node, 'status.conditions').some(ready))
+        .map((node) => textAt(node, 'metadata.name') ?? ''),
+    );
+    return this.#readyNodes.has(name);
+  }
+
+  /** Keeps the leader while it has a majority, and otherwise finds one that has. */
+  elect(cause: Cause): void {
+    const { voters, leader: before } = this;
+    const { records, clock } = this.#realm;
+    const down = voters.filter((voter) => !this.runs(voter));
+    const taken = down.filter(({ stoppedBy }) => stoppedBy && stoppedBy !== 'injected');
+    records.mostControlPlanesDown = Math.max(records.mostControlPlanesDown, taken.length);
+
+    this.leader = [...voters.filter((voter) => voter === before), ...voters].find((voter) => this.#canLead(voter));
+    if (this.leader && this.leader !== before) this.term++;
+    if (this.leader || !before) return;
+    const names = (members: Member[]) => members.map(({ node }) => node.spec.name);
+    records.quorumLosses.push({ at: clock.now(), cause, voters: names(voters), down: names(down) });
+  }
+
+  /** Hands the lead to another voter, if one can take it. */
+  moveLeader(): Member | undefined {
+    const next = this.voters.find((voter) => voter !== this.leader && this.#canLead(voter));
+    this.leader = next ?? this.leader;
+    return next;
+  }
+
+  /** The first member is a voter; later ones start as learners. Throws etcd's refusals. */
+  add(node: TalosNode, address: string): Member {
+    const learner = this.members.length > 0;
+    if (!this.voters.every((voter) => this.serves(voter))) throw new Error('etcdserver: unhealthy cluster');
+    if (this.members.some((member) => member.address === address)) throw new Error('Peer URLs already exists');
+    if (this.members.length > this.voters.length) throw new Error('etcdserver: too many learner members in cluster');
+    const member = { id: randomBytes(8).readBigUInt64BE(), node, address, name: '', learner };
+    this.members.push(member);
+    return member;
+  }
+
+  /** Throws, as etcd's strict reconfiguration check does, if the rest could not keep a quorum. */
+  remove(member: Member): void {
+    const rest = this.voters.filter((voter) => voter !== member);
+    if (rest.length === 0) throw new Error('etcdserver: re-configuration failed due to not enough started members');
+    const active = rest.filter((voter) => this.serves(voter));
+    if (!member.learner && this.serves(member) && active.length < majority(rest.length)) {
+      throw new Error('etcdserver: unhealthy cluster');
+    }
+    this.members = this.members.filter((other) => other !== member);
+    this.#realm.changed('call');
+  }
+
+  #connected(a: Member, b: Member): boolean {
+    return this.runs(a) && this.runs(b) && reaches(a.node, b.node, ETCD_PORTS.peer) !== undefined;
+  }
+
+  #canLead(member: Member): boolean {
+    const { voters } = this;
+    return voters.filter((voter) => this.#connected(member, voter)).length >= majority(voters.length);
+  }
+}
+
+/** The cluster that this node's etcd answers reads and writes for. */
+export function healthyEtcd(node: TalosNode): EtcdCluster | undefined {
+  const { cluster, member } = node.ephemeral.etcd ?? {};
+  return member && !member.learner && cluster?.serves(member) ? cluster : undefined;
+}

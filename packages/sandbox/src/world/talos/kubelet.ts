@@ -1,0 +1,126 @@
+import { STATIC_PODS, type MachineConfig } from '../config/machine-config.js';
+import { bootstrapManifests } from '../config/manifests.js';
+import { tagOf } from '../config/versions.js';
+import { at, listAt, mapAt, textAt } from '../data.js';
+import { DURATIONS } from '../durations.js';
+import { passes, PORTS } from '../network/addresses.js';
+import { all, when, type Chain } from '../steps.js';
+import type { Boot } from './boot.js';
+import { findControlPlane } from './control-planes.js';
+import { healthyEtcd, type EtcdCluster } from './etcd-cluster.js';
+import type { Running } from './startup.js';
+
+function taintsOf(config: MachineConfig): { key: string; value?: string; effect: string }[] {
+  const taint = (key: string, value: string | undefined, effect: string) => ({ key, ...(value && { value }), effect });
+  const registered = listAt(config.section('kubelet'), 'extraConfig.registerWithTaints').map((entry) =>
+    taint(textAt(entry, 'key') ?? '', textAt(entry, 'value'), textAt(entry, 'effect') ?? ''),
+  );
+  // A worker may not change its own taints.
+  if (!config.controlPlane) return registered;
+  const own = Object.entries(mapAt(config.main, 'machine.nodeTaints')).map(([key, text]) => {
+    const parts = text.split(':');
+    return taint(key, parts.at(-2), parts.at(-1) ?? '');
+  });
+  const schedulable = ['ControlPlanes', 'Masters'].some((name) => config.flag(`cluster.allowSchedulingOn${name}`));
+  const reserved = schedulable ? [] : [taint('node-role.kubernetes.io/control-plane', undefined, 'NoSchedule')];
+  return [...registered, ...own, ...reserved];
+}
+
+function runStaticPods({ node, boot, config, pull }: Running, settled: MachineConfig, kubelet: Chain): void {
+  const { steps } = boot;
+  const { version } = node.release;
+  // Pods outlive a restart of the kubelet.
+  const able = when(!boot.servicesStopped, steps.once('static-pods', all(kubelet, steps.chain('etcd-up')), 0));
+  for (const component of STATIC_PODS) {
+    const pulled = pull(settled.image(component, version), able);
+    steps.hold(component, pulled, DURATIONS.staticPodStart, settled.settings(component));
+  }
+  if (!steps.done('kube-apiserver')) return boot.cut(PORTS.kubernetes);
+  const cluster = healthyEtcd(node);
+  if (!cluster || boot.manifestsCreatedFor === config) return;
+  boot.manifestsCreatedFor = config;
+  cluster.kube.createMissing([...bootstrapManifests(config, version).values()].flat());
+}
+
+function report({ node, boot, config }: Running, settled: MachineConfig, cluster: EtcdCluster, address: string): void {
+  const { version } = node.release;
+  const name = node.hostname;
+  const staticPods = (config.controlPlane && boot.steps.done('static-pods') ? STATIC_PODS : []).map((component) => ({
+    component,
+    image: settled.image(component, version),
+    ready: boot.steps.done(component),
+  }));
+  const kubeletVersion = tagOf(settled.image('kubelet', version)).replace(/-(fat|slim)$/, '');
+  const summary = JSON.stringify([boot.configVersion, kubeletVersion, staticPods]);
+  if (boot.reported?.cluster !== cluster || boot.reported.name !== name) withdraw(boot);
+  if (boot.reported?.summary === summary) return;
+  boot.reported = { cluster, name, summary };
+  cluster.kube.reportNode({
+    name,
+    address,
+    controlPlane: config.controlPlane,
+    kubeletVersion,
+    bootId: boot.id,
+    labels: mapAt(config.main, 'machine.nodeLabels'),
+    registerTaints: taintsOf(config),
+    staticPods,
+  });
+  if (node.cordoned) cluster.kube.uncordon(name);
+  node.cordoned = false;
+}
+
+/** Runs the kubelet and a control plane's static pods, and keeps the Node up to date while the API can be reached. */
+export function runKubelet(running: Running, prepared: Chain): void {
+  const { node, boot, config, pull } = running;
+  const { steps } = boot;
+  const noticed = steps.hold(
+    'notice',
+    when(boot.settled !== config, 0),
+    DURATIONS.noticeConfig,
+    `${boot.configVersion}`,
+  );
+  if (!boot.settled || noticed !== undefined) boot.settled = config;
+  const { settled } = boot;
+
+  const { address } = node;
+  const subnets = settled.texts('machine.kubelet.nodeIP.validSubnets');
+  const usable = address && settled.derive(`node IP ${address}`, () => passes(address, subnets));
+  const pulled = pull(settled.image('kubelet', node.release.version), when(usable, prepared));
+  const kubelet = steps.hold('kubelet', pulled, DURATIONS.kubeletStart, settled.settings('kubelet'));
+  if (config.controlPlane) runStaticPods(running, settled, kubelet);
+  if (boot.servicesStopped) return;
+
+  const offers = (server: Running['node']) => {
+    const theirs = server.boot?.config;
+    const trusted = config.trusted('cluster').includes(theirs?.field('cluster.ca.crt') ?? '');
+    const admitted = boot.reported ?? theirs?.field('cluster.token') === config.field('cluster.token');
+    const up = server.boot?.steps.chain('kube-apiserver');
+    return when(up !== undefined && trusted && admitted && healthyEtcd(server), up);
+  };
+  // KubePrism adds the discovered control planes to the cluster endpoint.
+  const byDiscovery = config.flag('machine.features.kubePrism.enabled');
+  const api = kubelet === undefined ? undefined : findControlPlane(node, PORTS.kubernetes, offers, { byDiscovery });
+  const cluster = api && healthyEtcd(api.node);
+  const registered = steps.hold('registered', all(kubelet, api?.chain), DURATIONS.nodeRegistration);
+  if (cluster && address && registered !== undefined) report(running, settled, cluster, address);
+  if (steps.hold('silence', when(boot.reported && !cluster, 0), DURATIONS.nodeGrace) !== undefined) withdraw(boot);
+}
+
+/** Kubernetes stops hearing from the node. */
+export function withdraw(boot: Boot): void {
+  const { reported } = boot;
+  boot.reported = undefined;
+  reported?.cluster.kube.reportNodeDown(reported.name);
+}
+
+/** The pods on the node that a drain would have moved. */
+export function ordinaryPods({ reported }: Boot): string[] {
+  if (!reported) return [];
+  const bound = (owner: unknown) => ['DaemonSet', 'Node'].includes(textAt(owner, 'kind') ?? '');
+  return reported.cluster.kube
+    .list('Pod')
+    .filter((pod) => (pod as { spec?: { nodeName?: string } }).spec?.nodeName === reported.name)
+    .filter((pod) => !listAt(pod, 'metadata.ownerReferences').some(bound))
+    .filter((pod) => !['Succeeded', 'Failed'].includes(String(at(pod, 'status.phase'))))
+    .map((pod) => `${textAt(pod, 'metadata.namespace') ?? ''}/${textAt(pod, 'metadata.name') ?? ''}`);
+}

@@ -1,0 +1,188 @@
+import type { Socket } from 'node:net';
+import type { Host, HostSpec } from '../../hosts.js';
+import { serveApid } from '../api/apid.js';
+import { serveKubernetes } from '../api/kube-apiserver.js';
+import type { MachineConfig } from '../config/machine-config.js';
+import type { Release } from '../config/versions.js';
+import { DURATIONS } from '../durations.js';
+import { PORTS } from '../network/addresses.js';
+import { attachmentOf } from '../network/reach.js';
+import type { Realm } from '../realm.js';
+import type { Cause, Stop, Upgrade } from '../records.js';
+import { Boot } from './boot.js';
+import type { EtcdCluster, Member } from './etcd-cluster.js';
+import { ordinaryPods, withdraw } from './kubelet.js';
+import { startUp } from './startup.js';
+
+/** The EPHEMERAL partition. */
+export interface Ephemeral {
+  readonly images: Set<string>;
+  etcd?: { readonly cluster: EtcdCluster; readonly member: Member; readonly chain: number } | undefined;
+  recoverySnapshot?: Buffer | undefined;
+}
+
+const SERVICE_AT: Record<number, string[]> = {
+  [PORTS.apid]: ['apid', 'maintenance'],
+  [PORTS.trustd]: ['trustd'],
+  [PORTS.kubernetes]: ['kube-apiserver'],
+};
+
+/** A machine with Talos on its disk. */
+export class TalosNode implements Host {
+  readonly realm: Realm;
+  readonly spec: HostSpec;
+  readonly platform: HostSpec['platform'] | 'metal';
+  readonly powerOffListeners: (() => void)[] = [];
+  boot: Boot | undefined;
+
+  release: Release;
+  /** What the installer has written for the next boot. */
+  installed: { readonly release: Release; readonly record: Upgrade; readonly fails: boolean } | undefined;
+  stored: MachineConfig | undefined;
+  ephemeral: Ephemeral = { images: new Set() };
+  /** After a reset of the whole system disk there is nothing to boot. */
+  erased = false;
+  /** The node cordoned itself, and undoes that when it is back. */
+  cordoned = false;
+  nextUpgradeFault: 'rollback' | 'installer' | undefined;
+
+  #powered = false;
+  #crashed = false;
+  #addresses: string[] = [];
+  #revision = 0;
+
+  constructor(realm: Realm, spec: HostSpec, release: Release, platform: TalosNode['platform'] = spec.platform) {
+    this.realm = realm;
+    this.spec = spec;
+    this.release = release;
+    this.platform = platform;
+  }
+
+  /** Only the part before the first dot names the node in etcd and Kubernetes. */
+  get hostname(): string {
+    return (this.boot?.config?.hostname ?? this.spec.name).replace(/\..*/, '');
+  }
+
+  get address(): string | undefined {
+    return attachmentOf(this)?.address;
+  }
+
+  /** Private first. */
+  get addresses(): readonly string[] {
+    return this.#addresses;
+  }
+
+  /** For a record. */
+  get entry(): { node: string; at: number } {
+    return { node: this.spec.name, at: this.realm.clock.now() };
+  }
+
+  /** Starts whatever has become possible, and stops what no longer is. */
+  advance(cause: Cause = 'call'): void {
+    const { boot, realm } = this;
+    if (!boot || boot.ended) return;
+    startUp(this, boot);
+    this.#claim([this.address, this.spec.publicAddress()].filter((address) => address !== undefined));
+    if (!boot.config?.controlPlane) return;
+    realm.controlPlanes.add(this);
+    if (boot.steps.revision === this.#revision) return;
+    this.#revision = boot.steps.revision;
+    realm.changed(cause);
+  }
+
+  activate(config: MachineConfig | undefined, cause: Cause = 'call'): void {
+    const { boot } = this;
+    if (!boot) return;
+    if (!boot.config) boot.cut(PORTS.apid);
+    boot.config = config;
+    boot.configVersion++;
+    this.advance(cause);
+    if (config?.controlPlane) this.realm.changed(cause);
+  }
+
+  powerOn(chainSeconds: number): void {
+    this.#powered = true;
+    this.start(chainSeconds);
+  }
+
+  powerOff(): void {
+    this.#powered = false;
+    this.stop('power-off', 'cloud');
+  }
+
+  remove(): void {
+    this.#powered = false;
+    this.realm.hosts.delete(this);
+    this.stop('removal', 'cloud');
+  }
+
+  crash(): void {
+    this.#crashed = true;
+    this.stop('crash', 'injected');
+  }
+
+  revive(): void {
+    this.#crashed = false;
+    this.start(this.realm.clock.now());
+  }
+
+  shutDown(): void {
+    this.#powered = false;
+    for (const listener of this.powerOffListeners) listener();
+  }
+
+  start(chain: number): void {
+    if (this.boot || !this.#powered || this.#crashed || this.erased) return;
+    const { installed } = this;
+    this.installed = undefined;
+    if (installed) installed.record.outcome = installed.fails ? 'rolled-back' : 'booted';
+    if (installed && !installed.fails) this.release = installed.release;
+    const boot = new Boot(this.realm.clock, chain, () => this.advance());
+    this.boot = boot;
+    // A release that fails costs one more boot before the old one runs.
+    boot.steps.once('firmware', chain, installed?.fails ? DURATIONS.talosBoot : 0);
+  }
+
+  /** Stops the pods and etcd, and leaves the API up. */
+  stopServices(kind: Stop['kind'], cause: Cause): void {
+    const { boot, realm } = this;
+    if (!boot || boot.servicesStopped) return;
+    boot.servicesStopped = true;
+    realm.records.stops.push({ ...this.entry, kind, cause, pods: ordinaryPods(boot) });
+    withdraw(boot);
+    const member = this.ephemeral.etcd?.member;
+    if (member) member.stoppedBy ??= cause;
+    this.advance(cause);
+  }
+
+  stop(kind: Stop['kind'], cause: Cause): void {
+    this.stopServices(kind, cause);
+    this.boot?.end();
+    this.boot = undefined;
+    this.#claim([]);
+    if (this.realm.controlPlanes.delete(this)) this.realm.changed(cause);
+  }
+
+  listens(port: number): boolean {
+    const up = SERVICE_AT[port]?.some((service) => this.boot?.steps.done(service)) ?? false;
+    return up && this.#addresses.length > 0;
+  }
+
+  connect(port: number, socket: Socket): void {
+    const { boot } = this;
+    socket.on('error', () => socket.destroy());
+    if (!boot || !this.listens(port)) return void socket.destroy();
+    boot.adopt(socket, port);
+    if (port === PORTS.apid) serveApid(this, boot, socket);
+    else if (port === PORTS.kubernetes) serveKubernetes(this, boot, socket);
+    else socket.resume();
+  }
+
+  #claim(addresses: string[]): void {
+    if (addresses.join() === this.#addresses.join()) return;
+    const index = this.realm.nodesByAddress;
+    for (const address of this.#addresses) index.get(address)?.delete(this);
+    for (const address of addresses) index.set(address, (index.get(address) ?? new Set<TalosNode>()).add(this));
+    this.#addresses = addresses;
+  }
+}

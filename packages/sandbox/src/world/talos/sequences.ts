@@ -1,0 +1,111 @@
+// What a node goes through after it has replied to a reboot, an upgrade or a reset.
+import { randomUUID } from 'node:crypto';
+import { configFaults, kubernetesFaults } from '../config/validation.js';
+import { installsOver, type Release } from '../config/versions.js';
+import { DURATIONS } from '../durations.js';
+import type { Stop, Upgrade } from '../records.js';
+import type { Boot, SequenceStage } from './boot.js';
+import { leaveEtcd } from './etcd-service.js';
+import type { TalosNode } from './node.js';
+
+type Wait = (seconds: number) => Promise<void>;
+
+/** Returns the id that events carry. Only a reboot takes over from another sequence; the others are dropped. */
+function begin(boot: Boot, stage: SequenceStage, run: (wait: Wait) => Promise<void>): string {
+  const sequence = { stage, actorId: randomUUID() };
+  if (boot.sequence && stage !== 'rebooting') return sequence.actorId;
+  boot.sequence = sequence;
+  void run(async (seconds) => {
+    await boot.sleep(seconds);
+    if (boot.sequence !== sequence) await new Promise(() => undefined);
+  });
+  return sequence.actorId;
+}
+
+async function stopServices(node: TalosNode, kind: Stop['kind'], wait: Wait): Promise<void> {
+  await wait(DURATIONS.stopPods);
+  node.stopServices(kind, 'call');
+  await wait(DURATIONS.shutdown);
+}
+
+async function drain(node: TalosNode, { reported }: Boot, wait: Wait): Promise<void> {
+  if (reported?.cluster.leader) {
+    reported.cluster.kube.cordonAndDrain(reported.name);
+    node.cordoned = true;
+  }
+  await wait(DURATIONS.drain);
+}
+
+function restart(node: TalosNode): void {
+  node.stop('reboot', 'call');
+  node.start(node.realm.clock.now());
+}
+
+/** Runs the installer to its end, and returns why it failed, if it did. */
+export function install(node: TalosNode, release: Release, api: Upgrade['api']): string | undefined {
+  const [from, to] = [node.release.version, release.version];
+  const config = node.boot?.config;
+  const [refusal] = installsOver(to, from)
+    ? config
+      ? [...configFaults(config, to), ...kubernetesFaults(config, to)]
+      : []
+    : [`host version ${from} cannot be changed to Talos ${to}`];
+  const record: Upgrade = { ...node.entry, api, from, to, outcome: refusal ? 'refused' : 'installed' };
+  node.realm.records.upgrades.push(record);
+  if (refusal) return `pre-flight checks failed: ${refusal}`;
+
+  const fault = node.nextUpgradeFault;
+  node.nextUpgradeFault = undefined;
+  if (fault === 'installer') {
+    record.outcome = 'installer-failed';
+    return 'failed to install the bootloader';
+  }
+  node.installed = { release, record, fails: fault === 'rollback' };
+  return undefined;
+}
+
+export function reboot(node: TalosNode, boot: Boot): string {
+  return begin(boot, 'rebooting', async (wait) => {
+    await stopServices(node, 'reboot', wait);
+    restart(node);
+  });
+}
+
+/** The node reboots whether or not the installer succeeds. */
+export function upgrade(node: TalosNode, boot: Boot, release: Release, { staged }: { staged: boolean }): string {
+  return begin(boot, 'upgrading', async (wait) => {
+    if (!staged) await drain(node, boot, wait);
+    await stopServices(node, 'reboot', wait);
+    await wait(DURATIONS.install);
+    install(node, release, 'legacy');
+    restart(node);
+  });
+}
+
+export interface ResetOptions {
+  readonly graceful: boolean;
+  readonly reboot: boolean;
+  /** Partition labels, or the whole system disk. */
+  readonly wipe: readonly string[] | 'disk';
+}
+
+export function reset(node: TalosNode, boot: Boot, { graceful, reboot: reboots, wipe }: ResetOptions): string {
+  return begin(boot, 'resetting', async (wait) => {
+    if (graceful) await drain(node, boot, wait);
+    try {
+      if (graceful && boot.config?.controlPlane) leaveEtcd(node, boot);
+    } catch {
+      // A failed sequence ends in a reboot, with nothing wiped.
+      return restart(node);
+    }
+    await stopServices(node, 'reset', wait);
+    await wait(DURATIONS.wipe);
+    node.stop('reset', 'call');
+    const wipes = (label: string) => wipe === 'disk' || wipe.includes(label);
+    if (wipes('STATE')) node.stored = undefined;
+    if (wipes('EPHEMERAL')) node.ephemeral = { images: new Set() };
+    node.erased = wipe === 'disk';
+    if (reboots) node.start(node.realm.clock.now());
+    else node.shutDown();
+  });
+}

@@ -1,0 +1,103 @@
+import type { MachineConfig } from '../config/machine-config.js';
+import { configFromUserData } from '../config/user-data.js';
+import { configFaults } from '../config/validation.js';
+import { minorOf } from '../config/versions.js';
+import { flagAt, textsAt } from '../data.js';
+import { DURATIONS } from '../durations.js';
+import { PORTS } from '../network/addresses.js';
+import { egressOf } from '../network/reach.js';
+import { all, when, type Chain } from '../steps.js';
+import type { Boot } from './boot.js';
+import { findControlPlane } from './control-planes.js';
+import { runEtcd } from './etcd-service.js';
+import { runKubelet } from './kubelet.js';
+import type { TalosNode } from './node.js';
+
+const AMAZON_TIME = '169.254.169.123';
+
+/** A configured node, as its services see it. */
+export interface Running {
+  readonly node: TalosNode;
+  readonly boot: Boot;
+  readonly config: MachineConfig;
+  /** When the image was on the disk. Starts the pull once `needs` has happened. */
+  readonly pull: (image: string, needs: Chain) => Chain;
+}
+
+function acquire(node: TalosNode, boot: Boot): void {
+  const { version } = node.release;
+  try {
+    const [fault] = node.stored ? configFaults(node.stored, version) : [];
+    if (fault) throw new Error(fault);
+    node.stored ??= configFromUserData(node.spec, version);
+    boot.config = node.stored;
+    boot.configVersion++;
+  } catch (error) {
+    boot.failure = (error as Error).message;
+  }
+  boot.acquired = true;
+}
+
+function keepsTimeOffline(node: TalosNode, config: MachineConfig): boolean {
+  return config.derive(`offline time ${node.release.version}`, () => {
+    const document = config.document('TimeSyncConfig');
+    const disabled =
+      document?.enabled !== undefined ? !flagAt(document, 'enabled') : config.flag('machine.time.disabled');
+    const servers = [...config.texts('machine.time.servers'), ...textsAt(document, 'ntp.servers')];
+    const amazon = servers.length > 0 ? servers.includes(AMAZON_TIME) : minorOf(node.release.version) >= 10;
+    return disabled || (node.platform === 'aws' && amazon);
+  });
+}
+
+/** When a control plane's trustd could sign this worker's certificate. */
+function signedByTrustd(node: TalosNode, worker: Boot, config: MachineConfig): Chain {
+  const signer = findControlPlane(node, PORTS.trustd, ({ boot }) => {
+    const sameToken = boot?.config?.field('machine.token') === config.field('machine.token');
+    const trusted = config.trusted('machine').includes(boot?.config?.field('machine.ca.crt') ?? '');
+    return when(sameToken && trusted, boot?.steps.chain('trustd'));
+  });
+  worker.signedBy = signer?.node.boot?.config?.authority('machine.ca') ?? worker.signedBy;
+  return signer?.chain;
+}
+
+/** Declares every step from power to running pods, each with what it waits for. */
+export function startUp(node: TalosNode, boot: Boot): void {
+  const { steps } = boot;
+  const kernel = node.realm.boots(steps, node.spec.name, steps.chain('firmware'), 'talosBoot');
+  if (kernel === undefined) return;
+  // The metadata service is out of reach without a network.
+  if (!boot.acquired && (node.stored ?? node.spec.attachment() ?? node.spec.publicAddress())) acquire(node, boot);
+  if (!boot.acquired || boot.failure) return;
+
+  const { config } = boot;
+  steps.hold('maintenance', when(!config, kernel), DURATIONS.apid);
+  if (!config) return;
+
+  const egress = egressOf(node);
+  const online = all(kernel, egress?.chain);
+  const time = steps.once('time', keepsTimeOffline(node, config) ? kernel : online, DURATIONS.timeSync);
+  const runtime = steps.once('cri', kernel, DURATIONS.containerRuntime);
+  const found = steps.once('discovery', when(config.discoveryId, online), DURATIONS.discovery, config.discoveryId);
+  const endpoints = config.derive('mesh', () => JSON.stringify(config.kubeSpan ?? ''));
+  steps.hold('mesh', when(config.kubeSpan, all(found, online)), DURATIONS.crossZoneHandshake, endpoints);
+
+  if (config.controlPlane) steps.once('trustd', time, DURATIONS.trustd);
+  if (!steps.done('apid')) {
+    steps.once('apid', config.controlPlane ? kernel : all(time, signedByTrustd(node, boot, config)), DURATIONS.apid);
+  }
+
+  const pull = (image: string, needs: Chain) => {
+    const { images } = node.ephemeral;
+    if (images.has(image)) return all(needs, steps.chain(image) ?? 0);
+    const available = when(!node.realm.missingImages.has(image), online);
+    const pulled = steps.once(image, all(needs, available), DURATIONS.imagePull);
+    if (pulled !== undefined) images.add(image);
+    return all(needs, pulled);
+  };
+  const running = { node, boot, config, pull };
+  const prepared = when(!boot.servicesStopped, all(time, runtime));
+  if (config.controlPlane) runEtcd(running, prepared);
+  runKubelet(running, prepared);
+  const services = ['apid', 'kubelet', ...(config.controlPlane ? ['etcd-up'] : [])];
+  steps.once('running', all(...services.map((service) => steps.chain(service))), 0);
+}
