@@ -1,1 +1,2 @@
-export {};
+export { hcloud } from './hcloud.js';
+export type { HcloudOptions } from './options.js';

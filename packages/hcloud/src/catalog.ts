@@ -1,0 +1,56 @@
+import { unique, type CallOptions } from '@taloskit/core';
+import type { Api } from './api.js';
+import type { DesiredZone } from './desired.js';
+import type { BalancerType, Image, Location, Priced, ServerType } from './wire.js';
+
+/** What Hetzner offers. */
+export interface Catalog {
+  readonly locations: readonly Location[];
+  readonly serverTypes: readonly ServerType[];
+  readonly balancerTypes: readonly BalancerType[];
+  /** The system images, and those that the spec names by id. */
+  readonly images: readonly Image[];
+}
+
+export async function readCatalog(api: Api, zones: readonly DesiredZone[], options: CallOptions): Promise<Catalog> {
+  const ids = unique(zones.flatMap(({ servers }) => servers.flatMap(({ image }) => image?.match(/^\d+$/)?.[0] ?? [])));
+  const [locations, serverTypes, balancerTypes, system, named] = await Promise.all([
+    api.list('locations', {}, options),
+    api.list('server_types', {}, options),
+    api.list('load_balancer_types', {}, options),
+    api.list('images', { type: 'system', status: 'available' }, options),
+    Promise.all(ids.map((id) => api.find<Image>(`/images/${id}`, 'image', options))),
+  ]);
+  return { locations, serverTypes, balancerTypes, images: [...system, ...named.flatMap((image) => image ?? [])] };
+}
+
+export function monthlyPrice(item: Priced | undefined, location: string): number | undefined {
+  const price = item?.prices.find((it) => it.location === location);
+  return price && Number(price.price_monthly.net);
+}
+
+export function isRetired({ deprecation }: Pick<BalancerType, 'deprecation'>): boolean {
+  return Date.parse(deprecation?.unavailable_after ?? '') <= Date.now();
+}
+
+export function isInStock(type: ServerType, location: string): boolean {
+  return type.locations.some((it) => it.name === location && it.available && !isRetired(it));
+}
+
+/** Cheapest first. */
+export function inStock({ serverTypes }: Catalog, location: string): ServerType[] {
+  const price = (type: ServerType) => monthlyPrice(type, location) ?? Number.MAX_VALUE;
+  return serverTypes.filter((type) => isInStock(type, location)).sort((a, b) => price(a) - price(b));
+}
+
+/** The image of that name or id, or else the newest Debian, if it can boot the type. */
+export function imageFor({ images }: Catalog, type: ServerType, wanted?: string): Image | undefined {
+  return images
+    .filter((image) => (wanted ? [image.name, String(image.id)].includes(wanted) : image.name?.startsWith('debian-')))
+    .filter((image) => boots(image, type))
+    .sort((a, b) => Number(b.os_version) - Number(a.os_version))[0];
+}
+
+export function boots(image: Image, type: ServerType): boolean {
+  return image.architecture === type.architecture && image.disk_size <= type.disk;
+}

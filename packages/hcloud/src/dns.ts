@@ -1,0 +1,148 @@
+// Keeps the endpoint's A records, if its domain is in Hetzner DNS.
+import { isIP } from 'node:net';
+import { apiEndpoints, change, ownerLabels, unique, TaloskitError } from '@taloskit/core';
+import type { CallOptions, Change, ClusterConfigs, Step } from '@taloskit/core';
+import type { Project } from './project.js';
+import { persist, unlessMissing } from './refusals.js';
+import type { Request } from './transport.js';
+import type { DnsZone, RecordSet, Started } from './wire.js';
+
+const TTL_SECONDS = 60;
+
+interface DnsPlan {
+  readonly steps: readonly Step[];
+  readonly cleanup: readonly Step[];
+  readonly notices: readonly string[];
+  readonly managesDns: boolean;
+}
+
+/** `name` is relative to the zone. */
+interface Place {
+  readonly zone: DnsZone;
+  readonly name: string;
+}
+
+/** Addresses are added at once but removed in the cleanup: new control planes join through the old ones. */
+export async function planDns(project: Project, configs: ClusterConfigs, options: CallOptions): Promise<DnsPlan> {
+  const unmanaged = { steps: [], cleanup: [], notices: [], managesDns: false };
+  const wanted = unique(apiEndpoints(configs.pools, configs.platforms));
+  if (isIP(configs.endpoint) || wanted.length === 0) return unmanaged;
+  const place = placeOf(configs.endpoint, await primaryZones(project, options));
+  if (!place) return unmanaged;
+
+  const live = await recordSetAt(project, place, options);
+  if (live && !isOurs(project, live)) {
+    const notice = `${fullName(place)} has a ${live.type} record without the label ${project.selector}, so it is left alone.`;
+    return { ...unmanaged, notices: [notice] };
+  }
+  const step = (
+    id: string,
+    from: readonly string[],
+    edit: (values: readonly string[]) => readonly string[],
+  ): Step[] => {
+    if (sameValues(from, edit(from))) return [];
+    const fields = [{ path: 'A', from: from.join(', ') || undefined, to: edit(from).join(', ') }];
+    const planned = dnsChange(from.length > 0 ? 'update' : 'create', place, { id: `${id}/${fullName(place)}`, fields });
+    return [{ change: planned, run: (call) => write(project, place, edit, call) }];
+  };
+  const adding = (values: readonly string[]) => unique([...values, ...wanted]);
+  return {
+    steps: step('DNS record', valuesOf(live), adding),
+    cleanup: step('trim DNS record', adding(valuesOf(live)), () => wanted),
+    notices: [],
+    managesDns: true,
+  };
+}
+
+/** `endpoint` is the record's. Where it is missing or only a hash, every zone is searched. */
+export async function planDnsRemoval(
+  project: Project,
+  endpoint: string | undefined,
+  options: CallOptions,
+): Promise<Step[]> {
+  if (endpoint !== undefined && isIP(endpoint)) return [];
+  const zones = await primaryZones(project, options);
+  const searched = endpoint?.includes('.') ? zones.filter((zone) => placeOf(endpoint, [zone])) : zones;
+  const found = searched.map(async (zone) => {
+    const sets = await project.api.list('rrsets', { label_selector: project.selector }, options, `/zones/${zone.id}`);
+    return sets.filter((set) => isOurs(project, set)).map(({ name }) => ({ zone, name }));
+  });
+  return (await Promise.all(found)).flat().map((place) => ({
+    change: dnsChange('delete', place, {}),
+    run: (call) => write(project, place, () => [], call),
+  }));
+}
+
+async function primaryZones({ api }: Project, options: CallOptions): Promise<DnsZone[]> {
+  return (await api.list('zones', {}, options)).filter(({ mode }) => mode === 'primary');
+}
+
+function placeOf(endpoint: string, zones: readonly DnsZone[]): Place | undefined {
+  const host = endpoint.toLowerCase().replace(/\.$/, '');
+  const [zone] = zones
+    .filter(({ name }) => `.${host}`.endsWith(`.${name}`))
+    .sort((a, b) => b.name.length - a.name.length);
+  return zone && { zone, name: host.slice(0, -zone.name.length - 1) || '@' };
+}
+
+function fullName({ zone, name }: Place): string {
+  return name === '@' ? zone.name : `${name}.${zone.name}`;
+}
+
+function dnsChange(action: Change['action'], place: Place, details: Partial<Change>): Change {
+  return change({ action, kind: 'DNS record', name: fullName(place), ...details });
+}
+
+/** The A records of the name, or the CNAME that rules them out. */
+async function recordSetAt({ api }: Project, { zone, name }: Place, options: CallOptions) {
+  const sets = await api.list('rrsets', { name }, options, `/zones/${zone.id}`);
+  return sets.find((set) => set.name === name && ['A', 'CNAME'].includes(set.type));
+}
+
+function isOurs(project: Project, set: RecordSet): boolean {
+  return set.type === 'A' && project.owns(set);
+}
+
+function valuesOf(set: RecordSet | undefined): string[] {
+  return set?.records.map(({ value }) => value) ?? [];
+}
+
+function sameValues(a: readonly string[], b: readonly string[]): boolean {
+  return a.toSorted().join() === b.toSorted().join();
+}
+
+/** Reads before every attempt, so that it never overwrites a set that has become someone else's. */
+function write(
+  project: Project,
+  place: Place,
+  edit: (values: readonly string[]) => readonly string[],
+  options: CallOptions,
+): Promise<void> {
+  const about = `DNS record ${fullName(place)}`;
+  return persist(async () => {
+    const live = await recordSetAt(project, place, options);
+    if (live && !isOurs(project, live)) {
+      const hint = 'Run the same command again: it leaves that record to you.';
+      throw new TaloskitError(`The ${about} lacks the label ${project.selector}.`, { code: 'conflict', hint });
+    }
+    const values = edit(valuesOf(live));
+    if (sameValues(values, valuesOf(live))) return;
+    const sending = project.api.send<Started>({ ...requestFor(project, place, live, values), about }, options);
+    const reply = await (values.length > 0 ? sending : sending.catch(unlessMissing));
+    if (reply) await project.actions.finish(reply, about, options);
+  }, options);
+}
+
+function requestFor(
+  { cluster }: Project,
+  place: Place,
+  live: RecordSet | undefined,
+  values: readonly string[],
+): Request {
+  const [sets, records] = [`/zones/${place.zone.id}/rrsets`, values.map((value) => ({ value }))];
+  const set = `${sets}/${place.name}/A`;
+  if (values.length === 0) return { method: 'DELETE', path: set };
+  if (live) return { method: 'POST', path: `${set}/actions/set_records`, body: { records } };
+  const labels = ownerLabels({ cluster, role: 'endpoint' });
+  return { method: 'POST', path: sets, body: { name: place.name, type: 'A', ttl: TTL_SECONDS, records, labels } };
+}

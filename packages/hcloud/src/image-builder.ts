@@ -1,0 +1,114 @@
+// Hetzner has no image upload: a temporary server writes Talos to its own disk from the rescue system.
+import { TaloskitError, messageOf, ownerLabels, parseVersion } from '@taloskit/core';
+import type { Architecture, CallOptions, Labels } from '@taloskit/core';
+import { diskImageUrl, imageFactory, schematicFor } from '@taloskit/image-factory';
+import { startFixes } from './drift.js';
+import type { Settings } from './options.js';
+import type { Project } from './project.js';
+import { FailedAction, hasServiceCode, persist, unlessMissing } from './refusals.js';
+import { writeDisk } from './rescue.js';
+import { generateSshKey } from './ssh-key.js';
+import type { Image, LiveServer, ServerType, Started } from './wire.js';
+
+export const BUILDER_ROLE = 'image-builder';
+const TIDYING_MS = 45_000;
+const TYPES_TRIED = 3;
+
+export interface Builder {
+  readonly type: ServerType;
+  readonly location: string;
+  /** Any system image: it is overwritten before it ever boots. */
+  readonly image: Image;
+}
+
+interface Build {
+  readonly settings: Settings;
+  readonly architecture: Architecture;
+  /** Best first. */
+  readonly builders: readonly Builder[];
+  readonly description: string;
+  readonly labels: Labels;
+}
+
+export async function buildSnapshot(project: Project, build: Build, options: CallOptions): Promise<Image> {
+  const { settings, architecture } = build;
+  const { cluster, talos, imageFactoryUrl: url, dial, actionTimeoutMs: timeoutMs } = settings;
+  // The factory serves only schematics that it has been given.
+  const schematicId = await imageFactory({ url }).upload(schematicFor(talos), options);
+  const version = parseVersion(talos.version).tag;
+  const imageUrl = diskImageUrl({ platform: 'hcloud', schematicId, version, architecture, url });
+  const owned = { name: `${cluster}-builder-${architecture}`, labels: ownerLabels({ cluster, role: BUILDER_ROLE }) };
+  const { publicKey, privateKey } = generateSshKey();
+  try {
+    const key = await project.create('ssh_keys', { ...owned, public_key: publicKey }, options);
+    const server = await createBuilder(project, { ...owned, ssh_keys: [key.name] }, build.builders, options);
+    const rescue = { command: 'enable_rescue', body: { type: 'linux64', ssh_keys: [key.id] }, fields: [] };
+    await project.converge('servers', server, (live) => (live.rescue_enabled ? [] : [rescue]), options);
+    await project.converge('servers', { ...server, status: 'off' }, startFixes, options);
+    await writeDisk({ host: server.public_net.ipv4?.ip ?? '', privateKey, imageUrl, dial, timeoutMs }, options);
+    // The disk is synced, and a reboot would let Talos initialise itself.
+    const stop = { command: 'poweroff', fields: [] };
+    await project.mend('servers', server, ({ status }) => (status === 'off' ? [] : [stop]), options);
+    return await takeSnapshot(project, server, build, options);
+  } finally {
+    await tidy(project, owned.name, options);
+  }
+}
+
+/** Stock is only a forecast, so a refusal moves on to the next type. */
+async function createBuilder(
+  project: Project,
+  body: { name: string; labels: Labels; ssh_keys: string[] },
+  builders: readonly Builder[],
+  options: CallOptions,
+): Promise<LiveServer> {
+  let shortage: unknown;
+  for (const { type, location, image } of builders.slice(0, TYPES_TRIED)) {
+    const choice = { server_type: type.name, location, image: String(image.id), start_after_create: false };
+    try {
+      return await project.create('servers', { ...body, ...choice }, options);
+    } catch (error) {
+      if (!hasServiceCode(error, 'resource_unavailable') && !hasServiceCode(error, 'placement_error')) throw error;
+      shortage = error;
+    }
+  }
+  throw shortage;
+}
+
+/** Snapshots have no unique name, so after a lost reply ours is known by the server it was taken from. */
+function takeSnapshot(project: Project, server: LiveServer, build: Build, options: CallOptions): Promise<Image> {
+  const { api, actions } = project;
+  const about = `snapshot ${build.description}`;
+  return persist(async (isRepeat) => {
+    if (isRepeat) {
+      await project.existing('servers', server, options);
+      const snapshots = await api.list('images', { type: 'snapshot', status: 'available' }, options);
+      const taken = snapshots.find(({ created_from }) => created_from?.id === server.id);
+      if (taken) return taken;
+    }
+    const body = { type: 'snapshot', description: build.description, labels: build.labels };
+    const path = `/servers/${server.id}/actions/create_image`;
+    const reply = await api.send<Started & { image: Image }>({ method: 'POST', path, body, about }, options);
+    await actions.finish(reply, about, options).catch(async (error: unknown) => {
+      const discard = () => api.send({ method: 'DELETE', path: `/images/${reply.image.id}`, about }, options);
+      if (error instanceof FailedAction) await persist(discard, options).catch(unlessMissing);
+      throw error;
+    });
+    return reply.image;
+  }, options);
+}
+
+/** Goes by name, as a creation may have been cut short, and has its own signal, so that an interrupted run tidies too. */
+async function tidy(project: Project, name: string, { timeScale, onProgress }: CallOptions): Promise<void> {
+  const options = { timeScale, signal: AbortSignal.timeout(TIDYING_MS), urgent: true };
+  // The key first: only a leftover server makes the next run look for leftovers.
+  for (const kind of ['ssh_keys', 'servers'] as const) {
+    try {
+      const leftover = await project.named(kind, name, options);
+      if (leftover) await project.remove(kind, leftover, options);
+    } catch (error) {
+      const why = error instanceof TaloskitError && error.code === 'aborted' ? 'it took too long' : messageOf(error);
+      onProgress?.({ type: 'notice', message: `${name} may be left (${why}). The next apply or destroy removes it.` });
+    }
+  }
+}

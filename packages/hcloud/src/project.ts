@@ -1,0 +1,153 @@
+import { isDeepStrictEqual } from 'node:util';
+import { LABELS, TaloskitError, pause, type CallOptions, type Labels } from '@taloskit/core';
+import type { Actions } from './actions.js';
+import type { Api, ApiOptions } from './api.js';
+import type { Fix } from './drift.js';
+import { FailedAction, persist, unlessMissing } from './refusals.js';
+import { KIND_WORDS, singular, type Kind, type Kinds, type Resource, type Started } from './wire.js';
+
+type Named = Pick<Resource, 'id' | 'name'>;
+
+const LAG_PAUSES_MS = [500, 1000, 2000, 4000, 8000];
+const SPARE_ATTEMPTS = 8;
+
+/** One cluster's resources in a Hetzner project. Every write can be repeated, and returns once it is complete. */
+export class Project {
+  readonly api: Api;
+  readonly actions: Actions;
+  readonly cluster: string;
+  /** By path: the labels of what we wrote and no list has shown yet. */
+  readonly #unseen = new Map<string, Labels>();
+  readonly #deleted = new Set<string>();
+
+  constructor(api: Api, actions: Actions, cluster: string) {
+    this.api = api;
+    this.actions = actions;
+    this.cluster = cluster;
+  }
+
+  get selector(): string {
+    return `${LABELS.cluster}=${this.cluster}`;
+  }
+
+  owns({ labels }: { readonly labels?: Labels }): boolean {
+    return labels?.[LABELS.cluster] === this.cluster;
+  }
+
+  /** All that carries the cluster's label. Reads again, for a while, if our own writes do not show yet. */
+  async owned<K extends Kind>(kind: K, options: CallOptions): Promise<Kinds[K][]> {
+    const awaited = [...this.#unseen].filter(([path]) => path.startsWith(`/${kind}/`));
+    for (let round = 0; ; round++) {
+      const listed: Kinds[K][] = await this.api.list(kind, { label_selector: this.selector }, options);
+      const found = listed.filter((it) => this.owns(it) && !this.#deleted.has(`/${kind}/${it.id}`));
+      const shown = new Map(found.map(({ id, labels }) => [`/${kind}/${id}`, { ...labels }]));
+      const lags = awaited.some(
+        ([path, labels]) => this.#unseen.get(path) === labels && !isDeepStrictEqual(shown.get(path), { ...labels }),
+      );
+      const pauseMs = LAG_PAUSES_MS[round];
+      if (!lags || pauseMs === undefined) {
+        for (const [path, labels] of awaited) if (this.#unseen.get(path) === labels) this.#unseen.delete(path);
+        return found;
+      }
+      await pause(pauseMs, options);
+    }
+  }
+
+  /** Throws if the name belongs to something that is not ours. */
+  async named<K extends Kind>(kind: K, name: string, options: ApiOptions): Promise<Kinds[K] | undefined> {
+    const [found]: Kinds[K][] = await this.api.list(kind, { name }, options);
+    if (!found || this.owns(found)) return found;
+    throw new TaloskitError(`The ${describe(kind, found)} (id ${found.id}) lacks the label ${this.selector}.`, {
+      code: 'conflict',
+      hint: 'taloskit needs that name, and changes nothing without its labels. Rename or delete it, or put the label back.',
+    });
+  }
+
+  /** The resource once nothing runs on it, or undefined if it is gone. */
+  async settled<K extends Kind>(kind: K, resource: Named, options: CallOptions): Promise<Kinds[K] | undefined> {
+    await this.actions.settle(kind, resource.id, describe(kind, resource), options);
+    return this.api.find(`/${kind}/${resource.id}`, singular(kind), options);
+  }
+
+  /** Hetzner has no idempotency keys, but names are unique: after any doubt, the name is looked up first. */
+  async create<K extends Kind>(
+    kind: K,
+    body: Omit<Resource, 'id'> & Record<string, unknown>,
+    options: CallOptions,
+  ): Promise<Kinds[K]> {
+    const about = describe(kind, body);
+    const resource = await persist(async (isRepeat) => {
+      const earlier = isRepeat ? await this.named(kind, body.name, options) : undefined;
+      const adopted = earlier && (await this.settled(kind, earlier, options));
+      if (adopted) return adopted;
+      const reply = await this.api.send<Started>({ method: 'POST', path: `/${kind}`, body, about }, options);
+      const made = (reply as Record<string, Kinds[K]>)[singular(kind)] as Kinds[K];
+      await this.actions.finish(reply, about, options).catch(async (error: unknown) => {
+        // It may be left half made, and has held nothing yet.
+        if (error instanceof FailedAction) await this.remove(kind, made, options);
+        throw error;
+      });
+      return made;
+    }, options);
+    this.#unseen.set(`/${kind}/${resource.id}`, resource.labels);
+    return resource;
+  }
+
+  /** Applies the fixes in turn. After any doubt, it reads the resource again and asks what is left to do. */
+  async converge<K extends Kind>(
+    kind: K,
+    resource: Kinds[K],
+    fixesFor: (live: Kinds[K]) => readonly Fix[],
+    options: CallOptions,
+  ): Promise<void> {
+    const attempt = async (isRepeat: boolean) => {
+      const live = isRepeat ? await this.existing(kind, resource, options) : resource;
+      for (const fix of fixesFor(live)) await this.#apply(kind, live, fix, options);
+    };
+    await persist(attempt, { ...options, attempts: SPARE_ATTEMPTS + fixesFor(resource).length });
+  }
+
+  /** As `converge`, for a resource that was observed some time ago. */
+  async mend<K extends Kind>(
+    kind: K,
+    resource: Named,
+    fixesFor: (live: Kinds[K]) => readonly Fix[],
+    options: CallOptions,
+  ): Promise<void> {
+    await this.converge(kind, await this.existing(kind, resource, options), fixesFor, options);
+  }
+
+  async existing<K extends Kind>(kind: K, resource: Named, options: CallOptions): Promise<Kinds[K]> {
+    const live = await this.settled(kind, resource, options);
+    if (live) return live;
+    const hint = 'Run the same command again.';
+    throw new TaloskitError(`The ${describe(kind, resource)} no longer exists.`, { code: 'not-found', hint });
+  }
+
+  /** Succeeds if it is already gone. */
+  async remove(kind: Kind, resource: Named, options: CallOptions): Promise<void> {
+    const [path, about] = [`/${kind}/${resource.id}`, describe(kind, resource)];
+    await persist(async (isRepeat) => {
+      if (isRepeat) await this.actions.settle(kind, resource.id, about, options);
+      const reply = await this.api.send<Started>({ method: 'DELETE', path, about }, options).catch(unlessMissing);
+      if (reply) await this.actions.finish(reply, about, options);
+    }, options);
+    this.#unseen.delete(path);
+    this.#deleted.add(path);
+  }
+
+  async #apply(kind: Kind, live: Named, fix: Fix, options: CallOptions): Promise<void> {
+    const [path, about] = [`/${kind}/${live.id}`, describe(kind, live)];
+    if ('update' in fix) {
+      await this.api.send({ method: 'PUT', path, body: fix.update, about }, options);
+      if (fix.update.labels) this.#unseen.set(path, fix.update.labels);
+      return;
+    }
+    const request = { method: 'POST', path: `${fix.on ?? path}/actions/${fix.command}`, body: fix.body } as const;
+    await this.actions.finish(await this.api.send<Started>({ ...request, about }, options), about, options);
+  }
+}
+
+function describe(kind: Kind, { name }: { readonly name: string }): string {
+  return `${KIND_WORDS[kind]} ${name}`;
+}

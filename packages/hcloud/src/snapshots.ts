@@ -1,0 +1,101 @@
+// Finds the Talos snapshot for each node that will be made, or plans to build it.
+import { LABELS, change, groupBy, parseVersion, throwProblems, unique } from '@taloskit/core';
+import type { Architecture, CallOptions, Labels } from '@taloskit/core';
+import { imageFactory, schematicFor, schematicId } from '@taloskit/image-factory';
+import { boots, imageFor, inStock, type Catalog } from './catalog.js';
+import type { Order } from './choices.js';
+import { buildSnapshot, type Builder } from './image-builder.js';
+import { once } from './once.js';
+import type { Settings } from './options.js';
+import type { Project } from './project.js';
+import type { Provision } from './steps.js';
+import type { HetznerArchitecture, Image } from './wire.js';
+
+const ROLE = 'talos-image';
+const ARCHITECTURES: Record<HetznerArchitecture, Architecture> = { x86: 'amd64', arm: 'arm64' };
+
+/** They name no cluster, as a project's clusters share snapshots. A label holds only half of a schematic's id. */
+export function snapshotLabels(talos: Settings['talos']): Labels {
+  return {
+    [LABELS.role]: ROLE,
+    'taloskit/talos-version': parseVersion(talos.version).tag,
+    'taloskit/schematic': schematicId(schematicFor(talos)).slice(0, 32),
+  };
+}
+
+/** Without labels, those of every Talos version. */
+export function listSnapshots(project: Project, options: CallOptions, labels: Labels = { [LABELS.role]: ROLE }) {
+  const selector = Object.entries(labels).map(([key, value]) => `${key}=${value}`);
+  return project.api.list('images', { type: 'snapshot', label_selector: selector.join(',') }, options);
+}
+
+interface Context {
+  readonly project: Project;
+  readonly settings: Settings;
+  readonly catalog: Catalog;
+  /** The ids of the steps that remove what earlier builds left. */
+  readonly sweeps: readonly string[];
+}
+
+/** By server name. Nodes of one architecture share a build. */
+export async function imagesFor(
+  orders: readonly Order[],
+  context: Context,
+  options: CallOptions,
+): Promise<Map<string, Provision<Image>>> {
+  const { project, settings } = context;
+  const { talos, imageFactoryUrl: url } = settings;
+  const labels = snapshotLabels(talos);
+  const snapshots = orders.every(({ image }) => image) ? [] : await listSnapshots(project, options, labels);
+  const images = new Map<string, Provision<Image>>();
+  const lacking = orders.filter(({ desired, type, image = usable(snapshots, [type]) }) => {
+    if (image) images.set(desired.name, { id: `image/${image.id}`, steps: [], get: () => Promise.resolve(image) });
+    return !image;
+  });
+  if (lacking.length > 0 && talos.extensions?.length) {
+    await imageFactory({ url }).checkExtensions(parseVersion(talos.version).tag, talos.extensions, options);
+  }
+  for (const [architecture, sharers] of groupBy(lacking, ({ type }) => ARCHITECTURES[type.architecture])) {
+    const build = planBuild(architecture, sharers, context);
+    for (const { desired } of sharers) images.set(desired.name, build);
+  }
+  return images;
+}
+
+/** The oldest, so that two that were built at once do not alternate. */
+function usable(snapshots: readonly Image[], types: readonly Order['type'][]): Image | undefined {
+  const fits = (image: Image) => image.status === 'available' && types.every((type) => boots(image, type));
+  return snapshots.filter(fits).sort((a, b) => a.id - b.id)[0];
+}
+
+function planBuild(architecture: Architecture, orders: readonly Order[], context: Context): Provision<Image> {
+  const { project, settings, catalog, sweeps } = context;
+  const labels = snapshotLabels(settings.talos);
+  const name = `talos-${parseVersion(settings.talos.version).tag}-${architecture}`;
+  const builders = buildersFor(orders, catalog);
+  const [first] = builders;
+  if (!first) throwProblems('The Hetzner set-up', [{ path: name, message: 'has no type in stock to be built on' }]);
+  const types = unique(orders.map(({ type }) => type));
+  const get = once(async (options) => {
+    // An interrupted run's snapshot may have been finished since.
+    const found = usable(await listSnapshots(project, options, labels), types);
+    return found ?? buildSnapshot(project, { settings, architecture, builders, description: name, labels }, options);
+  });
+  const summary = `built on a temporary ${first?.type.name ?? ''} in ${first?.location ?? ''}`;
+  const creation = change({ action: 'create', kind: 'snapshot', name, summary });
+  return { id: creation.id, steps: [{ change: creation, after: sweeps, run: get }], get };
+}
+
+/** Where the nodes are, as a distant snapshot boots slowly. Smallest disk first, as no smaller one can boot it. */
+function buildersFor(orders: readonly Order[], catalog: Catalog): Builder[] {
+  const largestDisk = Math.min(...orders.map(({ type }) => type.disk));
+  return unique(orders.map(({ desired }) => desired.location))
+    .flatMap((location) =>
+      inStock(catalog, location).flatMap((type) => {
+        const image = imageFor(catalog, type);
+        const fits = type.architecture === orders[0]?.type.architecture && type.disk <= largestDisk;
+        return image && fits ? [{ type, location, image }] : [];
+      }),
+    )
+    .sort((a, b) => a.type.disk - b.type.disk);
+}

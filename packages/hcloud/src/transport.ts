@@ -1,0 +1,98 @@
+// The only file that touches the wire. The build inlines hcloud-js here.
+import { TaloskitError, systemCode, throwIfAborted, type CallOptions, type Secret } from '@taloskit/core';
+import type { AxiosInstance } from 'axios';
+
+interface HcloudJs {
+  readonly default: { readonly Client: new (options: { token: string; baseURL: string }) => { axios: AxiosInstance } };
+}
+
+export interface Request {
+  readonly method: 'GET' | 'POST' | 'PUT' | 'DELETE';
+  readonly path: string;
+  readonly query?: URLSearchParams;
+  readonly body?: object;
+}
+
+export interface Reply {
+  readonly status: number;
+  readonly text: string;
+  readonly requestId?: string;
+  readonly allowance?: { readonly limit: number; readonly remaining: number };
+}
+
+export interface Connection {
+  readonly token: Secret | undefined;
+  readonly endpoint: string;
+  readonly requestTimeoutMs: number;
+}
+
+/** One exchange. Any status is a reply; only a missing reply is an error. */
+export type Transport = (request: Request, options: CallOptions) => Promise<Reply>;
+
+const LARGEST_REPLY = 32 * 2 ** 20;
+
+export function createTransport({ token, endpoint, requestTimeoutMs }: Connection): Transport {
+  let client: Promise<AxiosInstance> | undefined;
+
+  return async ({ method, path, query, body }, options) => {
+    const bearer = checkedToken(token);
+    const axios = await (client ??= connect(bearer, endpoint));
+    throwIfAborted(options);
+    const cancel = new AbortController();
+    const stop = () => cancel.abort();
+    // axios's own timeout does not cover a reply that trickles in.
+    const timer = setTimeout(stop, requestTimeoutMs);
+    options.signal?.addEventListener('abort', stop);
+    try {
+      const { status, data, headers } = await axios.request<string>({
+        method,
+        url: path,
+        params: query,
+        data: body,
+        signal: cancel.signal,
+        timeout: 0,
+        responseType: 'text',
+        maxRedirects: 0,
+        maxContentLength: LARGEST_REPLY,
+        allowAbsoluteUrls: false,
+        // Otherwise hcloud-js's interceptor drops the status and the headers.
+        validateStatus: () => true,
+      });
+      const [limit, remaining] = [Number(headers['ratelimit-limit']), Number(headers['ratelimit-remaining'])];
+      return {
+        status,
+        text: status < 300 ? data : data.replaceAll(bearer, String(token)),
+        requestId: headers['x-correlation-id'] as string | undefined,
+        allowance: limit > 0 && remaining >= 0 ? { limit, remaining } : undefined,
+      };
+    } catch (error) {
+      throwIfAborted(options);
+      // No cause: axios's errors hold the token and the request's body.
+      const reason = cancel.signal.aborted ? `nothing within ${requestTimeoutMs} ms` : systemCode(error);
+      throw new TaloskitError(`${new URL(endpoint).host} did not answer ${method} ${path} (${reason ?? 'cut off'}).`, {
+        code: 'unreachable',
+        transient: true,
+        hint: 'Check your connection and HCLOUD_ENDPOINT, then run the same command again.',
+      });
+    } finally {
+      clearTimeout(timer);
+      options.signal?.removeEventListener('abort', stop);
+    }
+  };
+}
+
+/** Only the authenticated transport is used: hcloud-js's resource classes throw on today's answers. */
+async function connect(token: string, baseURL: string): Promise<AxiosInstance> {
+  // @ts-expect-error hcloud-js ships no types.
+  const library = (await import('hcloud-js')) as HcloudJs;
+  return new library.default.Client({ token, baseURL }).axios;
+}
+
+function checkedToken(token: Secret | undefined): string {
+  const text = token?.reveal().trim() ?? '';
+  if (/^[\x21-\x7e]+$/.test(text)) return text;
+  throw new TaloskitError(`The Hetzner API token ${text ? 'holds characters that no token has' : 'is not set'}.`, {
+    code: 'unauthorized',
+    hint: 'Set HCLOUD_TOKEN to a Read & Write token of the project (Hetzner Console: Security, API tokens).',
+  });
+}
