@@ -1,1 +1,10 @@
-export {};
+export { Clock } from './clock.js';
+export type { Address } from './dial.js';
+export type { Exchange } from './hetzner/api.js';
+export type { ForeignServer, HetznerControls, HetznerKind } from './hetzner/controls.js';
+export type { HetznerSettings } from './hetzner/project.js';
+export { OPERATOR_ADDRESS } from './hosts.js';
+export { startSandbox, type Sandbox, type SandboxOptions } from './sandbox.js';
+export { Traffic, type Call, type Fault } from './traffic.js';
+export { weather, type WeatherOptions } from './weather.js';
+export type { World } from './world/index.js';

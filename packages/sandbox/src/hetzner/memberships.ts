@@ -1,0 +1,99 @@
+import { z } from 'zod';
+import { cidr, holds, ipv4, overlap, toAddress, toNumber, toRange } from './addresses.js';
+import type { Action } from './actions.js';
+import { invalid, limitReached, parse, refuse } from './errors.js';
+import type { Balancer, Membership, Network, Server } from './model.js';
+import type { Project } from './project.js';
+
+export const PUBLIC_GATEWAY = '172.31.1.1';
+const SERVERS_PER_NETWORK = 100;
+const NETWORKS_PER_SERVER = 3;
+
+type Member = Server | Balancer;
+
+export function attachments(owner: Member): Membership[] {
+  return [...owner.memberships].filter(({ state }) => state === 'attached');
+}
+
+export function membersOf(network: Network, kind: Member['kind']): Membership[] {
+  return [...network.members.values()].filter(({ owner }) => owner.kind === kind);
+}
+
+/** The address that a new member would get. */
+export function chooseAddress(
+  network: Network,
+  { kind, location }: Pick<Member, 'kind' | 'location'>,
+  { ip, ip_range }: { ip?: string | undefined; ip_range?: string | undefined } = {},
+): string {
+  if (kind === 'server' && membersOf(network, kind).length >= SERVERS_PER_NETWORK) limitReached('network_server_limit');
+  const subnets = network.subnets.filter(
+    (subnet) =>
+      subnet.network_zone === location.network_zone &&
+      (!ip || holds(subnet.ip_range, ip)) &&
+      (!ip_range || subnet.ip_range === ip_range),
+  );
+  const isFree = (address: string) =>
+    !network.members.has(address) && address !== network.gateway && address !== PUBLIC_GATEWAY;
+  for (const { first, last } of subnets.map((subnet) => toRange(subnet.ip_range)).reverse()) {
+    if (ip) {
+      const usable = isFree(ip) && toNumber(ip) > first && toNumber(ip) < last;
+      return usable ? ip : refuse('ip_not_available', `IP ${ip} is not available`);
+    }
+    for (let next = first + 1; next < last; next++) if (isFree(toAddress(next))) return toAddress(next);
+  }
+  refuse('no_subnet_available', 'no subnet or IP is available in the network');
+}
+
+export function join(network: Network, owner: Member, ip: string, state: Membership['state']): Membership {
+  const membership = { network, owner, ip, state };
+  network.members.set(ip, membership);
+  owner.memberships.add(membership);
+  return membership;
+}
+
+export function leave(membership: Membership): void {
+  const { network, owner, ip } = membership;
+  if (network.members.get(ip) === membership) network.members.delete(ip);
+  owner.memberships.delete(membership);
+}
+
+const attachment = z.object({ network: z.int(), ip: ipv4.optional(), ip_range: cidr.optional() });
+
+export function attach(project: Project, owner: Member, body: unknown, changed: () => void): Action {
+  const request = parse(attachment, body);
+  const network = project.networks.get(request.network);
+  project.actions.checkIdle(owner);
+  const joined = [...owner.memberships].map((each) => each.network);
+  if (owner.kind === 'server' ? joined.includes(network) : joined.length > 0) {
+    refuse(`${owner.kind}_already_attached`, `the ${owner.kind} is already attached to a network`);
+  }
+  if (joined.some(({ ipRange }) => overlap(toRange(ipRange), toRange(network.ipRange)))) {
+    refuse('networks_overlap', "the network overlaps one of the server's networks");
+  }
+  if (joined.length >= NETWORKS_PER_SERVER) limitReached('server_network_limit');
+  const membership = join(network, owner, chooseAddress(network, owner, request), 'attaching');
+  return project.actions.start({
+    command: 'attach_to_network',
+    seconds: [2, 8],
+    on: owner,
+    involves: [network],
+    listedUnder: owner.kind === 'server' ? network : owner,
+    finish() {
+      if (!owner.memberships.has(membership)) refuse('not_found', 'the network or its member was deleted');
+      membership.state = 'attached';
+      changed();
+    },
+    fail: () => leave(membership),
+  });
+}
+
+export function detach(project: Project, owner: Member, body: unknown, changed: () => void): Action {
+  const network = project.networks.get(parse(attachment, body).network);
+  const membership =
+    attachments(owner).find((each) => each.network === network) ?? invalid('network', 'is not attached');
+  const finish = () => {
+    leave(membership);
+    changed();
+  };
+  return project.actions.start({ command: 'detach_from_network', seconds: 3, on: owner, involves: [network], finish });
+}

@@ -1,0 +1,104 @@
+import { z } from 'zod';
+import { cidr, contains, holds, ipv4, isPrivate, overlap, size, toAddress, toRange } from '../addresses.js';
+import { resolveTargets } from '../backends.js';
+import { LOCATIONS } from '../catalogue.js';
+import { invalid, limitReached, parse, refuse } from '../errors.js';
+import { PUBLIC_GATEWAY, leave } from '../memberships.js';
+import type { Network } from '../model.js';
+import type { Project } from '../project.js';
+import { networkView } from '../views.js';
+import { checkUnprotected, collectionRoutes, named, type Routes } from './collection.js';
+
+const subnet = z.strictObject({
+  type: z.enum(['cloud', 'server']),
+  ip_range: cidr,
+  network_zone: z.enum(LOCATIONS.map(({ network_zone }) => network_zone)),
+});
+const route = z.strictObject({ destination: cidr, gateway: ipv4 });
+const creation = z.strictObject({
+  ...named,
+  ip_range: cidr,
+  subnets: z.array(subnet).default([]),
+  routes: z.array(route).default([]),
+  expose_routes_to_vswitch: z.boolean().optional(),
+});
+
+type Layout = Pick<Network, 'ipRange' | 'gateway' | 'subnets' | 'routes'>;
+
+function checkLayout({ ipRange, gateway, subnets, routes }: Layout): void {
+  const whole = toRange(ipRange);
+  if (!isPrivate(whole) || size(whole) < 256) invalid('ip_range', 'must be a private range of /24 or larger');
+  if (subnets.length > 50) limitReached('network_subnet_limit');
+  if (routes.length > 100) limitReached('network_route_limit');
+  if (new Set(subnets.map((each) => each.network_zone)).size > 1) invalid('network_zone', 'differs between subnets');
+  const subnetRanges = subnets.map((each) => toRange(each.ip_range));
+  if (subnetRanges.some((range) => !contains(whole, range) || size(range) < 4)) {
+    invalid('ip_range', "must be /30 or larger, and inside the network's range");
+  }
+  if (
+    routes.some((each) => each.gateway === gateway || each.gateway === PUBLIC_GATEWAY || !holds(ipRange, each.gateway))
+  ) {
+    invalid('gateway', "must be inside the network's range, and not reserved");
+  }
+  const destinations = routes.filter((each) => each.destination !== '0.0.0.0/0').map((x) => toRange(x.destination));
+  if (!destinations.every(isPrivate)) invalid('destination', 'must be a private range or 0.0.0.0/0');
+  if (routes.length - destinations.length > 1) invalid('destination', 'already has a route');
+  const ranges = [...subnetRanges, ...destinations];
+  if (ranges.some((a) => ranges.some((b) => a !== b && overlap(a, b)))) {
+    invalid('ip_range', 'overlaps a subnet or a route');
+  }
+}
+
+export function networkRoutes(project: Project): Routes {
+  const { networks, actions } = project;
+
+  function edit(id: string, command: string, edited: (network: Network) => Partial<Layout>) {
+    const on = networks.get(id);
+    const action = actions.start({
+      command,
+      seconds: on.members.size === 0 ? 0 : [5, 6],
+      on,
+      check: () => checkLayout({ ...on, ...edited(on) }),
+      finish: () => Object.assign(on, edited(on)),
+    });
+    return { action };
+  }
+
+  return {
+    ...collectionRoutes(project, { table: networks, view: networkView }),
+    'POST /networks'({ body }) {
+      const { name, labels, ip_range: ipRange, subnets, routes } = parse(creation, body);
+      const layout = { ipRange, gateway: toAddress(toRange(ipRange).first + 1), subnets, routes };
+      checkLayout(layout);
+      return { network: networkView(networks.add({ name, labels, ...layout, members: new Map() })) };
+    },
+    // Members do not stop a deletion: they are cut off.
+    'DELETE /networks/{id}'({ id }) {
+      const network = networks.get(id);
+      checkUnprotected(network);
+      actions.checkIdle(network);
+      for (const membership of network.members.values()) leave(membership);
+      networks.remove(network);
+      for (const balancer of project.balancers.all()) resolveTargets(project, balancer);
+      project.world.networkChanged();
+      return undefined;
+    },
+    'POST /networks/{id}/actions/add_subnet': ({ id, body }) =>
+      edit(id, 'add_subnet', ({ subnets }) => ({ subnets: [...subnets, parse(subnet, body)] })),
+    'POST /networks/{id}/actions/delete_subnet': ({ id, body }) =>
+      edit(id, 'delete_subnet', ({ subnets, members }) => {
+        const { ip_range } = parse(z.strictObject({ ip_range: cidr }), body);
+        if (!subnets.some((each) => each.ip_range === ip_range)) refuse('not_found', 'subnet not found');
+        if ([...members.keys()].some((ip) => holds(ip_range, ip))) refuse('service_error', 'the subnet has members');
+        return { subnets: subnets.filter((each) => each.ip_range !== ip_range) };
+      }),
+    'POST /networks/{id}/actions/add_route': ({ id, body }) =>
+      edit(id, 'add_route', ({ routes }) => ({ routes: [...routes, parse(route, body)] })),
+    'POST /networks/{id}/actions/delete_route': ({ id, body }) =>
+      edit(id, 'delete_route', ({ routes }) => {
+        const { destination, gateway } = parse(route, body);
+        const kept = routes.filter((each) => each.destination !== destination || each.gateway !== gateway);
+        return kept.length < routes.length ? { routes: kept } : refuse('not_found', 'route not found');
+      }),
+  };
+}

@@ -1,0 +1,154 @@
+import { randomBytes } from 'node:crypto';
+import { z } from 'zod';
+import type { Work } from '../actions.js';
+import { retarget } from '../backends.js';
+import { SERVER_TYPES, lookUp, type Location, type ServerType } from '../catalogue.js';
+import { invalid, limitReached, parse, refuse } from '../errors.js';
+import { labels } from '../labels.js';
+import { POWER_ON_SECONDS, powerOff, powerOn, shutDown } from '../machines.js';
+import { attach, detach } from '../memberships.js';
+import type { PlacementGroup, Server } from '../model.js';
+import type { Project } from '../project.js';
+import { imageView } from '../views.js';
+import type { Routes } from './collection.js';
+
+const SERVERS_PER_GROUP = 10;
+
+export function checkStopped({ status }: Server): void {
+  if (status !== 'off') refuse('server_not_stopped', 'the server must be stopped first');
+}
+
+export function checkGroupRoom({ servers }: PlacementGroup): void {
+  if (servers.size >= SERVERS_PER_GROUP) refuse('placement_error', 'the placement group is full');
+}
+
+export function checkOrderable(project: Project, type: ServerType, location: Location): void {
+  if (!type.locations.includes(location)) invalid('server_type', `is not offered in ${location.name}`);
+  if (!project.inStock(type.name, location.name)) refuse('resource_unavailable', 'the server type is out of stock');
+}
+
+const typeChange = z.object({ server_type: z.union([z.string(), z.int()]), upgrade_disk: z.boolean() });
+const rescue = z.object({ type: z.literal('linux64').optional(), ssh_keys: z.array(z.int()).default([]) });
+const snapshot = z.object({ type: z.literal('snapshot'), description: z.string(), labels }).partial();
+
+export function serverActionRoutes(project: Project): Routes {
+  const { servers, images, actions } = project;
+
+  function start(on: Server, work: Omit<Work, 'on'>) {
+    const check = () => {
+      servers.get(on.id);
+      work.check?.();
+    };
+    return { action: actions.start({ ...work, on, check }) };
+  }
+
+  function restart(on: Server, command: string) {
+    const finish = () => {
+      powerOff(on);
+      powerOn(project, on);
+    };
+    return start(on, { command, seconds: 15, finish });
+  }
+
+  const handlers: Record<string, (server: Server, body: unknown) => object> = {
+    attach_to_network: (on, body) => ({ action: attach(project, on, body, () => retarget(project, on)) }),
+    detach_from_network: (on, body) => ({ action: detach(project, on, body, () => retarget(project, on)) }),
+    poweron: (on) =>
+      start(on, {
+        command: 'start_server',
+        seconds: POWER_ON_SECONDS,
+        begin() {
+          if (on.status === 'off') on.status = 'starting';
+        },
+        finish: () => powerOn(project, on),
+      }),
+    poweroff: (on) => start(on, { command: 'stop_server', seconds: 10, finish: () => powerOff(on) }),
+    shutdown: (on) => start(on, { command: 'shutdown_server', seconds: 1, finish: () => shutDown(project, on) }),
+    reboot: (on) => restart(on, 'reboot_server'),
+    reset: (on) => restart(on, 'reset_server'),
+
+    change_type(on, body) {
+      const request = parse(typeChange, body);
+      const type = lookUp(SERVER_TYPES, 'server_type', request.server_type);
+      actions.checkIdle(on);
+      checkStopped(on);
+      if (type.architecture !== on.type.architecture || type.disk < on.diskSize) {
+        refuse('invalid_server_type', 'the server type does not fit the server');
+      }
+      checkOrderable(project, type, on.location);
+      return start(on, {
+        command: 'change_server_type',
+        seconds: 30,
+        begin: () => (on.status = 'migrating'),
+        finish() {
+          on.type = type;
+          if (request.upgrade_disk) on.diskSize = type.disk;
+          powerOn(project, on);
+        },
+      });
+    },
+
+    enable_rescue(on, body) {
+      const publicKeys = parse(rescue, body).ssh_keys.map((id) => project.sshKeys.field('ssh_keys', id).publicKey);
+      if (!on.addresses.ipv4 && !on.addresses.ipv6) refuse('private_net_only_server', 'the server has no public IP');
+      const finish = () => (on.nextRescue = { publicKeys, sessions: new Set(), enabledAt: project.now(), readyAt: 0 });
+      const root_password = randomBytes(15).toString('base64url');
+      return { root_password, ...start(on, { command: 'enable_rescue', seconds: 2, finish }) };
+    },
+    disable_rescue: (on) =>
+      start(on, { command: 'disable_rescue', seconds: 2, finish: () => (on.nextRescue = undefined) }),
+
+    create_image(on, body) {
+      const { description = `snapshot of ${on.name}`, labels } = parse(snapshot, body);
+      actions.checkIdle(on);
+      const snapshots = images.all().filter(({ type }) => type === 'snapshot');
+      if (snapshots.length >= project.quota('snapshots')) limitReached('snapshot_limit');
+      const image = images.add({
+        ...{ name: '', labels, description, type: 'snapshot', status: 'creating', diskSize: on.diskSize },
+        architecture: on.type.architecture,
+        createdFrom: { id: on.id, name: on.name },
+        disk: on.hasRunTalos ? undefined : on.disk,
+      });
+      const { action } = start(on, {
+        ...{ command: 'create_image', seconds: [40, 80], involves: [image] },
+        finish() {
+          image.status = 'available';
+          image.chainSeconds = on.chainSeconds;
+        },
+        fail: () => images.remove(image),
+      });
+      return { image: imageView(image), action };
+    },
+
+    add_to_placement_group(on, body) {
+      const group = project.placementGroups.get(parse(z.object({ placement_group: z.int() }), body).placement_group);
+      return start(on, {
+        ...{ command: 'add_to_placement_group', seconds: 1 },
+        check() {
+          checkStopped(on);
+          if (on.placementGroup) refuse('already_in_placement_group', 'the server is already in a placement group');
+          checkGroupRoom(group);
+        },
+        finish() {
+          on.placementGroup = group;
+          group.servers.add(on);
+        },
+      });
+    },
+    remove_from_placement_group: (on) =>
+      start(on, {
+        ...{ command: 'remove_from_placement_group', seconds: 1 },
+        finish() {
+          on.placementGroup?.servers.delete(on);
+          on.placementGroup = undefined;
+        },
+      }),
+  };
+
+  return Object.fromEntries(
+    Object.entries(handlers).map(([name, handle]): [string, Routes[string]] => [
+      `POST /servers/{id}/actions/${name}`,
+      ({ id, body }) => handle(servers.get(id), body),
+    ]),
+  );
+}
