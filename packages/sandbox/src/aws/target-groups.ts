@@ -1,0 +1,130 @@
+import type { Host } from '../hosts.js';
+import { createOnce, checkName } from './repeats.js';
+import { allows } from './reach.js';
+import type { Balancer, Handlers, Nic, Region, Target, TargetGroup } from './region.js';
+import { column, items, text, type Xml } from './xml.js';
+
+/** The host that a balancer reaches at a target's address and port, if both security groups let it. */
+export function hostBehind(region: Region, balancer: Nic, target: string, port: number): Host | undefined {
+  const nic = region.nicAt(balancer.vpc, target) ?? region.nicOf(target);
+  if (!nic) return undefined;
+  const leaves =
+    balancer.groups.length === 0 || allows(region, balancer, 'egress', { protocol: 'tcp', port, peer: nic.address });
+  const arrives = allows(region, nic, 'ingress', { protocol: 'tcp', port, peer: balancer.address });
+  return leaves && arrives ? nic.instance?.host : undefined;
+}
+
+export function balancerUsing(region: Region, targetGroup: string): Balancer | undefined {
+  return [...region.balancers.values()].find(({ listeners }) =>
+    [...listeners.values()].some((listener) => listener.targetGroup === targetGroup),
+  );
+}
+
+function checkOf(group: Xml): TargetGroup['check'] {
+  return {
+    port: Number(text(group, 'HealthCheckPort')) || undefined,
+    seconds: Number(text(group, 'HealthCheckIntervalSeconds')),
+    passes: Number(text(group, 'HealthyThresholdCount')),
+    failures: Number(text(group, 'UnhealthyThresholdCount')),
+  };
+}
+
+function judge(target: Target, passed: boolean, { passes, failures }: TargetGroup['check']): Target['health'] {
+  target.streak = passed ? Math.max(target.streak, 0) + 1 : Math.min(target.streak, 0) - 1;
+  if (target.streak >= passes) return 'healthy';
+  return -target.streak >= failures ? 'unhealthy' : target.health;
+}
+
+/** Runs until the group is deleted. Health follows a host only after the set number of checks, as on AWS. */
+function keepChecking(region: Region, arn: string): void {
+  const group = region.targetGroups.get(arn);
+  if (!group) return;
+  const balancer = balancerUsing(region, arn);
+  let changed = false;
+  if (balancer?.state === 'active') {
+    for (const target of group.targets.values()) {
+      const port = group.check.port ?? target.port;
+      const health = judge(
+        target,
+        hostBehind(region, balancer.nic, target.id, port)?.listens(port) ?? false,
+        group.check,
+      );
+      changed ||= health !== target.health;
+      target.health = health;
+    }
+  }
+  if (changed) region.changed();
+  region.after(group.check.seconds, () => keepChecking(region, arn));
+}
+
+const REASONS = {
+  healthy: undefined,
+  initial: 'Elb.InitialHealthChecking',
+  unhealthy: 'Target.FailedHealthChecks',
+  unused: 'Target.NotInUse',
+};
+
+export const targetGroupHandlers: Handlers = {
+  CreateTargetGroup(query, region) {
+    const name = query.get('Name');
+    checkName(name);
+    const arnOf = (reply: Xml) => column(reply, 'TargetGroups', 'TargetGroupArn').join();
+    return createOnce(query, region, {
+      name,
+      conflict: 'DuplicateTargetGroupName',
+      exists: (reply) => region.targetGroups.has(arnOf(reply)),
+      async create() {
+        const reply = await region.forward(query);
+        const [group = {}] = items(reply, 'TargetGroups');
+        const [vpc, port] = [text(group, 'VpcId'), Number(text(group, 'Port'))];
+        region.targetGroups.set(arnOf(reply), { vpc, port, targets: new Map(), check: checkOf(group), turn: 0 });
+        keepChecking(region, arnOf(reply));
+        return reply;
+      },
+    });
+  },
+
+  async ModifyTargetGroup(query, region) {
+    const reply = await region.forward(query);
+    const group = region.targetGroups.get(query.get('TargetGroupArn'));
+    if (group) group.check = checkOf(items(reply, 'TargetGroups')[0] ?? {});
+    return reply;
+  },
+
+  async DeleteTargetGroup(query, region) {
+    const reply = await region.forward(query);
+    region.targetGroups.delete(query.get('TargetGroupArn'));
+    return reply;
+  },
+
+  async RegisterTargets(query, region) {
+    const reply = await region.forward(query);
+    const group = region.targetGroups.get(query.get('TargetGroupArn'));
+    for (const target of query.structures('Targets.member')) {
+      const id = target.get('Id');
+      if (!group || group.targets.has(id)) continue;
+      group.targets.set(id, { id, port: Number(target.get('Port')) || group.port, health: 'initial', streak: 0 });
+    }
+    return reply;
+  },
+
+  async DeregisterTargets(query, region) {
+    const reply = await region.forward(query);
+    const group = region.targetGroups.get(query.get('TargetGroupArn'));
+    for (const target of query.structures('Targets.member')) group?.targets.delete(target.get('Id'));
+    return reply;
+  },
+
+  async DescribeTargetHealth(query, region) {
+    const reply = await region.forward(query);
+    const arn = query.get('TargetGroupArn');
+    const isUsed = balancerUsing(region, arn) !== undefined;
+    for (const entry of items(reply, 'TargetHealthDescriptions')) {
+      const target = region.targetGroups.get(arn)?.targets.get(text(entry, 'Target.Id'));
+      if (!target) continue;
+      const state = isUsed ? target.health : 'unused';
+      entry.TargetHealth = { State: state, Reason: REASONS[state] };
+    }
+    return reply;
+  },
+};
