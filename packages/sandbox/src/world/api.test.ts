@@ -161,6 +161,17 @@ describe('applying a config', () => {
   });
 });
 
+test('a config edited by hand takes effect, and a missing image keeps its service down', async () => {
+  const rig = await new Rig().cluster({ workers: 1 });
+  const node = rig.world.node('w1');
+  rig.world.missingImages.add('ghcr.io/siderolabs/kubelet:v1.32.0');
+  node.editConfig((text) => text.replace('kubelet:v1.33.0', 'kubelet:v1.32.0'));
+  await rig.settle();
+  expect(node.ready).toBe(false);
+  expect(() => node.editConfig((text) => withMachine(text, 'nonsense: 1'))).toThrow(/machine.nonsense/);
+  expect(rig.world.records.applies).toEqual([]);
+});
+
 test('without a CNI a node runs but is not ready', async () => {
   const rig = new Rig();
   rig.router(1);
@@ -210,7 +221,7 @@ describe('upgrades', () => {
       apiVersion: 'v1',
       kind: 'Pod',
       metadata: { name: 'app', namespace: 'default' },
-      spec: { nodeName: 'w1', containers: [] },
+      spec: { nodeName: 'w1', containers: [{ name: 'app', image: 'app' }] },
     };
     rig.world.kube.createMissing([pod]);
     await rebooted(node, () => rig.call(WORKER, 'reboot'));

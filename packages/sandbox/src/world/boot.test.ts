@@ -171,6 +171,6 @@ describe('two zones', () => {
 
 test('the critical path adds up what had to happen in turn', async () => {
   const rig = await new Rig().cluster({ workers: 1 });
-  // Router 35, time 3, etcd's pull 10, founding 1 and start 3, the API server's pull 10 and start 10, registration 2.
+  // Router 35, time 3, the kubelet's pull 10 and start 5, the API server's pull 10 and start 10, registration 2.
   expect(rig.world.criticalPathSeconds()).toBe(75);
 });

@@ -19,6 +19,8 @@ export const DURATIONS = {
   etcdJoin: 3,
   etcdStart: 3,
   etcdPromotion: 5,
+  /** How long the service can still look healthy after its cluster has stopped answering. */
+  etcdHealthCheck: 20,
 
   /** Until the kubelet and the static pods are stopped for a changed config. */
   noticeConfig: 3,

@@ -24,6 +24,21 @@ test('one Bootstrap gives one cluster, which the others join', async () => {
   });
 });
 
+test('a Bootstrap that is repeated on the same node makes no second cluster', async () => {
+  const rig = new Rig({ timeScale: 0.005 });
+  rig.router(1);
+  rig.node('cp1', CP1);
+  await rig.bootstrap(CP1);
+  await until(() =>
+    rig.call(CP1, 'bootstrap').then(
+      () => false,
+      ({ code }) => code === 6,
+    ),
+  );
+  await rig.healthy();
+  expect(rig.world.records.bootstraps).toHaveLength(1);
+});
+
 test('a Bootstrap on a node that has not joined makes a second cluster', async () => {
   const rig = await new Rig().cluster();
   rig.world.crash('cp1');
@@ -42,7 +57,7 @@ test('quorum is lost and regained, and the loss is put down to what ended it', a
   rig.hosts.get('cp2').powerOff();
   await expect(rig.call(CP1, 'etcdMemberList')).rejects.toThrow(/no leader/);
   expect((await rig.call(CP1, 'etcdStatus')).memberStatus.leader).toBe(0n);
-  expect((await etcdService(rig, CP1)).health.healthy).toBe(false);
+  await until(async () => !(await etcdService(rig, CP1)).health.healthy);
   expect(records).toMatchObject({ quorumLosses: [{ cause: 'cloud' }], mostControlPlanesDown: 1 });
 
   rig.world.revive('cp3');

@@ -1,4 +1,5 @@
 import { loadConfig } from './config/validation.js';
+import { healthyEtcd } from './talos/etcd-cluster.js';
 import type { TalosNode } from './talos/node.js';
 import { statusOf, type MachineStatus } from './talos/status.js';
 
@@ -49,6 +50,7 @@ export class NodeHandle {
   /** Running, with every service healthy and its Kubernetes Node Ready. */
   get ready(): boolean {
     const { boot } = this.#node;
+    if (boot?.config?.controlPlane && !healthyEtcd(this.#node)) return false;
     return !!boot && this.stage === 'running' && statusOf(this.#node, boot).ready;
   }
 

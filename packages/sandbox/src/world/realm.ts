@@ -77,7 +77,7 @@ export class Realm {
     for (const host of this.hosts) {
       if ('boot' in host) host.boot?.end();
     }
-    for (const host of [...this.hosts]) this.hosts.delete(host);
+    this.hosts.clear();
     for (const { kube } of this.clusters) kube.close();
   }
 }

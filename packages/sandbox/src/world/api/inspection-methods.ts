@@ -53,16 +53,16 @@ export function inChunks(bytes: Buffer, size: number): { bytes: Buffer }[] {
   }));
 }
 
-async function streamEvents({ node, boot, signal, send }: Call<Partial<machineProto.Event>>, withHistory: boolean) {
+async function streamEvents({ node, boot, abandoned, send }: Call<Partial<machineProto.Event>>, withHistory: boolean) {
   const encoded = () => Buffer.from(MachineStatusEvent.encode(wireStatus(statusOf(node, boot))).finish());
   let last = withHistory ? undefined : encoded();
   send({});
-  for (; !signal.aborted; await boot.sleep(EVENT_SECONDS)) {
+  while (!abandoned()) {
     const value = encoded();
-    if (last?.equals(value)) continue;
-    last = value;
     const data = { typeUrl: 'talos/runtime/machine.MachineStatusEvent', value };
-    send({ data, id: randomUUID(), actorId: boot.sequence?.actorId ?? '' });
+    if (!last?.equals(value)) send({ data, id: randomUUID(), actorId: boot.sequence?.actorId ?? '' });
+    last = value;
+    await boot.sleep(EVENT_SECONDS);
   }
   return [];
 }

@@ -24,8 +24,8 @@ export interface Call<Reply = unknown> {
   readonly roles: readonly string[];
   /** The node that took the connection. */
   readonly entry: TalosNode;
-  /** Aborted when the caller has gone. */
-  readonly signal: AbortSignal;
+  /** Whether the caller has gone. */
+  readonly abandoned: () => boolean;
   /** Sends a reply ahead of those that the method returns. */
   readonly send: (reply: Reply) => void;
 }

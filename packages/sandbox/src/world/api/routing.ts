@@ -32,7 +32,7 @@ function operationOf({ path }: Method): string {
 }
 
 function rolesOf({ node, boot, method, stream }: Incoming): string[] {
-  const certificate = stream.getAuthContext()?.sslPeerCertificate;
+  const certificate = stream.getAuthContext().sslPeerCertificate;
   const minor = minorOf(node.release.version);
   if (!boot.config) {
     if (minor < 13 && !UNTIL_1_13_IN_MAINTENANCE.test(method.path)) {
@@ -85,9 +85,7 @@ async function invoke(incoming: Incoming, node: TalosNode, requests: unknown[], 
   if (method.controlPlaneOnly && !boot.config?.controlPlane) {
     throw new Refusal(status.UNIMPLEMENTED, `${operationOf(method)} is only available on control plane nodes`);
   }
-  const gone = new AbortController();
-  stream.once('cancelled', () => gone.abort());
-  const call = { node, boot, roles, entry: incoming.node, signal: gone.signal, send };
+  const call = { node, boot, roles, entry: incoming.node, abandoned: () => stream.cancelled, send };
   const replies = await new Promise<object | object[]>((resolve, reject) => {
     const ending = () => reject(new Refusal(status.UNAVAILABLE, 'error reading from server: EOF'));
     boot.endings.add(ending);
@@ -119,7 +117,10 @@ async function respond(incoming: Incoming, requests: unknown[]): Promise<void> {
     write,
   });
   if (fault === 'hang') return;
-  if (fault === 'reset') return boot.hangUp(stream.getPeer());
+  if (fault === 'reset') {
+    boot.hangUp(stream.getPeer());
+    return;
+  }
   if (fault && fault !== 'lost-reply')
     throw new Refusal(FAULT_STATUS[fault] ?? status.UNAVAILABLE, `simulated ${fault}`);
 
@@ -154,7 +155,10 @@ async function respond(incoming: Incoming, requests: unknown[]): Promise<void> {
   } catch (error) {
     if (!fault) throw error;
   }
-  if (fault) return boot.hangUp(stream.getPeer());
+  if (fault) {
+    boot.hangUp(stream.getPeer());
+    return;
+  }
   if (enveloped) stream.write({ messages } as never);
   stream.end();
 }
@@ -164,7 +168,10 @@ export function dispatch(incoming: Incoming): void {
   const requests: unknown[] = [];
   stream.on('data', (request) => requests.push(request));
   stream.once('end', () => {
-    if (boot.ended) return boot.hangUp(stream.getPeer());
+    if (boot.ended) {
+      boot.hangUp(stream.getPeer());
+      return;
+    }
     respond(incoming, requests).catch((error: unknown) => stream.emit('error', statusOf(error)));
   });
 }

@@ -25,7 +25,8 @@ export function readDocuments(text: string): unknown[] {
     const [error] = document.errors;
     // The library's message quotes the text, which holds keys.
     if (error) throw new Error(`yaml: line ${error.linePos?.[0].line ?? 1}: ${error.code}`);
-    return [document.toJS() ?? []].flat();
+    const data: unknown = document.toJS();
+    return data === null ? [] : [data];
   });
 }
 

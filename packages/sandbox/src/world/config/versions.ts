@@ -4,7 +4,7 @@ export function minorOf(version: string): number {
 }
 
 export function tagOf(image: string): string {
-  return /:([^:/@]+)(@.*)?$/.exec(image.replace(/@.*/, ''))?.[1] ?? 'latest';
+  return /:([^:/]+)$/.exec(image.replace(/@.*/, ''))?.[1] ?? 'latest';
 }
 
 /** Each Talos release supports six Kubernetes minors, and defaults to the newest. */

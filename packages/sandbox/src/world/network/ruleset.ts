@@ -7,6 +7,7 @@ export class Ruleset {
   readonly #forwarded: string[] | undefined;
   readonly #inbound = new Map<string, string>();
   readonly #outbound: Map<string, string>;
+  readonly #verdicts = new Map<string, boolean>();
 
   constructor(source: string) {
     const text = source.replace(/#.*/g, '');
@@ -42,7 +43,10 @@ export class Ruleset {
 
   letsOut(address: string): boolean {
     const covers = (ranges: string[]) => ranges.some((range) => inRange(address, range));
-    return covers(this.#masqueraded) && (!this.#forwarded || covers(this.#forwarded));
+    const verdict =
+      this.#verdicts.get(address) ?? (covers(this.#masqueraded) && (!this.#forwarded || covers(this.#forwarded)));
+    this.#verdicts.set(address, verdict);
+    return verdict;
   }
 
   /** Whether this port of the router stands for the host's WireGuard port, in both directions. */

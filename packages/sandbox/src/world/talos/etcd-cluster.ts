@@ -1,9 +1,9 @@
 import { randomBytes } from 'node:crypto';
 import { KubeCluster } from '../../kubernetes/index.js';
-import { at, listAt, textAt } from '../data.js';
 import { reaches } from '../network/reach.js';
 import type { Realm } from '../realm.js';
 import type { Cause } from '../records.js';
+import { NodeIndex } from './node-index.js';
 import type { TalosNode } from './node.js';
 
 export const ETCD_PORTS = { client: 2379, peer: 2380 } as const;
@@ -25,18 +25,18 @@ const majority = (voters: number) => Math.floor(voters / 2) + 1;
 /** The membership and quorum of one etcd cluster, and the Kubernetes state that it stores. */
 export class EtcdCluster {
   readonly kube: KubeCluster;
+  readonly nodes: NodeIndex;
   members: Member[] = [];
   leader: Member | undefined;
   term = 1;
   /** When the membership last changed, for the critical path. */
   chain = 0;
   readonly #realm: Realm;
-  #readyNodes: Set<string> | undefined;
 
   constructor(realm: Realm, snapshot?: Buffer) {
     this.#realm = realm;
     this.kube = new KubeCluster({ clock: realm.clock, traffic: realm.traffic, ...(snapshot && { snapshot }) });
-    this.kube.onChange(() => (this.#readyNodes = undefined));
+    this.nodes = new NodeIndex(this.kube);
   }
 
   get voters(): Member[] {
@@ -51,17 +51,6 @@ export class EtcdCluster {
   /** Whether the member runs and is in touch with a leader. */
   serves(member: Member): boolean {
     return !!this.leader && this.#connected(member, this.leader);
-  }
-
-  nodeIsReady(name: string): boolean {
-    const ready = (condition: unknown) => at(condition, 'type') === 'Ready' && at(condition, 'status') === 'True';
-    this.#readyNodes ??= new Set(
-      this.kube
-        .list('Node')
-        .filter((node) => listAt(node, 'status.conditions').some(ready))
-        .map((node) => textAt(node, 'metadata.name') ?? ''),
-    );
-    return this.#readyNodes.has(name);
   }
 
   /** Keeps the leader while it has a majority, and otherwise finds one that has. */

@@ -23,7 +23,9 @@ function found({ node, boot }: Running, address: string, ready: Chain): void {
       realm,
       request.recover ? unpackSnapshot(ephemeral.recoverySnapshot, request) : undefined,
     );
-    ephemeral.etcd = { cluster, member: cluster.add(node, address), chain };
+    const member = cluster.add(node, address);
+    member.name = node.hostname;
+    ephemeral.etcd = { cluster, member, chain };
     realm.clusters.push(cluster);
     realm.records.bootstraps.push({ ...node.entry, recovered: request.recover });
   } catch (error) {
@@ -78,6 +80,7 @@ export function runEtcd(running: Running, prepared: Chain): void {
   }
   const joined = steps.chain('etcd-promotion') ?? started;
   steps.once('etcd-up', when(cluster.serves(member), joined), 0);
+  steps.hold('etcd-sick', when(!cluster.serves(member), 0), DURATIONS.etcdHealthCheck);
 }
 
 /** Takes the node's member out of its cluster, and empties its data directory. */

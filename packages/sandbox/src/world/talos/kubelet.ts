@@ -1,7 +1,7 @@
 import { STATIC_PODS, type MachineConfig } from '../config/machine-config.js';
 import { bootstrapManifests } from '../config/manifests.js';
 import { tagOf } from '../config/versions.js';
-import { at, listAt, mapAt, textAt } from '../data.js';
+import { listAt, mapAt, textAt } from '../data.js';
 import { DURATIONS } from '../durations.js';
 import { passes, PORTS } from '../network/addresses.js';
 import { all, when, type Chain } from '../steps.js';
@@ -35,7 +35,10 @@ function runStaticPods({ node, boot, config, pull }: Running, settled: MachineCo
     const pulled = pull(settled.image(component, version), able);
     steps.hold(component, pulled, DURATIONS.staticPodStart, settled.settings(component));
   }
-  if (!steps.done('kube-apiserver')) return boot.cut(PORTS.kubernetes);
+  if (!steps.done('kube-apiserver')) {
+    boot.cut(PORTS.kubernetes);
+    return;
+  }
   const cluster = healthyEtcd(node);
   if (!cluster || boot.manifestsCreatedFor === config) return;
   boot.manifestsCreatedFor = config;
@@ -51,7 +54,7 @@ function report({ node, boot, config }: Running, settled: MachineConfig, cluster
     ready: boot.steps.done(component),
   }));
   const kubeletVersion = tagOf(settled.image('kubelet', version)).replace(/-(fat|slim)$/, '');
-  const summary = JSON.stringify([boot.configVersion, kubeletVersion, staticPods]);
+  const summary = JSON.stringify([boot.configVersion, boot.steps.finishedAt('kubelet'), staticPods]);
   if (boot.reported?.cluster !== cluster || boot.reported.name !== name) withdraw(boot);
   if (boot.reported?.summary === summary) return;
   boot.reported = { cluster, name, summary };
@@ -110,17 +113,5 @@ export function runKubelet(running: Running, prepared: Chain): void {
 export function withdraw(boot: Boot): void {
   const { reported } = boot;
   boot.reported = undefined;
-  reported?.cluster.kube.reportNodeDown(reported.name);
-}
-
-/** The pods on the node that a drain would have moved. */
-export function ordinaryPods({ reported }: Boot): string[] {
-  if (!reported) return [];
-  const bound = (owner: unknown) => ['DaemonSet', 'Node'].includes(textAt(owner, 'kind') ?? '');
-  return reported.cluster.kube
-    .list('Pod')
-    .filter((pod) => (pod as { spec?: { nodeName?: string } }).spec?.nodeName === reported.name)
-    .filter((pod) => !listAt(pod, 'metadata.ownerReferences').some(bound))
-    .filter((pod) => !['Succeeded', 'Failed'].includes(String(at(pod, 'status.phase'))))
-    .map((pod) => `${textAt(pod, 'metadata.namespace') ?? ''}/${textAt(pod, 'metadata.name') ?? ''}`);
+  reported?.cluster.nodes.reportDown(reported.name);
 }

@@ -11,7 +11,7 @@ import type { Realm } from '../realm.js';
 import type { Cause, Stop, Upgrade } from '../records.js';
 import { Boot } from './boot.js';
 import type { EtcdCluster, Member } from './etcd-cluster.js';
-import { ordinaryPods, withdraw } from './kubelet.js';
+import { withdraw } from './kubelet.js';
 import { startUp } from './startup.js';
 
 /** The EPHEMERAL partition. */
@@ -148,7 +148,8 @@ export class TalosNode implements Host {
     const { boot, realm } = this;
     if (!boot || boot.servicesStopped) return;
     boot.servicesStopped = true;
-    realm.records.stops.push({ ...this.entry, kind, cause, pods: ordinaryPods(boot) });
+    const pods = boot.reported?.cluster.nodes.ordinaryPods(boot.reported.name) ?? [];
+    realm.records.stops.push({ ...this.entry, kind, cause, pods });
     withdraw(boot);
     const member = this.ephemeral.etcd?.member;
     if (member) member.stoppedBy ??= cause;

@@ -45,11 +45,8 @@ function restart(node: TalosNode): void {
 export function install(node: TalosNode, release: Release, api: Upgrade['api']): string | undefined {
   const [from, to] = [node.release.version, release.version];
   const config = node.boot?.config;
-  const [refusal] = installsOver(to, from)
-    ? config
-      ? [...configFaults(config, to), ...kubernetesFaults(config, to)]
-      : []
-    : [`host version ${from} cannot be changed to Talos ${to}`];
+  const faults = config ? [...configFaults(config, to), ...kubernetesFaults(config, to)] : [];
+  const refusal = installsOver(to, from) ? faults[0] : `host version ${from} cannot be changed to Talos ${to}`;
   const record: Upgrade = { ...node.entry, api, from, to, outcome: refusal ? 'refused' : 'installed' };
   node.realm.records.upgrades.push(record);
   if (refusal) return `pre-flight checks failed: ${refusal}`;
@@ -96,7 +93,8 @@ export function reset(node: TalosNode, boot: Boot, { graceful, reboot: reboots, 
       if (graceful && boot.config?.controlPlane) leaveEtcd(node, boot);
     } catch {
       // A failed sequence ends in a reboot, with nothing wiped.
-      return restart(node);
+      restart(node);
+      return;
     }
     await stopServices(node, 'reset', wait);
     await wait(DURATIONS.wipe);

@@ -33,7 +33,7 @@ export function servicesOf(node: TalosNode, boot: Boot): Service[] {
   return ['apid', 'cri', 'kubelet', ...(config?.controlPlane ? ['etcd', 'trustd'] : [])].map((id) => {
     const since = steps.finishedAt(id);
     if (since) {
-      const healthy = id !== 'etcd' || !!healthyEtcd(node);
+      const healthy = id !== 'etcd' || !!healthyEtcd(node) || (steps.done('etcd-up') && !steps.done('etcd-sick'));
       const message = healthy ? 'Health check successful' : 'Health check failed: context deadline exceeded';
       return { id, state: 'Running', healthy, message, since };
     }
@@ -54,7 +54,7 @@ export function statusOf(node: TalosNode, boot: Boot): MachineStatus {
     time: !steps.done('time') && 'time is not in sync',
     services: unhealthy.length > 0 && `service(s) "${unhealthy.join(', ')}" not healthy`,
     staticPods: pods.length > 0 && `${pods.join(', ')} not ready`,
-    nodeReady: !reported?.cluster.nodeIsReady(reported.name) && `node "${node.hostname}" is not ready`,
+    nodeReady: !reported?.cluster.nodes.isReady(reported.name) && `node "${node.hostname}" is not ready`,
   }).flatMap(([name, reason]) => (reason ? [{ name, reason }] : []));
   return { stage: steps.done('running') ? 'running' : 'booting', ready: unmet.length === 0, unmet };
 }

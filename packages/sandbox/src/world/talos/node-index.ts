@@ -1,0 +1,41 @@
+import type { ApiObject, KubeCluster } from '../../kubernetes/index.js';
+import { at, listAt, textAt } from '../data.js';
+
+const isReady = (node: ApiObject) =>
+  listAt(node, 'status.conditions').some((it) => at(it, 'type') === 'Ready' && at(it, 'status') === 'True');
+
+const isOrdinary = (pod: ApiObject) =>
+  !pod.metadata.ownerReferences?.some(({ kind }) => kind === 'DaemonSet' || kind === 'Node') &&
+  !['Succeeded', 'Failed'].includes(textAt(pod, 'status.phase') ?? '');
+
+/** Answers questions about one Node without listing the whole cluster each time. */
+export class NodeIndex {
+  readonly #kube: KubeCluster;
+  #ready: Set<string> | undefined;
+  #pods: ApiObject[] | undefined;
+
+  constructor(kube: KubeCluster) {
+    this.#kube = kube;
+    kube.onChange(() => (this.#ready = this.#pods = undefined));
+  }
+
+  isReady(name: string): boolean {
+    this.#ready ??= new Set(this.#kube.list('Node').flatMap((node) => (isReady(node) ? node.metadata.name : [])));
+    return this.#ready.has(name);
+  }
+
+  /** NAMESPACE/NAME of the pods that a drain would move. */
+  ordinaryPods(name: string): string[] {
+    this.#pods ??= this.#kube.list('Pod').filter(isOrdinary);
+    return this.#pods
+      .filter(({ spec }) => spec?.nodeName === name)
+      .map(({ metadata }) => `${metadata.namespace ?? ''}/${metadata.name}`);
+  }
+
+  reportDown(name: string): void {
+    // This moves no pod, and whole clusters go down node by node.
+    const pods = this.#pods;
+    this.#kube.reportNodeDown(name);
+    this.#pods = pods;
+  }
+}
