@@ -1,4 +1,4 @@
-import { TaloskitError, VERSION_PATTERN, parseVersion } from '@taloskit/core';
+import { TaloskitError, VERSION_PATTERN, parseVersion, type Architecture } from '@taloskit/core';
 import { SCHEMATIC_ID } from './schematic.js';
 
 const FACTORY_HOST = 'factory.talos.dev';
@@ -11,7 +11,7 @@ export interface ImageOptions {
 }
 
 export interface DiskImageOptions extends ImageOptions {
-  readonly architecture: 'amd64' | 'arm64';
+  readonly architecture: Architecture;
   /** Default: https://factory.talos.dev. */
   readonly url?: string;
 }

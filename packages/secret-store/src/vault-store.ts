@@ -37,7 +37,7 @@ export function vaultStore(options: VaultStoreOptions): SecretStore {
     const answer = await send(`sys/internal/ui/mounts/${mount}`, call);
     if (answer.status !== 200) throw refusal(location, answer);
     if (isRecord(answer.data.options) && answer.data.options.version === '2') return;
-    throw new TaloskitError(`The Vault mount ${mount} is not a KV version 2 engine.`, {
+    throw new TaloskitError(`Cannot use ${location}: its mount is not a KV version 2 engine.`, {
       code: 'invalid-input',
       hint: 'Name another mount, or make one with "vault secrets enable -version=2 kv".',
     });

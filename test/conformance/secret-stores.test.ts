@@ -1,0 +1,164 @@
+import { execFileSync, spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { createServer } from 'node:net';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { SecretsManager } from '@aws-sdk/client-secrets-manager';
+import { afterAll, beforeAll, expect, test } from '@jest/globals';
+import { NotYet, waitFor } from '@taloskit/core';
+import { ageStore, loadOrCreateSecrets, secretsManagerStore, vaultStore } from '@taloskit/secret-store';
+import { formatSecrets } from '@taloskit/talos-config';
+import { fast, newBundle, storeContract } from '../../packages/secret-store/src/testing/contract.js';
+import { describeWithJudges, judge } from '../support/judges.js';
+import { startMoto } from '../support/moto.js';
+
+const home = mkdtempSync(join(tmpdir(), 'taloskit-stores-'));
+afterAll(() => rmSync(home, { recursive: true }));
+const run = (name, args, { input = '', env = {} } = {}) =>
+  execFileSync(judge(name), args, { cwd: home, input, env: { HOME: home, ...env }, stdio: 'pipe', encoding: 'utf8' });
+
+const bundle = await newBundle();
+const text = formatSecrets(bundle).reveal();
+
+describeWithJudges(['age', 'age-keygen'], 'age', () => {
+  const open = (name, options = {}) =>
+    ageStore({ path: join(home, name), identityFile: join(home, 'ours'), ...options });
+  const recipient = (name) => run('age-keygen', ['-y', name]).trim();
+  beforeAll(() => ['ours', 'theirs'].forEach((name) => run('age-keygen', ['-o', name])));
+
+  test('decrypts our file, for its creator and for a recipient', async () => {
+    await open('written', { recipients: [recipient('theirs')] }).create(bundle);
+    for (const key of ['ours', 'theirs']) expect(run('age', ['--decrypt', '-i', key, 'written'])).toBe(text);
+  });
+
+  test.each([
+    ['binary', []],
+    ['armored', ['--armor']],
+  ])('writes a %s file that we read', async (name, flags) => {
+    run('age', [...flags, '-r', recipient('ours'), '-o', name], { input: text });
+    expect((await open(name).read())!.reveal()).toEqual(bundle.reveal());
+  });
+});
+
+describeWithJudges(['vault'], 'Vault', () => {
+  const ROOT_TOKEN = 'marked-root-token';
+  let server;
+  let closed;
+  let address;
+  const vault = (line, input = '') =>
+    run('vault', line.split(' '), { input, env: { VAULT_ADDR: address, VAULT_TOKEN: ROOT_TOKEN } });
+  const open = (path, options = {}) => vaultStore({ path, address, token: ROOT_TOKEN, ...options });
+
+  function tokenWith(path, capabilities) {
+    vault(`policy write ${path} -`, `path "secret/data/${path}" { capabilities = ${JSON.stringify(capabilities)} }`);
+    return vault(`token create -policy=${path} -field=token`);
+  }
+
+  beforeAll(async () => {
+    const probe = createServer().listen(0, '127.0.0.1');
+    await once(probe, 'listening');
+    const listen = `127.0.0.1:${(probe.address() as { port }).port}`;
+    await once(probe.close(), 'close');
+    address = `http://${listen}`;
+    const flags = ['-dev', '-dev-no-store-token', `-dev-root-token-id=${ROOT_TOKEN}`, `-dev-listen-address=${listen}`];
+    server = spawn(judge('vault'), ['server', ...flags], { env: { HOME: home }, stdio: 'ignore' });
+    closed = once(server, 'close');
+    const isUp = () =>
+      open('probe')
+        .read(fast)
+        .catch((error) => new NotYet(error.message));
+    await waitFor('Vault', isUp, { timeoutMs: 90_000, intervalMs: 100, hint: '' });
+  });
+  afterAll(async () => {
+    server.kill('SIGKILL');
+    await closed;
+  });
+
+  storeContract(open);
+
+  test('exchanges bundles with the vault command', async () => {
+    await open('team a/ours#1').create(bundle);
+    const env = { VAULT_ADDR: address, VAULT_TOKEN: ROOT_TOKEN };
+    expect(run('vault', ['kv', 'get', '-mount=secret', '-field=secrets.yaml', 'team a/ours#1'], { env })).toBe(text);
+    writeFileSync(join(home, 'secrets.yaml'), text);
+    vault('kv put -mount=secret theirs secrets.yaml=@secrets.yaml');
+    expect((await open('theirs').read())!.reveal()).toEqual(bundle.reveal());
+  });
+
+  test.each(['delete', 'destroy'])('a secret is not absent after "kv %s"', async (verb) => {
+    await open(verb).create(bundle);
+    vault(`kv ${verb} -mount=secret -versions=1 ${verb}`);
+    await expect(loadOrCreateSecrets(open(verb), fast)).rejects.toMatchObject({ code: 'secrets-missing' });
+    await expect(open(verb).create(bundle, fast)).rejects.toThrow('has been deleted');
+  });
+
+  test("nor is a wrong mount, a wrong token, a narrow policy or someone else's secret", async () => {
+    vault('kv put -mount=secret foreign password=x');
+    await expect(open('any', { mount: 'nowhere' }).read(fast)).rejects.toThrow('no handler for route');
+    await expect(open('any', { token: 'wrong' }).read(fast)).rejects.toMatchObject({ code: 'forbidden' });
+    await expect(open('any', { token: tokenWith('narrow', ['read']) }).read(fast)).rejects.toThrow('permission denied');
+    await expect(open('foreign').read(fast)).rejects.toThrow('has no "secrets.yaml" field');
+  });
+
+  test('a version 1 engine, which would overwrite, is refused', async () => {
+    vault('secrets enable -path=old -version=1 kv');
+    await expect(open('any', { mount: 'old' }).read(fast)).rejects.toThrow('not a KV version 2 engine');
+    await expect(open('any', { mount: 'old' }).create(bundle, fast)).rejects.toThrow('not a KV version 2 engine');
+  });
+
+  test('"create" and "read" on the one path are enough, also for the loser of a race', async () => {
+    const store = open('least', { token: tokenWith('least', ['create', 'read']) });
+    const first = await loadOrCreateSecrets(store, fast);
+    expect((await store.create(bundle, fast)).reveal()).toEqual(first.reveal());
+  });
+
+  test('a sealed Vault is unavailable', async () => {
+    vault('operator seal');
+    await expect(open('any').read(fast)).rejects.toMatchObject({
+      code: 'unavailable',
+      message: expect.stringContaining('sealed'),
+    });
+  });
+});
+
+describeWithJudges(['moto_server'], 'Secrets Manager, on moto', () => {
+  const region = 'eu-central-1';
+  let moto;
+  let client;
+  const open = (name, options = {}) => secretsManagerStore({ name, region, endpoint: moto.url, ...options });
+
+  beforeAll(async () => {
+    Object.assign(process.env, {
+      AWS_ACCESS_KEY_ID: 'test',
+      AWS_SECRET_ACCESS_KEY: 'test',
+      AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED: 'true',
+    });
+    moto = await startMoto();
+    client = new SecretsManager({ region, endpoint: moto.url });
+  });
+  afterAll(async () => {
+    client.destroy();
+    await moto.stop();
+  });
+
+  storeContract(open);
+
+  test('holds the text of a secrets.yaml, under the chosen key', async () => {
+    await open('talos/demo', { kmsKeyId: 'alias/talos' }).create(bundle);
+    expect(await client.getSecretValue({ SecretId: 'talos/demo' })).toMatchObject({ SecretString: text });
+    expect(await client.describeSecret({ SecretId: 'talos/demo' })).toMatchObject({ KmsKeyId: 'alias/talos' });
+    await client.createSecret({ Name: 'binary', SecretBinary: Buffer.from(text) });
+    expect((await open('binary').read())!.reveal()).toEqual(bundle.reveal());
+  });
+
+  test('a secret that awaits deletion, or has no value, is not absent', async () => {
+    await open('deleted').create(bundle);
+    await client.deleteSecret({ SecretId: 'deleted' });
+    await client.createSecret({ Name: 'hollow' });
+    for (const name of ['deleted', 'hollow']) {
+      await expect(open(name).read(fast)).rejects.toMatchObject({ code: 'secrets-missing' });
+      await expect(open(name).create(bundle, fast)).rejects.toMatchObject({ code: 'secrets-missing' });
+    }
+  });
+});
