@@ -154,6 +154,8 @@ export interface CloudDriver {
   readonly standIns: Platforms;
   /** Sees everything that this driver has itself created or deleted, even where the cloud's reads lag. */
   observe(options: ObserveOptions): Promise<CloudView>;
+  /** The name of any cluster in this project (in the spec's locations) whose `FINGERPRINT_LABEL` has this value. */
+  findCluster(fingerprint: string, options: CallOptions): Promise<string | undefined>;
   /** Puts the record on each of the cluster's networks that exists now and holds another. */
   writeRecord(record: ClusterRecord, options: ObserveOptions): Promise<void>;
   /** Any two runs on one cluster must have a store in common. */

@@ -1,7 +1,7 @@
 import type { CloudDriver, CloudPlan, DestroyOptions, Server } from './cloud-contract.js';
 import { destroyClouds, lockStoresOf, observeClouds, planClouds, type Destruction } from './clouds.js';
 import { TaloskitError } from './errors.js';
-import { runSteps, type Step } from './graph.js';
+import { changesOf, runSteps } from './graph.js';
 import { withLock } from './lock.js';
 import type { CallOptions } from './progress.js';
 import { RecordKeeper } from './record-keeper.js';
@@ -32,7 +32,6 @@ export interface Cloud {
 
 export function createCloud(driver: CloudDriver): Cloud {
   const observe = (options: CallOptions) => observeClouds({ drivers: [driver] }, options);
-  const changesOf = (steps: readonly Step[]) => [...new Map(steps.map(({ change }) => [change.id, change])).values()];
 
   async function prepare(configs: ClusterConfigs, options: CallOptions) {
     const observation = await observe(options);

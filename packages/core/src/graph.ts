@@ -8,7 +8,15 @@ export interface Step {
   readonly change: Change;
   /** Ids of the changes that must succeed first. An id that is not in the run counts as done. */
   readonly after?: readonly string[];
+  /** Listed in a plan in place of `change`, where one step makes several changes. */
+  readonly parts?: readonly Change[];
   run(options: CallOptions): Promise<unknown>;
+}
+
+/** What a plan shows of its steps: each change once, and no mere waits. */
+export function changesOf(steps: readonly Step[]): Change[] {
+  const changes = steps.flatMap(({ change, parts }) => parts ?? change).filter(({ action }) => action !== 'check');
+  return [...new Map(changes.map((change) => [change.id, change])).values()];
 }
 
 interface Failure {

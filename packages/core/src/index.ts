@@ -40,12 +40,13 @@ export {
   type Problem,
 } from './errors.js';
 export { MEBIBYTE, fileError, readTextFile, writePrivateFile } from './files.js';
-export { UnfinishedError, abridge, inStages, runSteps, type Step } from './graph.js';
+export { UnfinishedError, abridge, changesOf, inStages, runSteps, type Step } from './graph.js';
 export { LABELS, LABEL_VALUE, ownerLabels, type Labels } from './labels.js';
 export { withLock } from './lock.js';
 export type { CallOptions, ProgressEvent } from './progress.js';
 export { checkFingerprint, latestRecord, recordFor, recordLocations, revised } from './record-rules.js';
 export {
+  FINGERPRINT_LABEL,
   decodeRecord,
   encodeRecord,
   isRecordLabel,

@@ -5,7 +5,8 @@ export type ProgressEvent =
   | { readonly type: 'started' | 'finished'; readonly change: Change }
   | { readonly type: 'failed'; readonly change: Change; readonly message: string }
   | { readonly type: 'waiting'; readonly change?: Change; readonly message: string }
-  | { readonly type: 'notice' | 'debug'; readonly message: string };
+  | { readonly type: 'notice'; readonly message: string }
+  | { readonly type: 'debug'; readonly message: string };
 
 /** Taken by every effect. */
 export interface CallOptions {

@@ -40,6 +40,9 @@ const FORMAT = '1';
 const PREFIX = 'record.taloskit/';
 const REGION_PREFIX = 'region.taloskit/';
 
+/** The label by which a cluster is found from its secrets. */
+export const FINGERPRINT_LABEL = `${PREFIX}fingerprint`;
+
 /** The endpoint itself if a label can hold it, else its hash. */
 export function recordedEndpoint(endpoint: string): string {
   return LABEL_VALUE.test(endpoint)
@@ -88,7 +91,7 @@ export function decodeRecord(labels: Labels, resource: string): ClusterRecord | 
     });
   return {
     revision: Number(read(`${PREFIX}revision`, /^\d+$/)),
-    fingerprint: read(`${PREFIX}fingerprint`),
+    fingerprint: read(FINGERPRINT_LABEL),
     contract: read(`${PREFIX}contract`),
     endpoint: read(`${PREFIX}endpoint`),
     layout: read(`${PREFIX}layout`),

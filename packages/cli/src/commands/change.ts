@@ -1,0 +1,113 @@
+import { createInterface } from 'node:readline/promises';
+import * as cluster from '@taloskit/cluster';
+import { TaloskitError, formatDuration } from '@taloskit/core';
+import { formatDestruction, formatPlan, leftoverLines, pendingLines } from '../display/plan.js';
+import { painter, plural, type Paint } from '../display/text.js';
+import type { Invocation } from '../invocation.js';
+import { nextCommands } from './next.js';
+import { rehearse } from './sandbox.js';
+
+export function applyOptions({ flags, call }: Invocation): cluster.ApplyOptions {
+  const { infraOnly, allowDataLoss, replaceAllControlPlanes, forceDrain, workerBatch } = flags;
+  const limits = { nodeMs: flags.nodeTimeout, drainMs: flags.drainTimeout };
+  return { ...call, infraOnly, allowDataLoss, replaceAllControlPlanes, forceDrain, workerBatch, limits };
+}
+
+/** Shows a plan and asks. With --json, stdout is kept for the result. */
+function confirmation<Plan>({ flags, progress, call }: Invocation, format: (plan: Plan, paint: Paint) => string) {
+  return async (plan: Plan): Promise<boolean> => {
+    progress.rest();
+    const stream = flags.json ? process.stderr : process.stdout;
+    stream.write(`${format(plan, painter(stream))}\n\n`);
+    if (flags.yes ?? flags.sandbox) return true;
+    if (!process.stdin.isTTY) {
+      throw new TaloskitError('There is no terminal to ask in, so nothing was changed.', {
+        code: 'refused',
+        hint: 'Pass --yes to go ahead.',
+      });
+    }
+    const terminal = createInterface({ input: process.stdin, output: process.stderr });
+    const closed = new Promise<string>((resolve) => terminal.once('close', () => resolve('')));
+    const asked = terminal.question('Type "yes" to go ahead: ', { signal: call.signal }).catch(() => '');
+    const answer = await Promise.race([asked, closed]);
+    terminal.close();
+    return /^y(es)?$/i.test(answer.trim());
+  };
+}
+
+export async function plan(invocation: Invocation): Promise<void> {
+  const result = await cluster.plan(invocation.flags.file, applyOptions(invocation));
+  invocation.print(result, () => formatPlan(result, painter(process.stdout)));
+  if (result.changes.length + result.pending.length + result.unknown.length > 0) process.exitCode = 2;
+}
+
+async function converge(
+  invocation: Invocation,
+  run: (options: cluster.ApplyOptions) => Promise<cluster.ApplyResult>,
+): Promise<void> {
+  const { flags, print } = invocation;
+  const startedAt = Date.now();
+  const result = await run({ ...applyOptions(invocation), confirm: confirmation(invocation, formatPlan) });
+  const { cluster: name, changes, pending } = result;
+  const done = `Made ${plural(changes.length, 'change')} in ${formatDuration(Date.now() - startedAt)}`;
+  const next: [string, string][] = flags.sandbox
+    ? [
+        ['plan', 'see the real plan and its cost'],
+        ['apply', 'create it for real'],
+      ]
+    : flags.infraOnly
+      ? [['apply', 'bootstrap and configure the nodes']]
+      : [
+          ['kubeconfig --out ~/.kube/config', 'for kubectl'],
+          ['talosconfig --out ~/.talos/config', 'for talosctl'],
+          ['status', 'see the nodes'],
+        ];
+  const outcome = flags.infraOnly
+    ? `${done}.`
+    : `${done}: ${name} is healthy${flags.sandbox ? ' in the sandbox, which is now gone' : ''}.`;
+  const summary = changes.length > 0 ? [outcome, '', nextCommands(flags, next)] : [`No changes were made to ${name}.`];
+  print(result, () => [...pendingLines(pending, painter(process.stdout)), ...summary].join('\n'));
+}
+
+export function apply(invocation: Invocation): Promise<void> {
+  const { file, sandbox, timeScale } = invocation.flags;
+  if (timeScale !== undefined && !sandbox) {
+    throw new TaloskitError('--time-scale belongs to a rehearsal.', {
+      code: 'invalid-input',
+      hint: 'Add --sandbox, or leave it out.',
+    });
+  }
+  return converge(invocation, (options) =>
+    sandbox ? rehearse(invocation, (env) => cluster.apply(file, { ...options, env })) : cluster.apply(file, options),
+  );
+}
+
+export function replace(invocation: Invocation): Promise<void> {
+  return converge(invocation, (options) => cluster.replace(invocation.flags.file, invocation.args[0] ?? '', options));
+}
+
+export function restore(invocation: Invocation): Promise<void> {
+  return converge(invocation, (options) =>
+    cluster.etcdRestore(invocation.flags.file, invocation.args[0] ?? '', options),
+  );
+}
+
+export async function destroy(invocation: Invocation): Promise<void> {
+  const {
+    flags: { file, deleteVolumes, withoutSecrets },
+    call,
+    print,
+  } = invocation;
+  const result = await cluster.destroy(file, {
+    ...call,
+    deleteVolumes,
+    withoutSecrets,
+    confirm: confirmation(invocation, formatDestruction),
+  });
+  const { cluster: name, changes, leftovers } = result;
+  const verdict =
+    changes.length > 0
+      ? `Destroyed ${name}. Its secrets and snapshots were kept.`
+      : `Nothing of ${name} exists with these credentials.`;
+  print(result, () => [...leftoverLines(leftovers), verdict].join('\n'));
+}

@@ -1,0 +1,117 @@
+import type { ClusterPlan, DestroyResult } from '@taloskit/cluster';
+import { groupBy, type Change, type CostEstimate, type FieldChange } from '@taloskit/core';
+import { columns, plural, type Paint } from './text.js';
+
+const MARKS = {
+  create: ['green', '+'],
+  update: ['yellow', '~'],
+  replace: ['red', '!'],
+  delete: ['red', '-'],
+  check: ['dim', '?'],
+} as const;
+
+const IMPACTS = {
+  restart: 'restart',
+  reboot: 'reboot',
+  outage: 'zone outage',
+  rename: 'renames the node',
+  'data-loss': 'data loss',
+};
+
+function fieldLine({ path, from, to }: FieldChange): string {
+  const values = from === undefined && to === undefined ? '' : `: ${from ?? '(unset)'} -> ${to ?? '(unset)'}`;
+  return `      ${path}${values}`;
+}
+
+function byZone(changes: readonly Change[], paint: Paint): string[] {
+  const firstWith = new Map<string, string>();
+  const details = ({ fields = [], name }: Change) => {
+    const lines = fields.map(fieldLine);
+    const first = lines.length > 1 ? firstWith.get(lines.join()) : undefined;
+    firstWith.set(lines.join(), first ?? name);
+    return first === undefined ? lines : [paint('dim', `      the same as ${first}`)];
+  };
+  const zones = [...groupBy(changes, ({ zone }) => zone ?? '')].sort(
+    ([a], [b]) => Number(!a) - Number(!b) || a.localeCompare(b),
+  );
+  return zones.flatMap(([zone, members]) => {
+    const rows = members.map(({ action, kind, name, summary, impact = [] }) => {
+      const warning =
+        impact.length > 0 ? paint('red', `[${impact.map((each) => IMPACTS[each]).join(', ')}]`) : undefined;
+      const [style, mark] = MARKS[action];
+      return [
+        `  ${paint(style, `${mark} ${kind}`)}`,
+        name,
+        [summary && paint('dim', summary), warning].filter(Boolean).join(' '),
+      ];
+    });
+    const lines = columns(rows);
+    return [
+      paint('bold', zone || 'whole cluster'),
+      ...members.flatMap((change, index) => [lines[index] ?? '', ...details(change)]),
+      '',
+    ];
+  });
+}
+
+function tally(changes: readonly Change[]): string {
+  const actions = (['create', 'update', 'replace', 'delete'] as const).flatMap((action) => {
+    const { length } = changes.filter((change) => change.action === action);
+    return length > 0 ? `${length} to ${action}` : [];
+  });
+  const reboots = changes.filter(({ impact }) => impact?.includes('reboot')).length;
+  return [...actions, ...(reboots > 0 ? [plural(reboots, 'reboot')] : [])].join(', ');
+}
+
+function costLines({ currency, current, planned, unpriced }: CostEstimate): string[] {
+  const difference = planned - current;
+  const trend = Math.abs(difference) < 0.005 ? 'unchanged' : `${difference > 0 ? '+' : ''}${difference.toFixed(2)}`;
+  return [
+    ...(currency === undefined
+      ? []
+      : [`Hetzner cost: ${planned.toFixed(2)} ${currency} a month before VAT (${trend}).`]),
+    ...(unpriced.length > 0 ? [`Not priced: ${unpriced.join(', ')}.`] : []),
+  ];
+}
+
+export function noticeLines(notices: readonly string[], paint: Paint): string[] {
+  return notices.map((notice) => `${paint('cyan', 'Note:')} ${notice}`);
+}
+
+export function pendingLines(pending: readonly Change[], paint: Paint): string[] {
+  return pending.length > 0 ? ['Pending, for a full `taloskit apply`:', ...byZone(pending, paint)] : [];
+}
+
+export function formatPlan(
+  { cluster, rehearsal, changes, pending, unknown, notices, cost }: ClusterPlan,
+  paint: Paint,
+): string {
+  const subject = `${cluster}${rehearsal ? ' (sandbox)' : ''}`;
+  const isKnown = unknown.length === 0 && pending.length === 0;
+  const verdict =
+    changes.length > 0
+      ? `Plan for ${subject}: ${tally(changes)}.`
+      : isKnown
+        ? `No changes: ${subject} matches its spec.`
+        : `No changes that can be made now to ${subject}.`;
+  const unknownRows = unknown.map(({ name, reason }) => [`  ${paint('yellow', '?')} ${name}`, reason]);
+  return [
+    ...byZone(changes, paint),
+    ...pendingLines(pending, paint),
+    ...(unknown.length > 0
+      ? [paint('bold', 'unknown (disruptive changes wait for these)'), ...columns(unknownRows), '']
+      : []),
+    ...noticeLines(notices, paint),
+    ...costLines(cost),
+    paint('bold', verdict),
+  ].join('\n');
+}
+
+export function formatDestruction({ cluster, changes, leftovers }: DestroyResult, paint: Paint): string {
+  const verdict = `Destroying ${cluster} deletes ${plural(changes.length, 'resource')}, and all data on its nodes.`;
+  return [...byZone(changes, paint), ...leftoverLines(leftovers), paint('bold', verdict)].join('\n');
+}
+
+export function leftoverLines(leftovers: readonly string[]): string[] {
+  return leftovers.length > 0 ? ['These remain, and still cost money:', ...leftovers.map((line) => `  ${line}`)] : [];
+}

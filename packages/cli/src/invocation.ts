@@ -1,0 +1,42 @@
+import type { CallOptions } from '@taloskit/core';
+import type { ProgressDisplay } from './display/progress.js';
+
+/** Every command's flags, as commander names them. Times are in milliseconds. */
+export interface Flags {
+  readonly file: string;
+  readonly json?: boolean;
+  readonly debug?: boolean;
+  readonly yes?: boolean;
+  readonly out?: string;
+  readonly provider?: 'hcloud' | 'aws' | 'both';
+  readonly secrets?: string;
+  readonly allowUnknown?: string[];
+  readonly infraOnly?: boolean;
+  readonly allowDataLoss?: boolean;
+  readonly replaceAllControlPlanes?: boolean;
+  readonly forceDrain?: boolean;
+  readonly workerBatch?: number;
+  readonly nodeTimeout?: number;
+  readonly drainTimeout?: number;
+  readonly sandbox?: boolean;
+  readonly timeScale?: number;
+  readonly deleteVolumes?: boolean;
+  readonly withoutSecrets?: boolean;
+  readonly timeout?: number;
+  readonly skipKubernetes?: boolean;
+  readonly interval?: number;
+  readonly allowDisruptive?: boolean;
+  readonly lifetime?: number;
+  readonly roles?: string[];
+  readonly envFile?: string;
+  readonly aws?: string;
+}
+
+export interface Invocation {
+  readonly args: readonly string[];
+  readonly flags: Flags;
+  readonly progress: ProgressDisplay;
+  readonly call: CallOptions & { readonly signal: AbortSignal };
+  /** Prints the command's result: `data` with --json, else the text. */
+  readonly print: (data: unknown, text: () => string) => void;
+}

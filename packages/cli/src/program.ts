@@ -1,0 +1,193 @@
+// Arguments and help only. Each command's code loads when it runs, so that help is instant.
+import { Command, InvalidArgumentError, Option } from 'commander';
+import type * as commands from './commands/index.js';
+
+const VERSION = '0.1.0';
+
+const SECONDS: Record<string, number | undefined> = { s: 1, m: 60, h: 3600, d: 86_400 };
+
+function duration(text: string): number {
+  const [, amount, unit = ''] = /^(\d+(?:\.\d+)?)([smhd])$/.exec(text) ?? [];
+  const ms = Number(amount) * (SECONDS[unit] ?? NaN) * 1000;
+  if (ms > 0) return ms;
+  throw new InvalidArgumentError('Give a number and a unit, such as 30s, 10m, 12h or 90d.');
+}
+
+function positive(text: string): number {
+  if (Number(text) > 0 && Number.isFinite(Number(text))) return Number(text);
+  throw new InvalidArgumentError('Give a number above 0.');
+}
+
+function count(text: string): number {
+  if (/^[1-9]\d*$/.test(text)) return Number(text);
+  throw new InvalidArgumentError('Give a whole number above 0.');
+}
+
+const FLAGS = {
+  file: () => new Option('-f, --file <path>', 'the cluster file: YAML, JSON or a module').default('cluster.yaml'),
+  yes: () => new Option('-y, --yes', 'do not ask'),
+  infraOnly: () => new Option('--infra-only', 'stop before the nodes are contacted'),
+  allowDataLoss: () => new Option('--allow-data-loss', 'let pruning delete namespaces, volumes, claims and CRDs'),
+  replaceAll: () =>
+    new Option('--replace-all-control-planes', 'accept an edit that moves etcd to all new control planes'),
+  forceDrain: () => new Option('--force-drain', 'when a drain runs out of time, delete pods despite their budgets'),
+  workerBatch: () =>
+    new Option('--worker-batch <count>', 'workers to change at once (default: a tenth)').argParser(count),
+  nodeTimeout: () =>
+    new Option('--node-timeout <time>', 'for a node to boot or come back (default: 15m)').argParser(duration),
+  drainTimeout: () => new Option('--drain-timeout <time>', "for one node's drain (default: 5m)").argParser(duration),
+  out: () => new Option('-o, --out <file>', 'merge it into this file (default: print it)'),
+  lifetime: () => new Option('--lifetime <time>', 'how long it is valid (default: 365d)').argParser(duration),
+  timeScale: () =>
+    new Option('--time-scale <factor>', '1 takes as long as a real cloud (default: fast)').argParser(positive),
+};
+const ROLLOUT = ['allowDataLoss', 'forceDrain', 'workerBatch', 'nodeTimeout', 'drainTimeout'] as const;
+
+export function program(): Command {
+  const root = new Command('taloskit')
+    .description('Create and operate Talos Linux Kubernetes clusters on Hetzner Cloud and AWS.')
+    .version(VERSION)
+    .showHelpAfterError('Add --help for usage.')
+    .addHelpText(
+      'after',
+      '\nExample:\n  taloskit init && taloskit apply --sandbox\n\nExit status: 0 on success, 1 on an error, 2 from plan when there are changes.',
+    );
+
+  function add(
+    parent: Command,
+    usage: string,
+    name: keyof typeof commands,
+    help: [summary: string, example: string],
+    flags: readonly (keyof typeof FLAGS)[],
+  ): Command {
+    const command = parent
+      .command(usage)
+      .description(help[0])
+      .addHelpText('after', `\nExample:\n  taloskit ${help[1]}`);
+    for (const flag of flags) command.addOption(FLAGS[flag]());
+    return command
+      .option('--json', 'print the result as JSON')
+      .option('--debug', 'also report retries and other details')
+      .action(async () => {
+        const { runCommand } = await import('./run.js');
+        await runCommand(name, command.args, command.opts());
+      });
+  }
+
+  add(
+    root,
+    'init [name]',
+    'init',
+    ['Write a starter cluster file and its JSON Schema', 'init prod --provider both'],
+    ['file'],
+  ).addOption(new Option('--provider <cloud>', 'where it runs').choices(['hcloud', 'aws', 'both']).default('hcloud'));
+  add(
+    root,
+    'validate',
+    'validate',
+    ['Check the cluster file, its patches and its manifests, offline', 'validate -f prod.yaml'],
+    ['file'],
+  );
+  add(root, 'graph', 'graph', ['Draw the topology as Mermaid', 'graph > topology.mmd'], ['file']);
+  add(root, 'render', 'render', ["Write every node's machine config, offline", 'render --out configs'], ['file'])
+    .requiredOption('-o, --out <folder>', 'where to write NODE-NAME.yaml')
+    .option('--secrets <file>', "a secrets.yaml (default: the cluster's if it is a plain file, else throw-away ones)");
+  add(
+    root,
+    'patch <config> <patch...>',
+    'patch',
+    ['Print a machine config with patches applied', 'patch worker.yaml registry.yaml'],
+    [],
+  ).option('--allow-unknown <name...>', 'kinds and fields newer than taloskit to let through');
+
+  add(
+    root,
+    'plan',
+    'plan',
+    ['Show what apply would change, and what it would cost', 'plan --json'],
+    ['file', 'infraOnly', 'allowDataLoss', 'replaceAll'],
+  );
+  add(
+    root,
+    'apply',
+    'apply',
+    ['Create the cluster, or make it match the file', 'apply --yes'],
+    ['file', 'yes', 'infraOnly', 'replaceAll', ...ROLLOUT, 'timeScale'],
+  ).option('--sandbox', 'rehearse on a simulated cloud, with no account and no cost');
+  add(
+    root,
+    'destroy',
+    'destroy',
+    ["Delete everything that carries the cluster's labels", 'destroy -f staging.yaml'],
+    ['file', 'yes'],
+  )
+    .option('--delete-volumes', 'also delete volumes made from inside the cluster')
+    .option('--without-secrets', 'go on although the secrets are lost or do not match')
+    .addOption(FLAGS.infraOnly().hideHelp());
+
+  add(root, 'status', 'status', ['List the machines and their state', 'status'], ['file']);
+  add(root, 'health', 'health', ['Wait until the cluster is healthy', 'health --timeout 2m'], ['file'])
+    .option('--timeout <time>', 'how long to wait (default: 20m)', duration)
+    .option('--skip-kubernetes', 'check only Talos and etcd');
+  add(
+    root,
+    'watch',
+    'watch',
+    ['Keep the cluster converged, and print its conditions as JSON lines', 'watch --interval 5m'],
+    ['file', 'infraOnly', ...ROLLOUT],
+  )
+    .option('--interval <time>', 'between rounds (default: 1m)', duration)
+    .option('--allow-disruptive', 'also restart and delete things');
+
+  add(
+    root,
+    'talosconfig',
+    'talosconfig',
+    ['Issue fresh credentials for talosctl', 'talosconfig --out ~/.talos/config'],
+    ['file', 'out', 'lifetime'],
+  ).option('--roles <role...>', 'such as os:reader (default: os:admin)');
+  add(
+    root,
+    'kubeconfig',
+    'kubeconfig',
+    ['Issue fresh credentials for kubectl', 'kubeconfig --out ~/.kube/config'],
+    ['file', 'out', 'lifetime'],
+  );
+
+  add(
+    root,
+    'replace <node>',
+    'replace',
+    ['Remove a node or router and make it again', 'replace demo-nuremberg-1-worker-2'],
+    ['file', 'yes', ...ROLLOUT],
+  );
+  const etcd = root
+    .command('etcd')
+    .description('Back up and restore etcd')
+    .addHelpText('after', '\nExample:\n  taloskit etcd snapshot backup.snapshot');
+  add(
+    etcd,
+    'snapshot <file>',
+    'snapshot',
+    ['Save a snapshot, with its hash checked', 'etcd snapshot backup.snapshot'],
+    ['file'],
+  );
+  add(
+    etcd,
+    'restore <file>',
+    'restore',
+    ['Bring back a cluster that has lost its control planes', 'etcd restore backup.snapshot'],
+    ['file', 'yes', 'nodeTimeout'],
+  );
+
+  add(
+    root,
+    'sandbox',
+    'sandbox',
+    ['Serve a simulated cloud until stopped', 'sandbox --env-file sandbox.env'],
+    ['timeScale'],
+  )
+    .requiredOption('--env-file <file>', 'where to write the settings that point commands at it')
+    .option('--aws <url>', 'simulate AWS too, in front of the moto server at this loopback URL');
+  return root;
+}

@@ -1,0 +1,42 @@
+import { apiEndpoints, groupBy, type Platforms } from '@taloskit/core';
+import { dnsNameOf } from './context.js';
+import type { Definition } from './spec/definition.js';
+
+/** Layouts that work, but survive less than they seem to. */
+export function fragilities({ pools, spec }: Definition, platforms: Platforms): string[] {
+  const controlPlanes = pools.flatMap(({ nodes }) => nodes.filter(({ role }) => role === 'control-plane'));
+  const { length: count } = controlPlanes;
+  const byZone = groupBy(controlPlanes, ({ zone }) => zone);
+  const notices: string[] = [];
+  if (count === 1)
+    notices.push(
+      'With one control plane, every reboot is an outage and a lost disk needs a restore. Three survive both.',
+    );
+  if (count % 2 === 0) {
+    const limit = count === 2 ? ', and neither can reboot or upgrade' : '';
+    notices.push(`${count} control planes survive no more failures than ${count - 1}${limit}. Use an odd number.`);
+  }
+  for (const [zone, nodes] of count > 1 && pools.length > 1 ? byZone : []) {
+    if (platforms[zone]?.router === undefined || count - nodes.length > count / 2) continue;
+    notices.push(
+      `etcd's quorum depends on the router of ${zone}: without it the other zones lose the API. Spread control planes over three zones.`,
+    );
+  }
+  if (byZone.size > 1 && spec.endpoint === undefined) {
+    notices.push(
+      "The endpoint is one zone's address, so that zone can never be removed. A DNS name as `endpoint`, set at creation, covers every zone.",
+    );
+  }
+  return notices;
+}
+
+/** The records that the user must create, once their addresses are known. */
+export function dnsNotice(definition: Definition, platforms: Platforms): string[] {
+  const name = dnsNameOf(definition);
+  if (name === undefined) return [];
+  const isKnown = Object.values(platforms).every(({ reserved }) => reserved);
+  if (!isKnown)
+    return [`${name} is not in Hetzner DNS. The records to create are printed as soon as the addresses are reserved.`];
+  const records = apiEndpoints(definition.pools, platforms).map((address) => `\n  ${name}. 300 IN A ${address}`);
+  return [`${name} is not in Hetzner DNS, so keep these records yourself; nodes need them to join:${records.join('')}`];
+}

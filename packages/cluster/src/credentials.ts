@@ -1,0 +1,84 @@
+import {
+  PORTS,
+  dialDirectly,
+  formatHostPort,
+  hasCode,
+  readTextFile,
+  writePrivateFile,
+  type Secret,
+} from '@taloskit/core';
+import * as config from '@taloskit/talos-config';
+import { observeExisting, open, type ClusterOptions } from './context.js';
+import type { ClusterSource } from './spec/source.js';
+
+export interface CredentialOptions extends ClusterOptions {
+  /** Also merge it into this file, keeping all that the file holds. */
+  readonly out?: string;
+  /** Default: a year. */
+  readonly lifetimeSeconds?: number;
+}
+
+/** A fresh talosconfig from the bundle. It lists a way to every zone's control planes that does not depend on etcd. */
+export async function talosconfig(
+  source: ClusterSource,
+  options: CredentialOptions & { readonly roles?: readonly string[] } = {},
+): Promise<Secret> {
+  const { secrets, cluster, hosts, observation, dial } = await access(source, options);
+  const endpoints = await Promise.all(
+    hosts.map(async (host) => (dial ? formatHostPort(await dial({ host, port: PORTS.talos })) : host)),
+  );
+  // One node only, so that a command typed without --nodes never acts on them all.
+  const nodes = observation.inventory.servers
+    .flatMap(({ role, address }) => (role === 'control-plane' && address) || [])
+    .sort()
+    .slice(0, 1);
+  const fresh = config.talosconfig({
+    secrets,
+    cluster,
+    endpoints,
+    nodes,
+    roles: options.roles,
+    lifetimeSeconds: options.lifetimeSeconds,
+  });
+  return save(fresh, options.out, config.mergeTalosconfig);
+}
+
+/** A fresh admin kubeconfig from the bundle. */
+export async function kubeconfig(source: ClusterSource, options: CredentialOptions = {}): Promise<Secret> {
+  const { secrets, cluster, hosts, endpoint, dial } = await access(source, options);
+  const host = (dial && !hosts.includes(endpoint) ? hosts[0] : undefined) ?? endpoint;
+  const server = `https://${formatHostPort(await (dial ?? dialDirectly)({ host, port: PORTS.kubernetes }))}`;
+  const fresh = config.kubeconfig({
+    secrets,
+    cluster,
+    server,
+    tlsServerName: dial && endpoint,
+    lifetimeSeconds: options.lifetimeSeconds,
+  });
+  return save(fresh, options.out, config.mergeKubeconfig);
+}
+
+async function access(source: ClusterSource, options: ClusterOptions) {
+  const context = await open(source, options);
+  const { observation, secrets } = await observeExisting(context);
+  const { spec } = context.definition;
+  const hosts = observation.inventory.zones.flatMap(({ endpoints }) => endpoints);
+  const endpoint = spec.endpoint ?? observation.record?.endpoint ?? hosts[0] ?? '';
+  return {
+    secrets,
+    observation,
+    cluster: spec.name,
+    hosts: hosts.length > 0 ? hosts : [endpoint],
+    endpoint,
+    dial: context.environment.dial,
+  };
+}
+
+async function save(fresh: Secret, file: string | undefined, merge: typeof config.mergeKubeconfig): Promise<Secret> {
+  if (file === undefined) return fresh;
+  const existing = await readTextFile(file).catch((error: unknown) => {
+    if (!hasCode(error, 'not-found')) throw error;
+  });
+  await writePrivateFile(file, (existing === undefined ? fresh : merge(existing, fresh, { file })).reveal());
+  return fresh;
+}

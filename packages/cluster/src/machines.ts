@@ -1,0 +1,68 @@
+// Everything that contacts nodes. It is loaded on demand, since gRPC is slow to import.
+import { join } from 'node:path';
+import { apiEndpoints, unique, type ClusterConfigs, type Observation, type Server } from '@taloskit/core';
+import { connect, expectsReady, readManifests, snapshotFolder, targetsOf } from '@taloskit/talos-apply';
+import type { Fleet, Manifests, NodeRef, SnapshotKeeper, TargetNode } from '@taloskit/talos-apply';
+import type { SecretsBundle } from '@taloskit/talos-config';
+import type { Context } from './context.js';
+import type { Definition } from './spec/definition.js';
+
+export * as talos from '@taloskit/talos-apply';
+
+export interface Reach {
+  readonly fleet: Fleet;
+  readonly targets: readonly TargetNode[];
+  /** The nodes that have a server in their network. */
+  readonly existing: readonly NodeRef[];
+  readonly manifests: Manifests;
+}
+
+const manifestsRead = new WeakMap<Definition, Manifests>();
+
+export function manifestsOf(definition: Definition): Manifests {
+  const manifests = manifestsRead.get(definition) ?? readManifests([...definition.manifests]);
+  manifestsRead.set(definition, manifests);
+  return manifests;
+}
+
+export function snapshotsOf({ local }: Context, secrets: SecretsBundle): SnapshotKeeper {
+  return snapshotFolder({ path: join(local.folder, 'snapshots'), secrets });
+}
+
+/** A fleet of the spec's nodes and of those that the spec dropped but still exist. */
+export function reach(
+  context: Context,
+  { inventory, platforms }: Observation,
+  { configs, secrets, forceDrain }: { configs: ClusterConfigs; secrets: SecretsBundle; forceDrain?: boolean },
+): Reach {
+  const { definition, environment, limits } = context;
+  const { nodes: targets } = targetsOf(configs);
+  const liveEndpoints = new Map(inventory.zones.map(({ name, endpoints }) => [name, endpoints]));
+  const wanted = new Set(targets.map(({ name }) => name));
+  const refOf = ({ name, role, address, zone }: Server): NodeRef[] =>
+    address !== undefined && (role === 'control-plane' || role === 'worker')
+      ? [{ name, role, address, zone, via: liveEndpoints.get(zone)?.[0] }]
+      : [];
+  const attached = inventory.servers.flatMap(refOf);
+  const attachedNames = new Set(attached.map(({ name }) => name));
+
+  // A stand-in belongs to someone else, and must never be dialled.
+  const reservedPools = definition.pools.filter(({ zone }) => platforms[zone.name]?.reserved);
+  const endpoints = unique([...[...liveEndpoints.values()].flat(), ...apiEndpoints(reservedPools, platforms)]);
+  const nodes = [
+    ...targets.map((node) => (endpoints.includes(node.via ?? '') ? node : { ...node, via: undefined })),
+    ...attached.filter(({ name }) => !wanted.has(name)),
+  ];
+  const manifests = manifestsOf(definition);
+  const fleet = connect({
+    secrets,
+    endpoints,
+    nodes,
+    limits,
+    forceDrain,
+    dial: environment.dial,
+    snapshots: snapshotsOf(context, secrets),
+    expectReady: expectsReady(targets, manifests),
+  });
+  return { fleet, targets, manifests, existing: nodes.filter(({ name }) => attachedNames.has(name)) };
+}

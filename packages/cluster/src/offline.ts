@@ -1,0 +1,65 @@
+import { readTextFile, type ClusterConfigs } from '@taloskit/core';
+import { generateSecrets, parseSecrets, type SecretsBundle } from '@taloskit/talos-config';
+import { fragilities } from './advice.js';
+import { renderConfigs } from './configs.js';
+import { open, type ClusterOptions, type Context } from './context.js';
+import type { ClusterSource } from './spec/source.js';
+
+export interface Validation {
+  readonly cluster: string;
+  readonly providers: readonly string[];
+  readonly zones: number;
+  readonly controlPlanes: number;
+  readonly workers: number;
+  readonly notices: readonly string[];
+}
+
+function renderOffline({ definition }: Context, secrets: SecretsBundle): ClusterConfigs {
+  const platforms = Object.fromEntries(definition.drivers.flatMap(({ standIns }) => Object.entries(standIns)));
+  return renderConfigs(definition, { secrets, platforms });
+}
+
+const throwAwaySecrets = () => generateSecrets({ serviceAccountKey: 'p256' });
+
+/** Checks all that can be checked offline: the spec, its patches and manifests, and every node's config. */
+export async function validate(source: ClusterSource, options: ClusterOptions = {}): Promise<Validation> {
+  const context = await open(source, options);
+  const { definition } = context;
+  const { notices, platforms } = renderOffline(context, await throwAwaySecrets());
+  if (definition.manifests.length > 0) (await import('./machines.js')).manifestsOf(definition);
+  const count = (role: string) =>
+    definition.pools.flatMap(({ nodes }) => nodes.filter((node) => node.role === role)).length;
+  return {
+    cluster: definition.spec.name,
+    providers: definition.drivers.filter(({ zones }) => zones.length > 0).map(({ provider }) => provider),
+    zones: definition.pools.length,
+    controlPlanes: count('control-plane'),
+    workers: count('worker'),
+    notices: [...notices, ...fragilities(definition, platforms)],
+  };
+}
+
+export interface RenderOptions extends ClusterOptions {
+  /** A secrets.yaml. Default: the cluster's own if it is a local file, else throw-away secrets. */
+  readonly secretsFile?: string;
+}
+
+/** Every node's config, offline, with stand-ins for public addresses. */
+export async function render(source: ClusterSource, options: RenderOptions = {}): Promise<ClusterConfigs> {
+  const context = await open(source, options);
+  const { secretsFile: file } = options;
+  // Secrets kept encrypted or remotely must not reach the disk unasked.
+  const isPlainFile = (context.definition.spec.secrets?.store ?? 'file') === 'file';
+  const own =
+    file === undefined
+      ? isPlainFile && (await context.local.store.read(context.call))
+      : parseSecrets(await readTextFile(file), { file });
+  const configs = renderOffline(context, own || (await throwAwaySecrets()));
+  const notice = 'These configs hold throw-away secrets: they are for reading, not for a cluster.';
+  return own ? configs : { ...configs, notices: [...configs.notices, notice] };
+}
+
+/** The folder beside the cluster file that holds its automatic snapshots and, by default, its secrets. */
+export async function localFolder(source: ClusterSource, options: ClusterOptions = {}): Promise<string> {
+  return (await open(source, options)).local.folder;
+}

@@ -1,0 +1,100 @@
+import { stat } from 'node:fs/promises';
+import { TaloskitError, nearestName, writePrivateFile } from '@taloskit/core';
+import { converge, type ApplyOptions, type ApplyResult } from './apply.js';
+import { observeExisting, open, type ClusterOptions } from './context.js';
+import { withFleet } from './inspect.js';
+import type { ClusterSource } from './spec/source.js';
+import type { Survey } from './survey.js';
+
+type RepairOptions = Omit<ApplyOptions, 'infraOnly' | 'disruptive' | 'waitForNodes'>;
+
+/** Removes a node or router and makes it again, as part of an apply. */
+export async function replace(source: ClusterSource, name: string, options: RepairOptions = {}): Promise<ApplyResult> {
+  const context = await open(source, options);
+  const { talos } = await import('./machines.js');
+  const { observation } = await observeExisting(context);
+  const servers = observation.inventory.servers.filter(({ role }) => role !== 'test-client');
+  const known = [...servers, ...context.definition.pools.flatMap(({ nodes }) => nodes)].map((each) => each.name);
+  if (!known.includes(name)) {
+    const nearest = nearestName(name, known);
+    const hint = nearest ? `Did you mean ${nearest}?` : '`taloskit status` lists them.';
+    throw new TaloskitError(`The cluster has no node or router named "${name}".`, { code: 'not-found', hint });
+  }
+
+  // The mark commits every later apply to the replacement, so it is set only if that could start now.
+  const check = ({ fleet, state }: Survey) => {
+    const node = fleet?.controlPlanes.find((each) => each.name === name);
+    if (!node || observation.record?.bootstrap.state !== 'done') return;
+    const members = state?.members;
+    const problem = members
+      ? talos.quorumProblem(members, { kind: members.length > 1 ? 'remove' : 'restart', node })
+      : 'etcd does not answer';
+    if (problem === undefined) return;
+    throw new TaloskitError(`${name} cannot be replaced now: ${problem}.`, {
+      code: 'refused',
+      hint: 'Replace the control planes that are down first. If most are lost, use `taloskit etcd restore`.',
+    });
+  };
+  return converge(context, options, { marks: () => [name], check });
+}
+
+/** Writes an etcd snapshot with its hash checked, in the form that talosctl and etcdutl read. */
+export async function etcdSnapshot(
+  source: ClusterSource,
+  file: string,
+  options: ClusterOptions = {},
+): Promise<{ file: string; bytes: number }> {
+  const context = await open(source, options);
+  const { talos } = await import('./machines.js');
+  // An earlier snapshot may be replaced; anything else at that path is someone's data.
+  if (
+    await stat(file).then(
+      ({ size }) => size > 0,
+      () => false,
+    )
+  ) {
+    await talos.readSnapshot(file).catch(() => {
+      throw new TaloskitError(`${file} exists and is not an etcd snapshot.`, {
+        code: 'refused',
+        hint: 'Choose another name.',
+      });
+    });
+  }
+  const snapshot = await withFleet(context, ({ fleet }) => talos.etcdSnapshot(fleet, context.call));
+  await writePrivateFile(file, snapshot);
+  return { file, bytes: snapshot.length };
+}
+
+/** Brings back a cluster that has lost etcd. Control planes that are gone or do not answer are made anew. */
+export async function etcdRestore(
+  source: ClusterSource,
+  file: string,
+  options: RepairOptions = {},
+): Promise<ApplyResult> {
+  const context = await open(source, options);
+  const { talos } = await import('./machines.js');
+  const secrets = await context.local.store.read(context.call);
+  if (!secrets) {
+    throw new TaloskitError(
+      `A snapshot opens only with its cluster's secrets, which are not at ${context.local.store.location}.`,
+      {
+        code: 'secrets-missing',
+        hint: 'Put them back first.',
+      },
+    );
+  }
+  const controlPlanes = context.definition.pools.flatMap(({ nodes }) =>
+    nodes.filter(({ role }) => role === 'control-plane'),
+  );
+  return converge(context, options, {
+    restore: await talos.readSnapshot(file, secrets),
+    marks: ({ nodes }) => controlPlanes.map(({ name }) => name).filter((name) => nodes.get(name)?.reachable === false),
+    check({ state }) {
+      if (!state?.members) return;
+      throw new TaloskitError('etcd has quorum, and a restore would throw away all that happened since the snapshot.', {
+        code: 'refused',
+        hint: 'To mend one control plane, run `taloskit replace NODE`.',
+      });
+    },
+  });
+}

@@ -1,0 +1,131 @@
+import { VERSION_PATTERN } from '@taloskit/core';
+import { LAYOUT_SIZES } from '@taloskit/network-layout';
+import { z } from 'zod';
+
+// Ranges and names are checked by the stages, which scripts call too. The descriptions feed editors.
+const text = z.string().trim().min(1);
+const lowerCase = text.toLowerCase();
+const version = z
+  .string()
+  .trim()
+  .regex(VERSION_PATTERN, 'is not a full version; give all three numbers, such as v1.13.9');
+
+const patches = z
+  .array(
+    z.union([text, z.record(z.string(), z.unknown()), z.array(z.unknown())], 'is no patch; give a file path or a map'),
+  )
+  .describe('Talos config patches: file paths, or inline documents.');
+
+const taint = z.strictObject({
+  key: text,
+  value: z.string().optional(),
+  effect: z.enum(['NoSchedule', 'PreferNoSchedule', 'NoExecute']),
+});
+
+const node = z.strictObject({
+  type: lowerCase.describe('The server or instance type.').optional(),
+  labels: z.record(z.string(), z.string()).describe('Kubernetes labels.').optional(),
+  taints: z.array(taint).optional(),
+  patches: patches.optional(),
+});
+
+const pool = node.extend({
+  type: lowerCase.describe('The server or instance type, such as cpx22 or t3.large.'),
+  count: z.int().describe('Slots taken, removed ones included.'),
+  firstSlot: z.int().describe('The first slot. Pools of a zone may not overlap. Default: 1.').optional(),
+  removed: z.array(z.int()).describe('Slots to leave empty.').optional(),
+  nodes: z.record(z.string(), node).describe('Overrides by slot.').optional(),
+});
+
+const balancer = z.strictObject({
+  type: lowerCase.describe('Hetzner only. Default: the smallest that fits.').optional(),
+  services: z
+    .array(z.strictObject({ port: z.int(), targetPort: z.int().optional(), proxyProtocol: z.boolean().optional() }))
+    .describe('TCP ports sent to the workers.')
+    .optional(),
+  pools: z.array(text).describe('The worker pools behind the services. Default: all.').optional(),
+});
+
+const awsZone = z.strictObject({
+  availabilityZone: lowerCase.describe('AWS only. Default: the nth of the region, for zone n.').optional(),
+  public: z.boolean().describe('AWS only. An Elastic IP for each node, with no router or balancer.').optional(),
+  instanceProfile: text.describe('AWS only. An existing instance profile for the nodes.').optional(),
+  allowedSources: z.array(text).describe('AWS only. CIDRs that may reach the APIs. Default: anywhere.').optional(),
+  publicRange: text.describe("AWS only. The router's and balancer's subnet. Default: 100.64.0.0/27.").optional(),
+  diskSize: z.int().describe("AWS only. New nodes' disks, in GiB. Default: 40.").optional(),
+});
+
+export const AWS_ZONE_KEYS = awsZone.keyof().options;
+
+const zone = z.strictObject({
+  controlPlanes: pool.optional(),
+  workers: z.record(z.string(), pool).describe('Worker pools by name.').optional(),
+  router: z.strictObject({ type: lowerCase.optional(), image: text.optional() }).describe('The NAT router.').optional(),
+  testClient: z.boolean().describe("A small Debian server for trying the zone's network.").optional(),
+  loadBalancer: z.union([z.literal(false), balancer], 'must be false or a map; remove it for the default').optional(),
+  ...awsZone.shape,
+});
+
+const region = z.strictObject({
+  id: z.int().describe("1 to 24. Fixes the region's addresses for good."),
+  provider: z.enum(['hcloud', 'aws']),
+  location: lowerCase.describe('A Hetzner location, such as nbg1, or an AWS region, such as eu-central-1.'),
+  image: text.describe('A snapshot or AMI id. Default: found by version, extensions and architecture.').optional(),
+  cloud: z.int().describe('The second octet of its addresses. Default: 1 on Hetzner, 2 on AWS.').optional(),
+  zones: z.record(z.string(), zone).describe('Zones by number, 1 to 9.'),
+});
+
+const secrets = z.discriminatedUnion('store', [
+  z.strictObject({ store: z.literal('file'), path: text }),
+  z.strictObject({ store: z.literal('age'), path: text, identityFile: text, recipients: z.array(text).optional() }),
+  z.strictObject({ store: z.literal('vault'), path: text, mount: text.optional() }),
+  z.strictObject({
+    store: z.literal('aws-secrets-manager'),
+    name: text,
+    region: lowerCase.optional(),
+    kmsKeyId: text.optional(),
+  }),
+]);
+
+export const specSchema = z.strictObject({
+  name: text.describe('Names every resource. It cannot be changed.'),
+  talos: z.strictObject({
+    version,
+    contract: text
+      .describe("Whose config defaults to use, such as 1.12. Fixed at creation. Default: the version's.")
+      .optional(),
+    extensions: z.array(text).describe('Official system extensions, such as siderolabs/iscsi-tools.').optional(),
+    kernelArgs: z.array(text).optional(),
+    allowUnknown: z
+      .array(text)
+      .describe('Config kinds and fields newer than taloskit, let through unchecked.')
+      .optional(),
+  }),
+  kubernetes: z.strictObject({ version }),
+  endpoint: lowerCase
+    .describe("A DNS name or address for the Kubernetes API. Fixed at creation. Default: the first zone's balancer.")
+    .optional(),
+  network: z
+    .strictObject({ size: z.enum(LAYOUT_SIZES).describe('Fixed at creation. Default: md.').optional() })
+    .optional(),
+  secrets: secrets.describe('Where the secrets bundle lives. Default: .taloskit/NAME/secrets.yaml.').optional(),
+  manifests: z.array(text).describe('Files of Kubernetes objects to keep applied.').optional(),
+  allowPodMetadataAccess: z
+    .boolean()
+    .describe("Let pods read user data, and so the cluster's keys. Needed for Talos up to 1.12 on Hetzner.")
+    .optional(),
+  patches: z
+    .strictObject({ all: patches.optional(), controlPlanes: patches.optional(), workers: patches.optional() })
+    .optional(),
+  regions: z.record(z.string(), region).describe('Regions by name.'),
+});
+
+export type ClusterSpec = z.input<typeof specSchema>;
+export type CheckedSpec = z.output<typeof specSchema>;
+export type PoolSpec = z.output<typeof pool>;
+export type JsonSchema = z.core.JSONSchema.JSONSchema;
+
+/** The cluster file's JSON Schema, for editors. */
+export function clusterSchema(): JsonSchema {
+  return { title: 'taloskit cluster file', ...z.toJSONSchema(specSchema, { io: 'input', target: 'draft-7' }) };
+}

@@ -1,0 +1,114 @@
+import { NotYet, TaloskitError, hasCode, isTransient, messageOf, waitFor } from '@taloskit/core';
+import type { BootstrapRecord, BootstrapState, CallOptions } from '@taloskit/core';
+import { listMembers, probeEtcdData } from './etcd.js';
+import { nodeWait, type Fleet, type NodeRef } from './fleet.js';
+
+export interface BootstrapOptions extends CallOptions {
+  /** Default: none is kept, and probing every control plane is the only guard. */
+  readonly record?: BootstrapRecord;
+  /** What tells a node's machine from an earlier one of the same name. Default: its name. */
+  readonly machineIds?: (options: CallOptions) => Promise<ReadonlyMap<string, string>>;
+}
+
+export function memoryRecord(initial: BootstrapState = { state: 'none' }): BootstrapRecord {
+  let state = initial;
+  return {
+    read: () => Promise.resolve(state),
+    write: (next) => {
+      state = next;
+      return Promise.resolve();
+    },
+  };
+}
+
+const UNREACHABLE_HINT =
+  'Check that its server, router and load balancer are running. To make it anew, run `taloskit replace` on it.';
+
+/**
+ * Starts etcd exactly once. A node never asks its peers before it bootstraps, so this asks all of them,
+ * and records its choice before the call.
+ */
+export async function bootstrap(fleet: Fleet, options: BootstrapOptions = {}): Promise<void> {
+  const { record = memoryRecord(), machineIds } = options;
+  const recorded = await record.read();
+  if (recorded.state === 'done') return;
+
+  const ids = await machineIds?.(options);
+  const idOf = ({ name }: NodeRef) => ids?.get(name) ?? name;
+  const holder = await waitFor('the control planes', () => findEtcdData(fleet, options), {
+    ...nodeWait(fleet, options, UNREACHABLE_HINT),
+    intervalMs: 1000,
+  });
+  if (!holder) {
+    const earlier = fleet.controlPlanes.find((node) => recorded.state === 'chosen' && idOf(node) === recorded.server);
+    const chosen = earlier ?? firstControlPlane(fleet);
+    await record.write({ state: 'chosen', server: idOf(chosen) }, options);
+    await startEtcd(fleet, chosen, options);
+  }
+  await record.write({ state: 'done' }, options);
+}
+
+/** The same on every run, however the nodes are listed. */
+export function firstControlPlane({ controlPlanes }: Fleet): NodeRef {
+  return controlPlanes.reduce((first, node) => (node.name < first.name ? node : first));
+}
+
+/** A control plane that holds etcd data, or undefined once every one has proved empty. */
+async function findEtcdData(fleet: Fleet, options: CallOptions): Promise<NodeRef | undefined | NotYet> {
+  const probes = await Promise.all(
+    fleet.controlPlanes.map(async (node) => ({ node, ...(await probeEtcdData(fleet, node, options)) })),
+  );
+  const unknown = probes.find((probe) => probe.data === 'unknown');
+  const holder = probes.find(({ data }) => data === 'present')?.node;
+  return holder ?? (unknown && new NotYet(`${unknown.node.name}: ${unknown.reason}`));
+}
+
+/** Sends Bootstrap to one node until it has data. `prepare` runs before each call. */
+export async function startEtcd(
+  fleet: Fleet,
+  node: NodeRef,
+  options: CallOptions & { readonly prepareRecovery?: () => Promise<void> },
+): Promise<void> {
+  const api = fleet.talos(node);
+  const { prepareRecovery } = options;
+  // An accepted call lives in the node's memory, so only a reboot calls for another.
+  let acceptedInBoot: string | undefined;
+  const probe = async () => {
+    const found = await probeEtcdData(fleet, node, options);
+    if (found.data === 'present') return undefined;
+    if (found.data === 'unknown') return new NotYet(found.reason);
+    const bootId = await api.bootId(options);
+    if (bootId === acceptedInBoot) return new NotYet('it is starting');
+    try {
+      await prepareRecovery?.();
+      await api.bootstrap({ recoverEtcd: prepareRecovery !== undefined }, options);
+      acceptedInBoot = bootId;
+      return new NotYet('it is starting');
+    } catch (error) {
+      if (!isTransient(error) && !isEarlyOrRepeated(error)) throw error;
+      return new NotYet(messageOf(error));
+    }
+  };
+  const hint = 'Check that the node can reach a time server and the image registries through its router.';
+  await waitFor(`etcd on ${node.name}`, probe, { ...nodeWait(fleet, options, hint), intervalMs: 1000 });
+}
+
+function isEarlyOrRepeated(error: unknown): boolean {
+  if (!(error instanceof TaloskitError) || hasCode(error, 'aborted')) return false;
+  if (error.serviceCode === 'FAILED_PRECONDITION') return !error.message.includes('control plane');
+  return error.serviceCode === 'ALREADY_EXISTS' || error.message.includes('data directory is not empty');
+}
+
+/** For a cluster that was bootstrapped before: waits for quorum, and says so at once if the data is gone. */
+export async function waitForEtcd(fleet: Fleet, options: CallOptions = {}): Promise<void> {
+  const hint = 'If most control planes are lost for good, run `taloskit etcd restore FILE` with a snapshot.';
+  const probe = () =>
+    listMembers(fleet, options).catch(async (error: unknown) => {
+      if ((await findEtcdData(fleet, options)) !== undefined) throw error;
+      throw new TaloskitError('This cluster was bootstrapped before, but no control plane holds its etcd data.', {
+        code: 'refused',
+        hint: 'Run `taloskit etcd restore FILE` with a snapshot, or `taloskit destroy` to start afresh.',
+      });
+    });
+  await waitFor('etcd', probe, nodeWait(fleet, options, hint));
+}

@@ -1,0 +1,70 @@
+import { NotYet, isTransient, messageOf, pause, retry, waitFor, TaloskitError } from '@taloskit/core';
+import type { CallOptions, Secret } from '@taloskit/core';
+import { maintenanceClient } from '@taloskit/talos-client';
+import { nodeWait, type Fleet, type NodeRef } from './fleet.js';
+import { machineFault, waitForNode } from './readiness.js';
+import { restartSafely, throughReboot } from './restart.js';
+
+/** Talos restarts what a config touches some seconds after it replies; until then the node looks untouched. */
+const REACTION_MS = 10_000;
+
+export async function sendConfig(
+  fleet: Fleet,
+  node: NodeRef,
+  { config, mode }: { config: string; mode: 'no-reboot' | 'staged' },
+  options: CallOptions,
+): Promise<void> {
+  const { warnings } = await retry(() => fleet.talos(node).applyConfiguration({ config, mode }, options), options);
+  for (const warning of warnings) options.onProgress?.({ type: 'notice', message: `Talos warns: ${warning}` });
+}
+
+/** Makes a config live. With `reboot` it is staged first, so that an interrupted run still shows it as pending. */
+export async function applyConfig(
+  fleet: Fleet,
+  node: NodeRef,
+  { config, reboot }: { config: Secret; reboot: boolean },
+  options: CallOptions = {},
+): Promise<void> {
+  const api = fleet.talos(node);
+  if (reboot) {
+    const restart = async () => {
+      await sendConfig(fleet, node, { config: config.reveal(), mode: 'staged' }, options);
+      await throughReboot(fleet, node, () => api.reboot(options), options);
+    };
+    return restartSafely(fleet, node, options, { restart });
+  }
+  const before = await retry(() => api.machineStatus(options), options);
+  await sendConfig(fleet, node, { config: config.reveal(), mode: 'no-reboot' }, options);
+  // A node that was broken may need the same fix on the others before it recovers.
+  if (!before.ready || machineFault(before) !== undefined) return;
+  await pause(REACTION_MS, options);
+  await waitForNode(fleet, node, options);
+}
+
+/** Gives a machine in maintenance mode its first config. Nothing authenticates such a machine. */
+export async function applyInMaintenance(
+  fleet: Fleet,
+  node: NodeRef & { readonly config: Secret },
+  options: CallOptions = {},
+): Promise<void> {
+  const { address, config } = node;
+  const client = maintenanceClient({ address, dial: fleet.dial, requestTimeoutMs: fleet.limits?.requestMs });
+  const probe = async () => {
+    if (
+      await fleet
+        .talos(node)
+        .version(options)
+        .then(Boolean, () => false)
+    )
+      return undefined;
+    try {
+      await client.applyConfiguration({ config: config.reveal(), mode: 'auto' }, options);
+      return undefined;
+    } catch (error) {
+      if (error instanceof TaloskitError && !isTransient(error)) throw error;
+      return new NotYet(messageOf(error));
+    }
+  };
+  const hint = 'Check its address, and that it is either in maintenance mode or part of this cluster.';
+  await waitFor(node.name, probe, nodeWait(fleet, options, hint)).finally(() => client.close());
+}

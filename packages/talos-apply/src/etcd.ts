@@ -1,0 +1,130 @@
+import { NotYet, TaloskitError, messageOf, retry, throwIfAborted, waitFor, type CallOptions } from '@taloskit/core';
+import { askAny, nodeWait, type Fleet, type NodeRef } from './fleet.js';
+
+export interface EtcdMember {
+  readonly id: bigint;
+  readonly name: string;
+  readonly address: string;
+  readonly zone?: string;
+  readonly isLearner: boolean;
+  /** Why it is not a working member now. */
+  readonly fault?: string;
+}
+
+export type EtcdData = { readonly data: 'present' | 'empty' } | { readonly data: 'unknown'; readonly reason: string };
+
+const ETCD_FOLDER = '/var/lib/etcd';
+
+/** For reads whose failure means "down": enough tries that a bad network is not taken for a dead node. */
+export function briefly<T>(call: () => Promise<T>, options: CallOptions): Promise<T> {
+  return retry(call, { ...options, attempts: 5, timeScale: (options.timeScale ?? 1) / 4 });
+}
+
+/** Turns a failure into its message, unless the run was interrupted. */
+export function faultOf(options: CallOptions): (error: unknown) => string {
+  return (error) => {
+    throwIfAborted(options);
+    return messageOf(error);
+  };
+}
+
+export function isMemberAt(member: EtcdMember, node: Pick<NodeRef, 'address' | 'name'>): boolean {
+  return member.address === node.address || member.name === node.name;
+}
+
+/** The member list, without asking each member. Any failure is transient: it is how a lost quorum looks. */
+export async function listMembers(
+  fleet: Fleet,
+  options: CallOptions,
+  ask = fleet.controlPlanes,
+): Promise<EtcdMember[]> {
+  const members = await askAny(fleet, ask, (api) => api.etcdMembers(options)).catch((error: unknown) => {
+    throw new TaloskitError(`etcd does not answer: ${faultOf(options)(error)}`, {
+      code: 'unavailable',
+      transient: true,
+    });
+  });
+  return members.map(({ id, hostname, peerUrls, isLearner }) => {
+    const addresses = peerUrls.map((url) => new URL(url).hostname.replace(/^\[|\]$/g, ''));
+    const node =
+      fleet.controlPlanes.find(({ address }) => addresses.includes(address)) ??
+      fleet.controlPlanes.find(({ name }) => name === hostname);
+    return {
+      id,
+      isLearner,
+      name: node?.name ?? hostname,
+      address: node?.address ?? addresses[0] ?? '',
+      zone: node?.zone,
+    };
+  });
+}
+
+/** The members, each asked itself how it is. */
+export async function observeEtcd(fleet: Fleet, options: CallOptions): Promise<EtcdMember[]> {
+  const members = await listMembers(fleet, options);
+  return Promise.all(members.map(async (member) => ({ ...member, fault: await memberFault(fleet, member, options) })));
+}
+
+export async function memberFault(fleet: Fleet, member: EtcdMember, options: CallOptions): Promise<string | undefined> {
+  const api = fleet.talos(fleet.controlPlanes.find((node) => isMemberAt(member, node)) ?? member);
+  try {
+    const status = await briefly(() => api.etcdStatus(options), options);
+    if (status.memberId !== member.id) return 'its address now belongs to another member';
+    if (status.errors.length > 0) return status.errors.join('; ');
+    if (status.leader === 0n) return 'it has no leader';
+    return member.isLearner ? 'it is still catching up' : undefined;
+  } catch (error) {
+    return faultOf(options)(error);
+  }
+}
+
+/** The node's own test for "bootstrapped", which needs no quorum. Only a clean, empty listing proves "empty". */
+export async function probeEtcdData(fleet: Fleet, node: NodeRef, options: CallOptions): Promise<EtcdData> {
+  try {
+    const entries = await briefly(() => fleet.talos(node).listFiles(ETCD_FOLDER, options), options);
+    const error = entries.find((entry) => entry.error)?.error;
+    if (entries.some((entry) => entry.name !== '.' && !entry.error)) return { data: 'present' };
+    return error || entries.length === 0 ? { data: 'unknown', reason: error ?? 'no listing' } : { data: 'empty' };
+  } catch (error) {
+    return { data: 'unknown', reason: faultOf(options)(error) };
+  }
+}
+
+/** Waits until a control plane is a healthy voter. */
+export async function waitForVoter(fleet: Fleet, node: NodeRef, options: CallOptions): Promise<void> {
+  const probe = async () => {
+    const members = await listMembers(fleet, options, [node]);
+    const member = members.find((each) => isMemberAt(each, node));
+    const fault = member ? await memberFault(fleet, member, options) : 'it has not joined';
+    return fault === undefined ? undefined : new NotYet(fault);
+  };
+  const hint = 'etcd takes no new member while another is down: bring that one back, or run `taloskit replace` on it.';
+  await waitFor(`etcd on ${node.name}`, probe, { ...nodeWait(fleet, options, hint), intervalMs: 1000 });
+}
+
+/** Takes a member out of etcd: by its own leave while it is healthy, else by id through another member. */
+export async function removeMember(fleet: Fleet, id: bigint, options: CallOptions): Promise<void> {
+  const probe = async () => {
+    const members = await observeEtcd(fleet, options);
+    const member = members.find((each) => each.id === id);
+    const survivor = members.find((each) => each.id !== id && !each.fault);
+    if (!member) return undefined;
+    if (!survivor) return new NotYet('no other member is healthy');
+    try {
+      if (member.fault) await fleet.talos(survivor).etcdRemoveMember(id, options);
+      else {
+        await fleet.talos(member).etcdForfeitLeadership(options);
+        await fleet.talos(member).etcdLeave(options);
+      }
+      return new NotYet('it is still listed');
+    } catch (error) {
+      // The next look at the list tells whether it worked after all.
+      return new NotYet(faultOf(options)(error));
+    }
+  };
+  const hint = 'Check `taloskit health`. If most control planes are lost, use `taloskit etcd restore`.';
+  await waitFor(`etcd member ${id.toString(16)} to leave`, probe, {
+    ...nodeWait(fleet, options, hint),
+    intervalMs: 1000,
+  });
+}

@@ -1,0 +1,126 @@
+import { TaloskitError, retry } from '@taloskit/core';
+import type { CallOptions, ClientCredentials, Dial, Role, Secret } from '@taloskit/core';
+import { kubeClient, type KubeClient } from '@taloskit/kube-client';
+import { talosClient, type NodeApi } from '@taloskit/talos-client';
+import { kubernetesCredentials, parseKubeconfig, parseTalosconfig, talosCredentials } from '@taloskit/talos-config';
+import type { SecretsBundle } from '@taloskit/talos-config';
+import type { SnapshotKeeper } from './snapshots.js';
+
+export interface NodeRef {
+  readonly name: string;
+  readonly role: Role;
+  /** As a control plane reaches it. */
+  readonly address: string;
+  readonly zone?: string;
+  /** The endpoint to try first. */
+  readonly via?: string;
+}
+
+export interface Limits {
+  /** For a node to boot, join or come back. Default: 15 minutes. */
+  readonly nodeMs?: number;
+  /** For one node's pods to be evicted. Default: 5 minutes. */
+  readonly drainMs?: number;
+  /** For one request. Default: each client's own. */
+  readonly requestMs?: number;
+}
+
+export type Access =
+  | { readonly secrets: SecretsBundle; readonly endpoints: readonly string[] }
+  /** `endpoints` defaults to the talosconfig's. */
+  | { readonly talosconfig: string; readonly endpoints?: readonly string[] };
+
+export interface FleetOptions {
+  readonly dial?: Dial;
+  readonly limits?: Limits;
+  /** Keeps the snapshots taken before a control plane is removed or upgraded. Without it those steps are refused. */
+  readonly snapshots?: SnapshotKeeper;
+  /** Delete the pods that a disruption budget still protects when `drainMs` runs out. Default: false. */
+  readonly forceDrain?: boolean;
+  /** Whether to wait for Nodes to be Ready, which they never are without a CNI. Default: true. */
+  readonly expectReady?: boolean;
+}
+
+/** The way to a cluster's machines. Every step function takes one. Close it when done. */
+export interface Fleet extends FleetOptions {
+  readonly nodes: readonly NodeRef[];
+  readonly controlPlanes: readonly NodeRef[];
+  readonly nodeTimeoutMs: number;
+  talos(node: Pick<NodeRef, 'address' | 'via'>): NodeApi;
+  kube(options: CallOptions): Promise<KubeClient>;
+  close(): void;
+}
+
+export function connect(options: Access & FleetOptions & { readonly nodes: readonly NodeRef[] }): Fleet {
+  const { nodes, dial, limits, snapshots, forceDrain, expectReady = true } = options;
+  const requestTimeoutMs = limits?.requestMs;
+  const access =
+    'secrets' in options
+      ? { endpoints: options.endpoints, credentials: talosCredentials(options.secrets) }
+      : parseTalosconfig(options.talosconfig);
+  const endpoints = [...(options.endpoints ?? access.endpoints)];
+  const controlPlanes = nodes.filter(({ role }) => role === 'control-plane');
+  if (controlPlanes.length === 0) {
+    throw new TaloskitError('There is no control plane to talk to.', {
+      code: 'invalid-input',
+      hint: "List the cluster's control planes among the nodes.",
+    });
+  }
+  // Opened on first use: a cluster that is only being planned has no endpoint yet.
+  let talos: ReturnType<typeof talosClient> | undefined;
+  let kube: KubeClient | undefined;
+
+  const fleet: Fleet = {
+    nodes,
+    controlPlanes,
+    dial,
+    limits,
+    snapshots,
+    forceDrain,
+    expectReady,
+    nodeTimeoutMs: limits?.nodeMs ?? 15 * 60_000,
+    talos: ({ address, via }) =>
+      (talos ??= talosClient({ endpoints, credentials: access.credentials, dial, requestTimeoutMs })).node(address, {
+        via,
+      }),
+    async kube(call) {
+      const open = (hosts: string[], credentials: ClientCredentials) =>
+        (kube ??= kubeClient({ endpoints: hosts, credentials, dial, requestTimeoutMs }));
+      if (kube) return kube;
+      if ('secrets' in options) return open(endpoints.map(withoutPort), kubernetesCredentials(options.secrets));
+      const { server, credentials } = parseKubeconfig((await fetchKubeconfig(fleet, call)).reveal());
+      const { hostname, port } = new URL(server);
+      return open([`${hostname}:${port || '443'}`], credentials);
+    },
+    close() {
+      talos?.close();
+      kube?.close();
+    },
+  };
+  return fleet;
+}
+
+const withoutPort = (endpoint: string) => endpoint.replace(/^(\[.*\]|[^:]+):\d+$/, '$1');
+
+/** The first answer that any of the nodes gives. If none does, a passing failure is preferred, so that callers retry. */
+export async function askAny<T>(
+  fleet: Fleet,
+  nodes: readonly NodeRef[],
+  call: (api: NodeApi) => Promise<T>,
+): Promise<T> {
+  try {
+    return await Promise.any(nodes.map((node) => call(fleet.talos(node))));
+  } catch (error) {
+    const errors: unknown[] = error instanceof AggregateError ? error.errors : [error];
+    throw errors.find((each) => each instanceof TaloskitError && each.transient) ?? errors[0];
+  }
+}
+
+/** A new admin kubeconfig, issued by a control plane. */
+export function fetchKubeconfig(fleet: Fleet, options: CallOptions = {}): Promise<Secret> {
+  return retry(() => askAny(fleet, fleet.controlPlanes, (api) => api.kubeconfig(options)), options);
+}
+
+export function nodeWait(fleet: Fleet, options: CallOptions, hint: string) {
+  return { ...options, timeoutMs: fleet.nodeTimeoutMs, hint };
+}

@@ -1,0 +1,88 @@
+import { TaloskitError, change, retry, type CallOptions, type Step } from '@taloskit/core';
+import { applyConfig } from '../configure.js';
+import { checkRemovedApis } from '../kubernetes/index.js';
+import { COMPONENTS, COMPONENT_NAMES, checkKubernetesPath, lowestVersion } from '../upgrade-kubernetes.js';
+import { pullImages, tagOf, upgradeComponent } from '../upgrade-kubernetes.js';
+import { upgradeTalos } from '../upgrade-talos.js';
+import type { NodeDrift } from './drift.js';
+import { rollout, type NodeStep, type PlanContext } from './input.js';
+
+export function configSteps({ fleet }: PlanContext, drifts: readonly NodeDrift[]): NodeStep[] {
+  return drifts.flatMap(({ node, config }) => {
+    if (!config) return [];
+    const { name, zone } = node;
+    const { fields, summary, reboot, renames } = config;
+    const impact = [...(reboot ? (['reboot'] as const) : []), ...(renames ? (['rename'] as const) : [])];
+    return {
+      node,
+      change: change({ action: 'update', kind: 'config', name, zone, summary, fields, ...(reboot && { impact }) }),
+      run: (options: CallOptions) => applyConfig(fleet, node, config, options),
+    };
+  });
+}
+
+export function talosSteps({ fleet }: PlanContext, drifts: readonly NodeDrift[]): NodeStep[] {
+  return drifts.flatMap(({ node, talos }) => {
+    if (!talos) return [];
+    const { name, zone } = node;
+    return {
+      node,
+      change: change({ action: 'update', kind: 'Talos', name, zone, summary: talos.summary, impact: ['reboot'] }),
+      run: (options: CallOptions) => upgradeTalos(fleet, node, talos.installer, options),
+    };
+  });
+}
+
+export function componentSteps(
+  { fleet }: PlanContext,
+  drifts: readonly NodeDrift[],
+  component: (typeof COMPONENTS)[number],
+): NodeStep[] {
+  return drifts.flatMap(({ node, liveImages, newImages }) => {
+    const image = newImages[component];
+    if (image === undefined) return [];
+    const { name, zone } = node;
+    const tag = tagOf(image);
+    const summary = `${tagOf(liveImages[component] ?? '')} to ${tag}`;
+    return {
+      node,
+      change: change({ action: 'update', kind: COMPONENT_NAMES[component], name, zone, summary, impact: ['restart'] }),
+      run: (options: CallOptions) => upgradeComponent(fleet, node, { component, tag }, options),
+    };
+  });
+}
+
+/** The stages of a Kubernetes upgrade, up to the kubelets. Throws if the path is not supported. */
+export async function kubernetesStages(
+  context: PlanContext,
+  drifts: readonly NodeDrift[],
+  options: CallOptions,
+): Promise<Step[][]> {
+  const { fleet, state } = context;
+  const moving = drifts.filter(({ newImages }) => Object.keys(newImages).length > 0);
+  if (moving.length === 0) return [];
+
+  const from = lowestVersion(
+    drifts.flatMap(({ liveImages }) => [liveImages.apiServer, liveImages.controllerManager, liveImages.scheduler]),
+  );
+  const to = lowestVersion(moving.map(({ newImages }) => newImages.apiServer));
+  if (from && to) checkKubernetesPath(from, to);
+  if (from && to && to.minor > from.minor && state.kubeNodes) {
+    const removed = await retry(async () => checkRemovedApis(await fleet.kube(options), to.tag, options), options);
+    if (removed.length > 0) {
+      throw new TaloskitError(`Kubernetes ${to.tag} removes APIs that are in use: ${removed.join(', ')}.`, {
+        code: 'refused',
+        hint: 'Move their users to the newer API versions, then apply again.',
+      });
+    }
+  }
+  const prePull: Step = {
+    change: change({ action: 'check', kind: 'images', name: 'of the new Kubernetes version' }),
+    run: (stepOptions) =>
+      Promise.all(moving.map(({ node, newImages }) => pullImages(fleet, node, newImages, stepOptions))),
+  };
+  return [
+    [prePull],
+    ...COMPONENTS.flatMap((component) => rollout(context, componentSteps(context, moving, component))),
+  ];
+}

@@ -1,0 +1,126 @@
+import { NotYet, abridge, hasCode, retry, unique, waitFor, TaloskitError, type CallOptions } from '@taloskit/core';
+import type { KubeClient, KubeNode } from '@taloskit/kube-client';
+import type { NodeApi } from '@taloskit/talos-client';
+import { briefly, faultOf, isMemberAt, observeEtcd, waitForVoter } from './etcd.js';
+import { nodeWait, type Fleet, type NodeRef } from './fleet.js';
+import { cordonedByUs } from './kubernetes/index.js';
+import { quorumProblem, type Disruption } from './quorum.js';
+
+export type MachineStatus = Awaited<ReturnType<NodeApi['machineStatus']>>;
+
+/** Finds a machine's Node by name or, where a patch changed its hostname, by address. */
+export function nodeFinder(nodes: readonly KubeNode[]): (node: NodeRef) => KubeNode | undefined {
+  const byName = new Map(nodes.map((node) => [node.name, node]));
+  const byAddress = new Map(
+    nodes
+      .toSorted((a, b) => Number(a.ready) - Number(b.ready))
+      .flatMap((node) => node.addresses.map((at) => [at, node])),
+  );
+  return ({ name, address }) => {
+    const named = byName.get(name);
+    return named?.ready ? named : (byAddress.get(address) ?? named);
+  };
+}
+
+interface NodeListing {
+  readonly nodes: readonly KubeNode[];
+  readonly find: (node: NodeRef) => KubeNode | undefined;
+}
+
+const listings = new WeakMap<Fleet, Promise<NodeListing>>();
+
+/** One listing serves every node that is waiting, so that a thousand waits are not a thousand polls. */
+function sharedListing(fleet: Fleet, options: CallOptions): Promise<NodeListing> {
+  const running = listings.get(fleet);
+  if (running) return running;
+  const listing = listNodes(fleet, options);
+  const expire = () => setTimeout(() => listings.delete(fleet), 900 * (options.timeScale ?? 1)).unref();
+  listing.then(expire, expire);
+  listings.set(fleet, listing);
+  return listing;
+}
+
+export async function listNodes(fleet: Fleet, options: CallOptions): Promise<NodeListing> {
+  const nodes = await (await fleet.kube(options)).nodes(options);
+  return { nodes, find: nodeFinder(nodes) };
+}
+
+/** Does something to a machine's Node, if it has one. */
+export async function withKubeNode(
+  fleet: Fleet,
+  node: NodeRef,
+  options: CallOptions,
+  act: (kube: KubeClient, name: string) => Promise<void>,
+): Promise<void> {
+  const kube = await fleet.kube(options);
+  const find = async () => (await kube.node(node.name, options)) ?? (await listNodes(fleet, options)).find(node);
+  const found = await retry(find, options);
+  if (found) await act(kube, found.name);
+}
+
+/** Talos reports `ready` in every stage that it does not evaluate, so the stage is tested first. */
+export function machineFault({ stage, unmet }: MachineStatus): string | undefined {
+  const reasons = unmet.filter(({ name }) => name !== 'nodeReady').map(({ name, reason }) => `${name}: ${reason}`);
+  if (stage !== 'running') return [`it is ${stage}`, ...reasons].join('; ');
+  return reasons.length > 0 ? reasons.join('; ') : undefined;
+}
+
+export function kubeNodeFault(fleet: Fleet, node: KubeNode | undefined): string | undefined {
+  if (!node) return 'it has not joined Kubernetes';
+  return fleet.expectReady && !node.ready ? 'its Kubernetes Node is not Ready' : undefined;
+}
+
+/** Waits until a node is a working part of the cluster: booted, in etcd if a control plane, and a Ready Node. */
+export async function waitForNode(fleet: Fleet, node: NodeRef, options: CallOptions = {}): Promise<void> {
+  const api = fleet.talos(node);
+  const probe = async () => {
+    const kubeNode = (await sharedListing(fleet, options)).find(node);
+    const kubeFault = kubeNodeFault(fleet, kubeNode);
+    if (kubeFault) return new NotYet(kubeFault);
+    const [status, bootId] = await Promise.all([api.machineStatus(options), api.bootId(options)]);
+    // A Node stays Ready for a while after its machine has gone down.
+    const isStale = kubeNode?.bootId !== undefined && kubeNode.bootId !== bootId;
+    const fault = machineFault(status) ?? (isStale ? 'its kubelet has not reported since it booted' : undefined);
+    return fault === undefined ? undefined : new NotYet(fault);
+  };
+  if (node.role === 'control-plane') await waitForVoter(fleet, node, options);
+  const hint = `Check its console and its zone's router. To make it anew, run \`taloskit replace ${node.name}\`.`;
+  try {
+    await waitFor(node.name, probe, { ...nodeWait(fleet, options, hint), intervalMs: 1000 });
+  } catch (error) {
+    if (!(error instanceof TaloskitError) || !hasCode(error, 'timeout')) throw error;
+    const talosSays = await api.machineStatus(options).then(machineFault, faultOf(options));
+    throw new TaloskitError(`${error.message}${talosSays ? ` (Talos: ${talosSays})` : ''}`, { code: 'timeout', hint });
+  }
+}
+
+/** The gate before every disruptive step: waits until etcd, and the other nodes, can bear it. */
+export async function waitUntilSafe(fleet: Fleet, disruption: Disruption, options: CallOptions = {}): Promise<void> {
+  const isAffected = (node: NodeRef) =>
+    disruption.kind === 'isolate' ? node.zone === disruption.zone : node.name === disruption.node.name;
+  const probe = async () => {
+    const members = await observeEtcd(fleet, options);
+    const problem = quorumProblem(members, disruption);
+    if (problem) return new NotYet(problem);
+    const isUnsettled = async (node: NodeRef) => {
+      const member = members.find((each) => isMemberAt(each, node));
+      if (!member || member.fault) return member !== undefined;
+      return machineFault(await briefly(() => fleet.talos(node).machineStatus(options), options)) !== undefined;
+    };
+    const flags = await Promise.all(fleet.controlPlanes.map(isUnsettled));
+    const unsettled = fleet.controlPlanes.filter((_, index) => flags[index]);
+    // What is down already can always be worked on, or two broken nodes would block each other's repair.
+    if (unsettled.some(isAffected)) return undefined;
+    const { find } = await listNodes(fleet, options);
+    const notReady = fleet.nodes.filter((node) => {
+      const kubeNode = find(node);
+      return kubeNode && kubeNodeFault(fleet, kubeNode) && (isAffected(node) || !cordonedByUs(kubeNode));
+    });
+    const down = unique([...unsettled, ...notReady]);
+    if (down.length === 0 || down.some(isAffected)) return undefined;
+    return new NotYet(`not ready: ${abridge(down.map(({ name }) => name)).join(', ')}`);
+  };
+  const subject = disruption.kind === 'isolate' ? `the router of ${disruption.zone}` : disruption.node.name;
+  const hint = 'Nothing was done to it. Bring the others back, or run `taloskit replace` on them, and apply again.';
+  await waitFor(`a safe moment to take ${subject} down`, probe, nodeWait(fleet, options, hint));
+}

@@ -1,0 +1,104 @@
+// Steps that change the server under a node or router.
+import { NotYet, TaloskitError, retry, waitFor, hasCode } from '@taloskit/core';
+import type { CallOptions, Server, ServerControl, ServerOperation } from '@taloskit/core';
+import { faultOf, isMemberAt, listMembers, removeMember } from './etcd.js';
+import type { Fleet, NodeRef } from './fleet.js';
+import { waitForNode, waitUntilSafe, withKubeNode } from './readiness.js';
+import { drain, restartSafely, uncordon } from './restart.js';
+import { restoreEtcd } from './restore.js';
+import { keepSnapshot, snapshotKeeperOf } from './snapshots.js';
+
+/** A node, the server under it, and the way to that server's cloud. */
+export interface HostedNode {
+  readonly node: NodeRef;
+  readonly server: Server;
+  readonly control: ServerControl;
+}
+
+const RESET_MS = 60_000;
+
+/** Drains a node, takes it out of etcd, and deletes its server and its Node. Works on a dead node too. */
+export async function removeNode(fleet: Fleet, { node, server, control }: HostedNode, options: CallOptions = {}) {
+  const gate = () => waitUntilSafe(fleet, { kind: 'remove', node }, options);
+  await gate();
+  if (node.role === 'control-plane') await keepSnapshot(fleet, `before-removing-${node.name}`, options);
+  await drain(fleet, node, options);
+  // From here on the node cannot be put back as it was, even if the spec is.
+  await control.retire(server, options);
+  if (node.role === 'control-plane') {
+    await gate();
+    const member = (await retry(() => listMembers(fleet, options), options)).find((each) => isMemberAt(each, node));
+    if (member) await removeMember(fleet, member.id, options);
+  }
+  await reset(fleet, node, options);
+  await control.delete(server, options);
+  await withKubeNode(fleet, node, options, (kube, name) => retry(() => kube.deleteNode(name, options), options));
+}
+
+/** Best effort: a reset takes the node out of discovery, where it would shadow a successor at the same address. */
+async function reset(fleet: Fleet, node: NodeRef, options: CallOptions): Promise<void> {
+  const api = fleet.talos(node);
+  const stillUp = () => api.machineStatus(options).then(() => new NotYet('it is resetting'), faultOf(options));
+  try {
+    await api.reset({ graceful: false, reboot: false, wipe: ['STATE', 'EPHEMERAL'] }, options);
+    await waitFor(`${node.name} to power off`, stillUp, { ...options, timeoutMs: RESET_MS, hint: '' });
+  } catch (error) {
+    if (!(error instanceof TaloskitError) || hasCode(error, 'aborted')) throw error;
+    options.onProgress?.({ type: 'debug', message: `${node.name} was not reset: ${error.message}` });
+  }
+}
+
+/** Removes a node and makes it again in the same slot. A lone control plane comes back through a snapshot. */
+export async function replaceNode(fleet: Fleet, hosted: HostedNode, options: CallOptions = {}): Promise<void> {
+  const { node, server, control } = hosted;
+  const isLone =
+    node.role === 'control-plane' &&
+    (await retry(() => listMembers(fleet, options), options)).every((member) => isMemberAt(member, node));
+  if (isLone) {
+    await control.retire(server, options);
+    const snapshot = await keepSnapshot(fleet, `before-replacing-${node.name}`, options);
+    await snapshotKeeperOf(fleet).setAwaitingRestore(snapshot);
+    await remakeServer(control, server, options);
+    await restoreEtcd(fleet, snapshot, options);
+  } else {
+    await removeNode(fleet, hosted, options);
+    await control.recreate(server, options);
+  }
+  await waitForNode(fleet, node, options);
+  await uncordon(fleet, node, options);
+}
+
+export function resizeNode(
+  fleet: Fleet,
+  { node, server, control }: HostedNode,
+  type: string,
+  options: CallOptions = {},
+) {
+  return restartSafely(fleet, node, options, { restart: () => control.resize(server, type, options) });
+}
+
+async function remakeServer(control: ServerControl, server: Server, options: CallOptions): Promise<void> {
+  await control.retire(server, options);
+  await control.delete(server, options);
+  await control.recreate(server, options);
+}
+
+/** The cloud's part alone: for routers, and for nodes that are not part of a running cluster. */
+export function operateServer(control: ServerControl, operation: ServerOperation, options: CallOptions): Promise<void> {
+  const { server } = operation;
+  if (operation.action === 'resize') return control.resize(server, operation.type, options);
+  return operation.action === 'replace' ? remakeServer(control, server, options) : control.delete(server, options);
+}
+
+/** A router counts as its whole zone. */
+export async function operateRouter(
+  fleet: Fleet,
+  control: ServerControl,
+  operation: ServerOperation,
+  options: CallOptions = {},
+) {
+  const { zone } = operation.server;
+  await waitUntilSafe(fleet, { kind: 'isolate', zone }, options);
+  await operateServer(control, operation, options);
+  await Promise.all(fleet.nodes.filter((node) => node.zone === zone).map((node) => waitForNode(fleet, node, options)));
+}

@@ -1,0 +1,103 @@
+import { createCipheriv, createDecipheriv, hkdfSync, randomBytes } from 'node:crypto';
+import { readFile, rm, stat } from 'node:fs/promises';
+import { join } from 'node:path';
+import { TaloskitError, fileError, retry, systemCode, writePrivateFile, type CallOptions } from '@taloskit/core';
+import { checkSnapshot } from '@taloskit/talos-client';
+import type { SecretsBundle } from '@taloskit/talos-config';
+import { observeEtcd } from './etcd.js';
+import type { Fleet } from './fleet.js';
+
+export interface SnapshotKeeper {
+  /** Returns where it is kept. */
+  keep(snapshot: Buffer, reason: string): Promise<string>;
+  /** Set before a restore begins and cleared after, so that an interrupted one resumes. */
+  setAwaitingRestore(snapshot: Buffer | undefined): Promise<void>;
+  awaitingRestore(): Promise<Buffer | undefined>;
+}
+
+/** A snapshot from a healthy member, with its hash checked. */
+export function etcdSnapshot(fleet: Fleet, options: CallOptions = {}): Promise<Buffer> {
+  return retry(async () => {
+    const member = (await observeEtcd(fleet, options)).find(({ fault }) => fault === undefined);
+    if (!member) throw new TaloskitError('No etcd member is healthy.', { code: 'unavailable', transient: true });
+    return fleet.talos(member).etcdSnapshot(options);
+  }, options);
+}
+
+export function snapshotKeeperOf({ snapshots }: Pick<Fleet, 'snapshots'>): SnapshotKeeper {
+  if (snapshots) return snapshots;
+  throw new TaloskitError('A control plane is removed, upgraded or restored only with an etcd snapshot kept.', {
+    code: 'refused',
+    hint: 'Pass `snapshots`, such as `snapshotFolder({ path })`.',
+  });
+}
+
+export async function keepSnapshot(fleet: Fleet, reason: string, options: CallOptions): Promise<Buffer> {
+  const keeper = snapshotKeeperOf(fleet);
+  const snapshot = await etcdSnapshot(fleet, options);
+  options.onProgress?.({ type: 'notice', message: `Saved an etcd snapshot: ${await keeper.keep(snapshot, reason)}` });
+  return snapshot;
+}
+
+/** An older mark is left over from a restore that was given up, and must not wipe today's cluster. */
+const AWAITING_RESTORE_MS = 24 * 3600_000;
+
+/** Keeps snapshots as 0600 files. With `secrets` they are encrypted, so that the folder alone reveals nothing. */
+export function snapshotFolder({ path, secrets }: { path: string; secrets?: SecretsBundle }): SnapshotKeeper {
+  const awaiting = join(path, 'awaiting-restore.snapshot');
+  const write = (file: string, snapshot: Buffer) =>
+    writePrivateFile(file, secrets ? seal(snapshot, secrets) : snapshot);
+  return {
+    async keep(snapshot, reason) {
+      const file = join(path, `${new Date().toISOString().replace(/[-:.]/g, '')}-${reason}.snapshot`);
+      await write(file, snapshot);
+      return file;
+    },
+    setAwaitingRestore: (snapshot) => (snapshot ? write(awaiting, snapshot) : rm(awaiting, { force: true })),
+    async awaitingRestore() {
+      const info = await stat(awaiting).catch((error: unknown) => {
+        if (systemCode(error) !== 'ENOENT') throw fileError('read', awaiting, error);
+      });
+      return info && Date.now() - info.mtimeMs < AWAITING_RESTORE_MS ? readSnapshot(awaiting, secrets) : undefined;
+    },
+  };
+}
+
+/** Reads a plain snapshot, or one that `snapshotFolder` encrypted, and checks its hash. */
+export async function readSnapshot(path: string, secrets?: SecretsBundle): Promise<Buffer> {
+  const content = await readFile(path).catch((error: unknown) => {
+    throw fileError('read', path, error);
+  });
+  try {
+    const snapshot = secrets && content.subarray(0, SEALED.length).equals(SEALED) ? unseal(content, secrets) : content;
+    checkSnapshot(snapshot);
+    return snapshot;
+  } catch (cause) {
+    throw new TaloskitError(`${path} is damaged, is not an etcd snapshot, or was encrypted for another cluster.`, {
+      code: 'invalid-input',
+      hint: 'Use a file written by `taloskit etcd snapshot`, or one of the automatic snapshots.',
+      cause,
+    });
+  }
+}
+
+// A stored format: this header, a 12-byte nonce, the 16-byte tag, then AES-256-GCM of the snapshot.
+const SEALED = Buffer.from('taloskit-snapshot-1\n');
+const [NONCE_END, TAG_END] = [SEALED.length + 12, SEALED.length + 28];
+
+function keyOf(secrets: SecretsBundle): Buffer {
+  return Buffer.from(hkdfSync('sha256', secrets.reveal().certs.etcd.key, '', SEALED, 32));
+}
+
+function seal(snapshot: Buffer, secrets: SecretsBundle): Buffer {
+  const nonce = randomBytes(12);
+  const cipher = createCipheriv('aes-256-gcm', keyOf(secrets), nonce);
+  const body = [cipher.update(snapshot), cipher.final()];
+  return Buffer.concat([SEALED, nonce, cipher.getAuthTag(), ...body]);
+}
+
+function unseal(content: Buffer, secrets: SecretsBundle): Buffer {
+  const decipher = createDecipheriv('aes-256-gcm', keyOf(secrets), content.subarray(SEALED.length, NONCE_END));
+  decipher.setAuthTag(content.subarray(NONCE_END, TAG_END));
+  return Buffer.concat([decipher.update(content.subarray(TAG_END)), decipher.final()]);
+}

@@ -1,0 +1,104 @@
+import { Secret, change, reveal, runRounds, runSteps } from '@taloskit/core';
+import type { BootstrapRecord, CallOptions, Change, ClusterConfigs, Server, Step } from '@taloskit/core';
+import { describeConfig, type SecretsBundle } from '@taloskit/talos-config';
+import { memoryRecord } from './bootstrap.js';
+import { applyInMaintenance } from './configure.js';
+import { connect, fetchKubeconfig, type Access, type Fleet, type FleetOptions } from './fleet.js';
+import { waitForHealth } from './health.js';
+import { observeFleet } from './observe.js';
+import type { PlanSettings, TargetNode } from './plan/input.js';
+import { planMachines } from './plan/plan.js';
+import { expectsReady, targetsOf } from './targets.js';
+
+export interface MachineInput {
+  readonly address: string;
+  readonly config: Secret | string;
+  /** Default: the config's hostname, or the address. */
+  readonly name?: string;
+}
+
+/** Either `talosConfig`'s output, or machines made elsewhere. */
+export type Machines =
+  | { readonly configs: ClusterConfigs; readonly secrets: SecretsBundle }
+  | (Access & { readonly nodes: readonly MachineInput[] });
+
+export type TalosApplyOptions = Machines &
+  CallOptions &
+  Omit<FleetOptions, 'expectReady'> &
+  PlanSettings & {
+    /** From a cloud's `apply`, as is `servers`. Default: probing every control plane is the only guard. */
+    readonly bootstrapRecord?: BootstrapRecord;
+    readonly servers?: readonly Server[];
+    /** Send configs to machines in maintenance mode, which cannot be authenticated. Default: false. */
+    readonly maintenance?: boolean;
+  };
+
+export interface TalosApplyResult {
+  readonly changes: readonly Change[];
+  readonly kubeconfig: Secret;
+}
+
+/** Brings machines to their configs and versions: waits, bootstraps once, applies, upgrades, and checks health. */
+export async function talosApply(options: TalosApplyOptions): Promise<TalosApplyResult> {
+  const { signal, onProgress, timeScale, servers = [] } = options;
+  const call = { signal, onProgress, timeScale };
+  const { nodes: targets, ...access } =
+    'configs' in options
+      ? { ...targetsOf(options.configs), secrets: options.secrets }
+      : { ...options, nodes: options.nodes.map(targetOf) };
+  // Control planes that the configs dropped may hold the cluster's data, so the bootstrap must probe them too.
+  const others = servers.flatMap(({ name, role, address, zone }) =>
+    role === 'control-plane' && address && !targets.some((node) => node.name === name)
+      ? [{ name, role, address, zone }]
+      : [],
+  );
+  const fleet = connect({
+    ...options,
+    ...access,
+    nodes: [...targets, ...others],
+    expectReady: expectsReady(targets, options.manifests),
+  });
+  try {
+    if (options.maintenance)
+      await runSteps(
+        targets.map((node) => maintenanceStep(fleet, node)),
+        call,
+      );
+    let record = options.bootstrapRecord;
+    const machineIds = () => Promise.resolve(new Map(servers.map(({ name, id }) => [name, id])));
+    const changes = await runRounds(async () => {
+      const state = await observeFleet(fleet, call);
+      record ??= memoryRecord({ state: state.etcdData.includes('present') ? 'done' : 'none' });
+      const { repair, settle, roll } = await planMachines(
+        fleet,
+        state,
+        { ...options, targets, record, machineIds },
+        call,
+      );
+      return [repair, settle, roll].find((phase) => phase.length > 0) ?? [];
+    }, call);
+    await runSteps([healthStep(fleet)], call);
+    return { changes, kubeconfig: await fetchKubeconfig(fleet, call) };
+  } finally {
+    fleet.close();
+  }
+}
+
+function targetOf({ address, config, name }: MachineInput): TargetNode {
+  const { role, hostname } = describeConfig(reveal(config));
+  return { name: name ?? hostname ?? address, role, address, config: new Secret(reveal(config)) };
+}
+
+function maintenanceStep(fleet: Fleet, node: TargetNode): Step {
+  return {
+    change: change({ action: 'create', kind: 'config', name: node.name }),
+    run: (options) => applyInMaintenance(fleet, node, options),
+  };
+}
+
+export function healthStep(fleet: Fleet): Step {
+  return {
+    change: change({ action: 'check', kind: 'cluster', name: 'health' }),
+    run: (options) => waitForHealth(fleet, { ...options, essentialsOnly: true }),
+  };
+}

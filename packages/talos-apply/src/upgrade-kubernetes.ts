@@ -1,0 +1,97 @@
+import { NotYet, TaloskitError, VERSION_PATTERN, compareVersions, parseVersion, retry, waitFor } from '@taloskit/core';
+import type { CallOptions, Version } from '@taloskit/core';
+import { describeConfig, withImageTags, type KubernetesComponent } from '@taloskit/talos-config';
+import { sendConfig } from './configure.js';
+import { nodeWait, type Fleet, type NodeRef } from './fleet.js';
+import { listNodes, waitForNode, waitUntilSafe } from './readiness.js';
+
+export type ComponentImages = Partial<Record<KubernetesComponent, string>>;
+
+/** In the order that they are upgraded. */
+export const COMPONENT_NAMES = {
+  apiServer: 'kube-apiserver',
+  controllerManager: 'kube-controller-manager',
+  scheduler: 'kube-scheduler',
+  proxy: 'kube-proxy',
+  kubelet: 'kubelet',
+} as const satisfies Record<KubernetesComponent, string>;
+
+export const COMPONENTS = Object.keys(COMPONENT_NAMES) as KubernetesComponent[];
+
+export function tagOf(image: string): string {
+  return /:([^:/@]+)(@.*)?$/.exec(image)?.[1] ?? '';
+}
+
+export function tagsOf(images: ComponentImages): ComponentImages {
+  return Object.fromEntries(Object.entries(images).map(([component, image]) => [component, tagOf(image)]));
+}
+
+export function lowestVersion(images: readonly (string | undefined)[]): Version | undefined {
+  return images
+    .map((image) => tagOf(image ?? '').replace(/-(fat|slim)$/, ''))
+    .filter((tag) => VERSION_PATTERN.test(tag))
+    .map((tag) => parseVersion(tag))
+    .sort(compareVersions)[0];
+}
+
+export function checkKubernetesPath(from: Version, to: Version): void {
+  const step = to.minor - from.minor;
+  if (to.major === from.major && (step === 0 || step === 1)) return;
+  throw new TaloskitError(`Kubernetes cannot go from ${from.tag} to ${to.tag}.`, {
+    code: 'refused',
+    hint:
+      step < 0
+        ? `It does not go back a minor version. Set the version to ${from.tag} or later.`
+        : `It moves one minor version at a time. Apply v${from.major}.${from.minor + 1} first.`,
+  });
+}
+
+/** Pulls images ahead, so that a wrong tag stops the upgrade before anything restarts. */
+export async function pullImages(fleet: Fleet, node: NodeRef, images: ComponentImages, options: CallOptions = {}) {
+  for (const component of COMPONENTS) {
+    const image = images[component];
+    if (image === undefined || component === 'proxy') continue;
+    const namespace = component === 'kubelet' ? 'system' : 'cri';
+    await retry(() => fleet.talos(node).pullImage({ image, namespace }, options), options).catch((error: unknown) => {
+      if (!(error instanceof TaloskitError && error.serviceCode === 'UNIMPLEMENTED')) throw error;
+    });
+  }
+}
+
+/** Moves one component of one node to a tag, and waits until it runs there. Nothing else in the config changes. */
+export async function upgradeComponent(
+  fleet: Fleet,
+  node: NodeRef,
+  { component, tag }: { component: KubernetesComponent; tag: string },
+  options: CallOptions = {},
+): Promise<void> {
+  await waitUntilSafe(fleet, { kind: 'carry-on', node }, options);
+  const live = (await retry(() => fleet.talos(node).machineConfig('active', options), options))?.reveal() ?? '';
+  if (tagOf(describeConfig(live).images[component] ?? '') !== tag) {
+    await sendConfig(fleet, node, { config: withImageTags(live, { [component]: tag }), mode: 'no-reboot' }, options);
+  }
+  // kube-proxy is a DaemonSet, which changes with the bootstrap manifests.
+  if (component === 'proxy') return;
+
+  const name = COMPONENT_NAMES[component];
+  const probe = async () => {
+    const kube = await fleet.kube(options);
+    const kubeNode = (await kube.node(node.name, options)) ?? (await listNodes(fleet, options)).find(node);
+    if (!kubeNode) return new NotYet('it has no Node');
+    if (component === 'kubelet') {
+      const { kubeletVersion } = kubeNode;
+      return tag.replace(/-(fat|slim)$/, '') === kubeletVersion
+        ? undefined
+        : new NotYet(`it reports ${kubeletVersion}`);
+    }
+    const pods = await kube.pods(
+      { namespace: 'kube-system', nodeName: kubeNode.name, labelSelector: `k8s-app=${name}` },
+      options,
+    );
+    const isUp = pods.some(({ ready, images }) => ready && images.some((image) => tagOf(image) === tag));
+    return isUp ? undefined : new NotYet('its new pod is not ready');
+  };
+  const hint = 'No further node was touched. Read its logs: the new version may have dropped a flag that a patch sets.';
+  await waitFor(`${name} ${tag} on ${node.name}`, probe, nodeWait(fleet, options, hint));
+  await waitForNode(fleet, node, options);
+}

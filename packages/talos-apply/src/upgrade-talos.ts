@@ -1,0 +1,61 @@
+import { TaloskitError, isTransient, parseVersion, retry, type CallOptions } from '@taloskit/core';
+import { EMPTY_SCHEMATIC_ID, parseInstallerImage } from '@taloskit/image-factory';
+import type { Fleet, NodeRef } from './fleet.js';
+import { restartSafely, throughReboot } from './restart.js';
+import { keepSnapshot } from './snapshots.js';
+
+const FIRST_LIFECYCLE_MINOR = 13;
+
+export interface RunningImage {
+  readonly version: string;
+  readonly schematicId: string;
+}
+
+export async function runningImage(fleet: Fleet, node: NodeRef, options: CallOptions): Promise<RunningImage> {
+  const api = fleet.talos(node);
+  const { tag } = await retry(() => api.version(options), options);
+  return { version: tag, schematicId: (await retry(() => api.schematicId(options), options)) ?? EMPTY_SCHEMATIC_ID };
+}
+
+export function runsInstaller(running: RunningImage, installer: string): boolean {
+  const { version = running.version, schematicId = running.schematicId } = parseInstallerImage(installer);
+  return running.version === version && running.schematicId === schematicId;
+}
+
+/** The same installer with the node's own extensions, where it names none. */
+export function keepingExtensions(installer: string, running: RunningImage): string {
+  return installer.replace(EMPTY_SCHEMATIC_ID, running.schematicId);
+}
+
+/** Upgrades one node and reads the result back. Talos's lifecycle API checks nothing itself, so the gate is ours. */
+export async function upgradeTalos(
+  fleet: Fleet,
+  node: NodeRef,
+  image: string,
+  options: CallOptions = {},
+): Promise<void> {
+  const api = fleet.talos(node);
+  const before = await runningImage(fleet, node, options);
+  const hasLifecycleApi = parseVersion(before.version).minor >= FIRST_LIFECYCLE_MINOR;
+
+  const beforeDrain = async () => {
+    if (node.role === 'control-plane') await keepSnapshot(fleet, `before-upgrading-${node.name}`, options);
+    // An installer whose reply was lost may still be running.
+    const when = (error: unknown) =>
+      isTransient(error) || (error instanceof TaloskitError && error.serviceCode === 'FAILED_PRECONDITION');
+    if (hasLifecycleApi) await retry(() => api.installUpgrade({ image }, options), { ...options, when });
+  };
+  const trigger = () => (hasLifecycleApi ? api.reboot(options) : api.upgrade({ image }, options));
+  await restartSafely(fleet, node, options, {
+    beforeDrain,
+    restart: () => throughReboot(fleet, node, trigger, options),
+  });
+
+  const after = await runningImage(fleet, node, options);
+  if (!runsInstaller(after, image)) {
+    throw new TaloskitError(`${node.name} rolled back: it runs Talos ${after.version}, not ${image}.`, {
+      code: 'failed',
+      hint: "No further node was touched. Read the server's console for the cause, or set the version back.",
+    });
+  }
+}
