@@ -1,0 +1,88 @@
+import { isTransient, pause, retry, throwIfAborted, type CallOptions, type RetryOptions } from '@taloskit/core';
+import pLimit from 'p-limit';
+import { isNotFound, translateError } from './errors.js';
+import type { Request } from './requests.js';
+import type { Transport } from './sdk.js';
+
+/** Enough for an observation's lists to go out together. */
+const CONCURRENT_REQUESTS = 10;
+
+/** EC2's token buckets, which are per account, region and action. A little slower, since requests bunch on the way. */
+function bucketOf(action: string): { burst: number; refillMs: number } {
+  if (action === 'RunInstances' || action === 'StartInstances') return { burst: 5, refillMs: 525 };
+  return action.startsWith('Describe') ? { burst: 100, refillMs: 55 } : { burst: 50, refillMs: 210 };
+}
+
+/** A write may name a resource so new that the server it reaches has not heard of it. */
+export function mayPassLater(error: unknown): boolean {
+  return isTransient(error) || isNotFound(error);
+}
+
+/** One region's API: paced, limited in concurrency and time, with our own errors. */
+export class Api {
+  readonly region: string;
+  readonly #transport: Transport;
+  readonly #timeoutMs: number;
+  readonly #limit = pLimit(CONCURRENT_REQUESTS);
+  /** By action: when its bucket will be full again. */
+  readonly #refilledAt = new Map<string, number>();
+
+  constructor(region: string, transport: Transport, requestTimeoutMs = 30_000) {
+    this.region = region;
+    this.#transport = transport;
+    this.#timeoutMs = requestTimeoutMs;
+  }
+
+  /** One attempt. */
+  async send<Output>(request: Request<Output>, options: CallOptions): Promise<Output> {
+    await this.#pace(request.action, options);
+    return this.#limit(() => this.#sendNow(request, options));
+  }
+
+  /** For requests that are safe to repeat. */
+  call<Output>(request: Request<Output>, options: RetryOptions): Promise<Output> {
+    return retry(() => this.send(request, options), options);
+  }
+
+  async pages<Output extends { NextToken?: string; NextMarker?: string }>(
+    request: Request<Output>,
+    options: CallOptions,
+  ): Promise<Output[]> {
+    const pages: Output[] = [];
+    let next: string | undefined;
+    do {
+      const input = next ? { ...request.input, [request.service === 'ec2' ? 'NextToken' : 'Marker']: next } : undefined;
+      const page = await this.call({ ...request, input: input ?? request.input }, options);
+      pages.push(page);
+      next = page.NextToken ?? page.NextMarker;
+    } while (next);
+    return pages;
+  }
+
+  async #pace(action: string, options: CallOptions): Promise<void> {
+    const { burst, refillMs } = bucketOf(action);
+    const { timeScale = 1 } = options;
+    const now = performance.now();
+    const refilledAt = Math.max(now, this.#refilledAt.get(action) ?? now) + refillMs * timeScale;
+    this.#refilledAt.set(action, refilledAt);
+    const waitMs = (refilledAt - now) / timeScale - burst * refillMs;
+    if (waitMs > 0) await pause(waitMs, options);
+  }
+
+  async #sendNow<Output>(request: Request<Output>, options: CallOptions): Promise<Output> {
+    throwIfAborted(options);
+    options.onProgress?.({ type: 'debug', message: `AWS ${this.region}: ${request.action}` });
+    // The SDK's own time limit ends at the reply's headers.
+    const timeout = new AbortController();
+    const timer = setTimeout(() => timeout.abort(), this.#timeoutMs);
+    const signal = AbortSignal.any([timeout.signal, ...(options.signal ? [options.signal] : [])]);
+    try {
+      return (await this.#transport(this.region, request, signal)) as Output;
+    } catch (error) {
+      throwIfAborted(options);
+      throw translateError(timeout.signal.aborted ? { name: 'AbortError' } : error, request, this.region);
+    } finally {
+      clearTimeout(timer);
+    }
+  }
+}

@@ -1,0 +1,104 @@
+import type { Image, InstanceTypeInfo, _InstanceType } from '@aws-sdk/client-ec2';
+import { abridge, nearestName, type Architecture, type CallOptions } from '@taloskit/core';
+import type { Api } from './api.js';
+import { ec2, filters } from './requests.js';
+
+const TALOS_OWNER = '540036508848';
+const DEBIAN_OWNER = '136693071363';
+/** Long enough for the several plans of one run, short enough for a process that keeps running. */
+const KEPT_MS = 600_000;
+
+export type ImageQuery = { readonly id: string } | { readonly owner: string; readonly name: string };
+
+export function talosImage(version: string, region: string, architecture: Architecture): ImageQuery {
+  return { owner: TALOS_OWNER, name: `talos-${version}-${region}-${architecture}` };
+}
+
+/** The "20" of the date skips daily builds. */
+export function debianImage(architecture: Architecture): ImageQuery {
+  return { owner: DEBIAN_OWNER, name: `debian-13-${architecture}-20*` };
+}
+
+export function architectureOf(...names: (string | undefined)[]): Architecture | undefined {
+  if (names.includes('arm64')) return 'arm64';
+  return names.includes('x86_64') ? 'amd64' : undefined;
+}
+
+/** What one region offers. Each question is asked once, however many servers need its answer. */
+export class Catalogue {
+  readonly #api: Api;
+  readonly #answers = new Map<string, { askedAt: number; answer: Promise<unknown[]> }>();
+
+  constructor(api: Api) {
+    this.#api = api;
+  }
+
+  availabilityZones(options: CallOptions): Promise<string[]> {
+    return this.#once('zones', async () => {
+      const { AvailabilityZones = [] } = await this.#api.call(ec2('DescribeAvailabilityZones', {}), options);
+      // Local and Wavelength zones have longer names.
+      const names = AvailabilityZones.map(({ ZoneName = '' }) => ZoneName);
+      return names.filter((name) => name.length === this.#api.region.length + 1).sort();
+    });
+  }
+
+  /** The availability zones that offer the type. */
+  async zonesOffering(type: string, options: CallOptions): Promise<string[]> {
+    const offerings = await this.#offerings({ 'instance-type': type }, options);
+    return offerings.map(({ Location = '' }) => Location).sort();
+  }
+
+  /** A phrase such as "t3.large, t3.medium": the family's types there, else the nearest name's family's. */
+  async alternatives(type: string, availabilityZone: string, options: CallOptions): Promise<string> {
+    const offerings = await this.#offerings({ location: availabilityZone }, options);
+    const others = offerings.map(({ InstanceType }) => String(InstanceType)).filter((name) => name !== type);
+    const [family = '', size = ''] = type.split('.');
+    const nearest = nearestName(type, others);
+    const alike = others.filter((name) => name.startsWith(family.charAt(0)) && name.endsWith(`.${size}`));
+    const related = others.filter((name) => name.startsWith(`${family}.`));
+    const found = new Set([...(nearest ? [nearest] : []), ...alike.sort().reverse(), ...related.sort()]);
+    return abridge(found.size > 0 ? [...found] : others.sort()).join(', ');
+  }
+
+  /** Only for a type that the region offers. */
+  async typeInfo(type: string, options: CallOptions): Promise<InstanceTypeInfo | undefined> {
+    const request = ec2('DescribeInstanceTypes', { InstanceTypes: [type as _InstanceType] });
+    const ask = async () => (await this.#api.call(request, options)).InstanceTypes ?? [];
+    return (await this.#once(`type ${type}`, ask))[0];
+  }
+
+  /** The newest that matches. */
+  async image(query: ImageQuery, options: CallOptions): Promise<Image | undefined> {
+    // As a filter, an unknown id gives an empty list, not an error.
+    const input =
+      'id' in query
+        ? { Filters: filters({ 'image-id': query.id, state: 'available' }) }
+        : { Owners: [query.owner], Filters: filters({ name: query.name, state: 'available' }) };
+    const images = await this.#once(JSON.stringify(query), async () => {
+      const pages = await this.#api.pages(ec2('DescribeImages', { ...input, IncludeDeprecated: true }), options);
+      return pages
+        .flatMap(({ Images = [] }) => Images)
+        .sort((a, b) => (b.CreationDate ?? '').localeCompare(a.CreationDate ?? ''));
+    });
+    return images[0];
+  }
+
+  #offerings(filter: Record<string, string>, options: CallOptions) {
+    return this.#once(JSON.stringify(filter), async () => {
+      const input = { LocationType: 'availability-zone' as const, Filters: filters(filter), MaxResults: 1000 };
+      const pages = await this.#api.pages(ec2('DescribeInstanceTypeOfferings', input), options);
+      return pages.flatMap(({ InstanceTypeOfferings = [] }) => InstanceTypeOfferings);
+    });
+  }
+
+  /** A failure or an empty answer is not kept. */
+  #once<T>(key: string, ask: () => Promise<T[]>): Promise<T[]> {
+    const known = this.#answers.get(key);
+    if (known && Date.now() - known.askedAt < KEPT_MS) return known.answer as Promise<T[]>;
+    const answer = ask();
+    this.#answers.set(key, { askedAt: Date.now(), answer });
+    const forget = () => this.#answers.delete(key);
+    answer.then((items) => items.length === 0 && forget(), forget);
+    return answer;
+  }
+}

@@ -1,0 +1,108 @@
+import type { Volume } from '@aws-sdk/client-ec2';
+import { change, groupBy, inStages, type CallOptions } from '@taloskit/core';
+import type { DestroyOptions, DestroyPlan, Step } from '@taloskit/core';
+import type { Region } from './region.js';
+import { sendRemoval } from './removal.js';
+import { ec2, filters } from './requests.js';
+import { TAGS, fromPairs, ofKind, toPairs } from './resources.js';
+import type { Site } from './steps.js';
+import { planTeardown } from './teardown.js';
+
+/** The EBS CSI driver's, and the older in-tree driver's. */
+const CLAIM_TAGS = ['CSIVolumeName', 'kubernetes.io/created-for/pvc/name'];
+
+interface Input {
+  readonly sites: readonly Site[];
+  readonly regions: readonly Region[];
+  /** Regions that a later run looks at even without a record. */
+  readonly specLocations: readonly string[];
+}
+
+export async function planDestroy(
+  { sites, regions, specLocations }: Input,
+  options: DestroyOptions,
+): Promise<DestroyPlan> {
+  const byRegion = groupBy(sites, ({ region }) => region);
+  const [teardown, volumes] = await Promise.all([
+    planTeardown(sites, { sparesNodes: false }, options),
+    Promise.all(regions.map((region) => planVolumes(region, byRegion.get(region) ?? [], options))),
+  ]);
+  const inSpec = new Set(
+    sites.filter(({ live }) => specLocations.includes(live.location)).map(({ live }) => live.name),
+  );
+  const marks = volumes.flatMap(({ marks }) => marks);
+  const servers = teardown.steps.filter(({ change }) => change.kind === 'server');
+  const networks = teardown.steps.filter(({ change }) => change.kind === 'network');
+  const ids = (steps: Step[]) => steps.map(({ change }) => change.id);
+  const contents = [
+    ...marks,
+    ...teardown.steps
+      .filter(({ change }) => change.kind !== 'network')
+      .map((step) => (step.change.kind === 'server' ? { ...step, after: ids(marks) } : step)),
+    ...volumes.flatMap(({ deletions }) => deletions).map((step) => ({ ...step, after: ids(servers) })),
+  ];
+  return {
+    // Only the record leads to regions outside the spec, so its last copy goes after everything there.
+    steps: inStages([
+      contents,
+      networks.filter(({ change }) => !inSpec.has(change.zone ?? '')),
+      networks.filter(({ change }) => inSpec.has(change.zone ?? '')),
+    ]),
+    leftovers: [...teardown.leftovers, ...volumes.flatMap(({ leftovers }) => leftovers)],
+  };
+}
+
+/** Volumes that outlive the nodes: those attached to them, and those tagged for a Kubernetes cluster of this name. */
+async function planVolumes(region: Region, sites: readonly Site[], options: DestroyOptions) {
+  const { api, cluster } = region;
+  const servers = new Set(sites.flatMap(({ live }) => ofKind(live.all, 'server').map(({ id }) => id)));
+  const ownedKey = `kubernetes.io/cluster/${cluster}`;
+  const candidates = filters({ 'tag-key': [...CLAIM_TAGS, ownedKey, TAGS.usedBy] });
+  const pages = await api.pages(ec2('DescribeVolumes', { Filters: candidates, MaxResults: 500 }), options);
+  const plan = { marks: [] as Step[], deletions: [] as Step[], leftovers: [] as string[] };
+
+  for (const volume of pages.flatMap(({ Volumes = [] }) => Volumes)) {
+    const { VolumeId: name = '', Size = 0, State, Attachments = [] } = volume;
+    const tags = fromPairs(volume.Tags);
+    const isMarked = tags[ownedKey] === 'owned' || tags[TAGS.usedBy] === cluster;
+    const isAttached = Attachments.some(({ InstanceId = '' }) => servers.has(InstanceId));
+    const isElsewhere = Attachments.some(
+      ({ InstanceId = '', State }) => State !== 'detached' && !servers.has(InstanceId),
+    );
+    const isGoing = State === 'deleting' || State === 'deleted' || Attachments.some((link) => link.DeleteOnTermination);
+    if (isGoing || isElsewhere || !(isMarked || isAttached)) continue;
+
+    const summary = `${Size} GiB in ${volume.AvailabilityZone ?? api.region}`;
+    if (!isMarked) {
+      // Once its node is gone, nothing else would tie it to this cluster.
+      const request = ec2('CreateTags', { Resources: [name], Tags: toPairs({ [TAGS.usedBy]: cluster }) });
+      plan.marks.push({
+        change: change({ action: 'update', kind: 'volume', name, summary: `tag it ${TAGS.usedBy}=${cluster}` }),
+        run: (options) => api.call(request, options),
+      });
+    }
+    if (options.deleteVolumes) {
+      plan.deletions.push({
+        change: change({
+          id: `delete/volume/${name}`,
+          action: 'delete',
+          kind: 'volume',
+          name,
+          summary,
+          impact: ['data-loss'],
+        }),
+        run: (options) => deleteVolume(region, volume, options),
+      });
+    } else {
+      plan.leftovers.push(
+        `Volume ${name} (${summary}) stays and still costs money. Destroy can delete it if asked to delete volumes.`,
+      );
+    }
+  }
+  return plan;
+}
+
+function deleteVolume(region: Region, { VolumeId = '' }: Volume, options: CallOptions): Promise<unknown> {
+  const attempt = () => sendRemoval(region, ec2('DeleteVolume', { VolumeId }), options);
+  return region.waitFor({ kind: 'volume', name: VolumeId }, attempt, { ...options, intervalMs: 5000 });
+}

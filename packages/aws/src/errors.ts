@@ -1,0 +1,103 @@
+import { MASK, TaloskitError, isRecord, messageOf, systemCode, type ErrorDetails } from '@taloskit/core';
+import type { Request } from './requests.js';
+
+/** Error codes, and what the Service Quotas console calls each limit. */
+const QUOTAS: Readonly<Record<string, string>> = {
+  AddressLimitExceeded: 'EC2-VPC Elastic IPs',
+  InstanceLimitExceeded: 'Running On-Demand instances',
+  InternetGatewayLimitExceeded: 'Internet gateways per Region',
+  NetworkInterfaceLimitExceeded: 'Network interfaces per Region',
+  RulesPerSecurityGroupLimitExceeded: 'Inbound or outbound rules per security group',
+  SecurityGroupLimitExceeded: 'VPC security groups per Region',
+  TooManyListeners: 'Listeners per Network Load Balancer',
+  TooManyLoadBalancers: 'Network Load Balancers per Region',
+  TooManyTargetGroups: 'Target Groups per Region',
+  TooManyTargets: 'Targets per Availability Zone per Network Load Balancer',
+  VcpuLimitExceeded: 'Running On-Demand instances',
+  VolumeLimitExceeded: 'Storage for General Purpose SSD (gp3) volumes, in TiB',
+  VpcLimitExceeded: 'VPCs per Region',
+};
+
+const THROTTLED = /^(RequestLimitExceeded|Throttling|RequestThrottled|TooManyRequests)$/;
+const UNAUTHORIZED =
+  /^(AuthFailure|ExpiredToken|IncompleteSignature|InvalidClientTokenId|MissingAuthenticationToken|RequestExpired|SignatureDoesNotMatch|UnrecognizedClient)$/;
+const FORBIDDEN = /^(AccessDenied|Blocked|OptInRequired|PendingVerification|UnauthorizedOperation)$/;
+const NO_CAPACITY = /^(Insufficient(Instance|Host)?Capacity|Unsupported)$/;
+const NOT_FOUND = /NotFound$/;
+
+export function hasServiceCode(error: unknown, pattern: RegExp): error is TaloskitError {
+  return error instanceof TaloskitError && pattern.test(error.serviceCode ?? '');
+}
+
+export const isNotFound = (error: unknown) => hasServiceCode(error, NOT_FOUND);
+export const isThrottled = (error: unknown) => hasServiceCode(error, THROTTLED);
+export const isOutOfCapacity = (error: unknown) => hasServiceCode(error, NO_CAPACITY);
+
+/** The SDK's error holds the signed request, so none of it is kept but the code and a cleaned message. */
+export function translateError(error: unknown, request: Request, region: string): TaloskitError {
+  const failed = (why: string, details: ErrorDetails) =>
+    new TaloskitError(`${request.action} in ${region} failed: ${why}`, details);
+  const { name, Code, $fault, $metadata } = isRecord(error) ? error : {};
+  const { httpStatusCode: status, clockSkewCorrected } = isRecord($metadata) ? $metadata : {};
+
+  if (/^(Credentials|Token)ProviderError$/.test(String(name))) {
+    const hint = 'Set AWS_PROFILE, or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or sign in again.';
+    return failed('no usable AWS credentials were found.', { code: 'unauthorized', hint });
+  }
+  if (typeof status !== 'number') {
+    const cause = name === 'AbortError' ? 'timed out' : systemCode(error);
+    const hint = `Check the network, the AWS settings, and that ${region} is a region. Then run the same command again.`;
+    if (cause === undefined) return failed(withoutSecrets(messageOf(error)), { code: 'failed', hint });
+    return failed(`no answer (${cause}).`, { code: 'unreachable', hint, transient: !/CERT|^ERR_INVALID/.test(cause) });
+  }
+  if ($fault === undefined || name === 'Unknown') {
+    const transient = status < 300 || status >= 500 || status === 408 || status === 429;
+    const hint = 'Check any proxy between here and AWS, then run the same command again.';
+    return failed(`HTTP ${status} with an unreadable answer.`, { code: 'unavailable', hint, transient });
+  }
+
+  const serviceCode = String(typeof Code === 'string' ? Code : name).replace(/Exception$/, '');
+  // A signature error quotes the request's headers, session token included.
+  const text = UNAUTHORIZED.test(serviceCode) ? 'the credentials were refused.' : withoutSecrets(messageOf(error));
+  const quota = QUOTAS[serviceCode];
+  const details = classify({ serviceCode, status, text }, request, region);
+  return failed(`${serviceCode}: ${text}${quota ? ` The quota is "${quota}".` : ''}`, {
+    ...details,
+    serviceCode,
+    ...(clockSkewCorrected === true && { transient: true }),
+  });
+}
+
+function classify(
+  { serviceCode, status, text }: { serviceCode: string; status: number; text: string },
+  { service, action }: Request,
+  region: string,
+): ErrorDetails {
+  const later = { code: 'unavailable', hint: 'Run the same command again later: it continues from here.' } as const;
+  if (THROTTLED.test(serviceCode) || status === 429) return { ...later, transient: true };
+  if (UNAUTHORIZED.test(serviceCode)) {
+    const hint = `Check the AWS credentials, this machine's clock, and that the account has enabled ${region}.`;
+    return { code: 'unauthorized', hint };
+  }
+  if (FORBIDDEN.test(serviceCode)) {
+    return { code: 'forbidden', hint: `Allow ${service}:${action}. The manual's AWS page has the whole policy.` };
+  }
+  if (/LimitExceeded$|^TooMany/.test(serviceCode)) {
+    return { code: 'quota', hint: `Raise it for ${region} in Service Quotas, then run the same command again.` };
+  }
+  if (NO_CAPACITY.test(serviceCode)) return later;
+  if (status >= 500 || /^(ConcurrentTagAccess|RequestTimeout|PriorRequestNotComplete)$/.test(serviceCode)) {
+    return { ...later, transient: true };
+  }
+  if (/iamInstanceProfile|instance profile/i.test(text)) {
+    // EC2 hears of a new profile up to a minute late.
+    const transient = serviceCode === 'InvalidParameterValue';
+    return { code: 'not-found', hint: 'Set instanceProfile to the name of a profile that exists.', transient };
+  }
+  return { code: NOT_FOUND.test(serviceCode) ? 'not-found' : 'refused' };
+}
+
+/** User data, tokens and AWS's encoded messages are all long runs of base64. */
+function withoutSecrets(text: string): string {
+  return text.replace(/[\w+/=%]{40}[\w+/=%-]*|\b(AKIA|ASIA)\w{16}\b/g, MASK).slice(0, 500);
+}

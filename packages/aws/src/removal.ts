@@ -1,0 +1,82 @@
+import { NotYet, type CallOptions } from '@taloskit/core';
+import { hasServiceCode, isNotFound } from './errors.js';
+import type { Region } from './region.js';
+import { ec2, elb, type Request } from './requests.js';
+import type { Resource, ResourceOf, Kind } from './resources.js';
+
+/** Something that is itself on the way out still holds it. */
+const IN_USE = /^(DependencyViolation|ResourceInUse|VolumeInUse|\w+\.InUse)$/;
+const IN_USE_PAUSE_MS = 5000;
+
+export function removalRequests({ kind, id, role, details }: Resource): Request[] {
+  switch (kind) {
+    case 'server':
+      return [ec2('TerminateInstances', { InstanceIds: [id] })];
+    case 'load balancer':
+      return [elb('DeleteLoadBalancer', { LoadBalancerArn: id })];
+    case 'target group':
+      return [elb('DeleteTargetGroup', { TargetGroupArn: id })];
+    case 'address': {
+      // Only its balancer can let go of a balancer's address.
+      const AssociationId = role === 'load-balancer' ? undefined : details.AssociationId;
+      const release = ec2('ReleaseAddress', { AllocationId: id });
+      return AssociationId ? [ec2('DisassociateAddress', { AssociationId }), release] : [release];
+    }
+    case 'interface':
+      return [ec2('DeleteNetworkInterface', { NetworkInterfaceId: id })];
+    case 'route table':
+      return [
+        ...(details.Associations ?? [])
+          .filter(({ Main }) => !Main)
+          .map((link) => ec2('DisassociateRouteTable', { AssociationId: link.RouteTableAssociationId })),
+        ec2('DeleteRouteTable', { RouteTableId: id }),
+      ];
+    case 'security group':
+      return [ec2('DeleteSecurityGroup', { GroupId: id })];
+    case 'subnet':
+      return [ec2('DeleteSubnet', { SubnetId: id })];
+    case 'gateway':
+      return [
+        ...(details.Attachments ?? []).map(({ VpcId }) =>
+          ec2('DetachInternetGateway', { InternetGatewayId: id, VpcId }),
+        ),
+        ec2('DeleteInternetGateway', { InternetGatewayId: id }),
+      ];
+    case 'network':
+      return [ec2('DeleteVpc', { VpcId: id })];
+  }
+}
+
+/** Returns once reads no longer show it. */
+export async function remove(region: Region, target: Resource, options: CallOptions): Promise<void> {
+  if (target.kind === 'address' && target.role === 'load-balancer' && target.details.AssociationId) {
+    // Until then AWS answers a release with AuthFailure.
+    const isHeld = ({ id, details }: ResourceOf<'address'>) => id === target.id && details.AssociationId;
+    await region.watch(
+      target,
+      (found) => (found.some(isHeld) ? new NotYet('its balancer still holds it') : true),
+      options,
+    );
+  }
+  for (const request of removalRequests(target)) {
+    const attempt = () => sendRemoval(region, request, options);
+    await region.waitFor(target, attempt, { ...options, intervalMs: IN_USE_PAUSE_MS });
+  }
+  const judge = (found: ResourceOf<Kind>[]) => {
+    const item = found.find(({ id }) => id === target.id) as Resource | undefined;
+    const state = item?.kind === 'server' ? item.details.State?.Name : undefined;
+    return !item || state === 'terminated' || new NotYet(state ?? 'still listed');
+  };
+  await region.watch<Kind, true>(target, judge, options);
+}
+
+/** Done if the thing is gone already; not yet while it is in use. */
+export async function sendRemoval(region: Region, request: Request, options: CallOptions): Promise<true | NotYet> {
+  try {
+    await region.api.call(request, options);
+  } catch (error) {
+    if (hasServiceCode(error, IN_USE)) return new NotYet(error.message);
+    if (!isNotFound(error) && !hasServiceCode(error, /^Gateway\.NotAttached$/)) throw error;
+  }
+  return true;
+}

@@ -1,0 +1,48 @@
+import { createRequire } from 'node:module';
+import type * as Ec2Sdk from '@aws-sdk/client-ec2';
+import type * as ElbSdk from '@aws-sdk/client-elastic-load-balancing-v2';
+import type { AwsOptions } from './options.js';
+import type { Request, Service } from './requests.js';
+
+export type Transport = (region: string, request: Request, abortSignal: AbortSignal) => Promise<unknown>;
+
+type Client = Ec2Sdk.EC2 | ElbSdk.ElasticLoadBalancingV2;
+type Method = (input: object, options: { abortSignal: AbortSignal }) => Promise<unknown>;
+
+const WARNING_SWITCH = 'AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED';
+
+/** Sends each request once. The SDK is loaded by the first, with `require`, which takes half as long as `import`. */
+export function sdkTransport({ endpoint, credentials }: Pick<AwsOptions, 'endpoint' | 'credentials'>): Transport {
+  const require = createRequire(import.meta.url);
+  const clients = new Map<string, Client>();
+
+  function connect(service: Service, region: string): Client {
+    const Client =
+      service === 'ec2'
+        ? (require('@aws-sdk/client-ec2') as typeof Ec2Sdk).EC2
+        : (require('@aws-sdk/client-elastic-load-balancing-v2') as typeof ElbSdk).ElasticLoadBalancingV2;
+    const client = quietly(() => new Client({ region, endpoint, credentials, maxAttempts: 1 }));
+    // Later clients share these, so that a credential process or a role is asked only once.
+    credentials = client.config.credentials;
+    clients.set(`${service}/${region}`, client);
+    return client;
+  }
+
+  return async (region, { service, action, input }, abortSignal) => {
+    const client = clients.get(`${service}/${region}`) ?? connect(service, region);
+    const method = Reflect.get(client, action.charAt(0).toLowerCase() + action.slice(1)) as Method;
+    return method.call(client, input, { abortSignal });
+  };
+}
+
+/** The SDK warns that its later releases drop Node 20, which does not concern the pinned one. */
+function quietly<T>(construct: () => T): T {
+  const before = process.env[WARNING_SWITCH];
+  process.env[WARNING_SWITCH] = 'true';
+  try {
+    return construct();
+  } finally {
+    if (before === undefined) Reflect.deleteProperty(process.env, WARNING_SWITCH);
+    else process.env[WARNING_SWITCH] = before;
+  }
+}

@@ -1,0 +1,132 @@
+import { balancerProblems, nameProblems, needsBalancer, rangeProblems, throwProblems, unique } from '@taloskit/core';
+import { VERSION_PATTERN, topologyProblems, zoneResourceName, type Problem } from '@taloskit/core';
+import ipaddr from 'ipaddr.js';
+import type { AwsOptions, AwsZoneOptions } from './options.js';
+
+export const ANYWHERE = '0.0.0.0/0';
+const DEFAULT_PUBLIC_RANGE = '100.64.0.0/27';
+const DEFAULT_DISK_GIB = 40;
+const MOST_SERVICES = 47;
+
+/** A zone's options, checked, in their usual form and with defaults filled in. */
+export interface Zone extends AwsZoneOptions {
+  readonly name: string;
+  readonly public: boolean;
+  readonly allowedSources: readonly string[];
+  readonly publicRange: string;
+  readonly diskSize: number;
+  readonly hasBalancer: boolean;
+}
+
+export function checkedZones({ cluster, talos, zones, endpoint, ...limits }: AwsOptions): Zone[] {
+  const filled = zones.map(withDefaults);
+  const problems = [
+    ...nameProblems('cluster', cluster),
+    ...topologyProblems(zones.map(({ pool }) => pool)),
+    ...filled.flatMap((zone) => zoneProblems(zone, cluster)),
+  ];
+  for (const path of ['requestTimeoutMs', 'actionTimeoutMs'] as const) {
+    problems.push(...rangeProblems(path, limits[path] ?? 1, 1, 2 ** 31 - 1));
+  }
+  if (!VERSION_PATTERN.test(talos.version.trim())) {
+    problems.push({ path: 'talos.version', message: `is "${talos.version}"; give a full version, such as v1.13.9` });
+  }
+  if (endpoint !== undefined && !(/^https?:\/\//i.test(endpoint) && URL.canParse(endpoint))) {
+    problems.push({ path: 'endpoint', message: 'is not an http or https URL' });
+  }
+  throwProblems('The AWS configuration', problems);
+  return filled;
+}
+
+const lowered = (text: string) => text.trim().toLowerCase();
+
+function withDefaults(zone: AwsZoneOptions): Zone {
+  const { allowedSources = [ANYWHERE], publicRange = DEFAULT_PUBLIC_RANGE, diskSize = DEFAULT_DISK_GIB } = zone;
+  const asRange = (source: string) => (source.includes('/') ? source : `${source}/32`);
+  return {
+    ...zone,
+    name: zone.pool.zone.name,
+    location: lowered(zone.location),
+    availabilityZone: zone.availabilityZone && lowered(zone.availabilityZone),
+    image: zone.image && lowered(zone.image),
+    router: zone.router && {
+      type: zone.router.type && lowered(zone.router.type),
+      image: zone.router.image && lowered(zone.router.image),
+    },
+    public: zone.public ?? false,
+    allowedSources: unique(allowedSources.map((source) => asRange(source.trim()))),
+    publicRange: publicRange.trim(),
+    diskSize,
+    hasBalancer: !zone.public && needsBalancer(zone),
+  };
+}
+
+function zoneProblems(zone: Zone, cluster: string): Problem[] {
+  const { location, availabilityZone, router, loadBalancer, pool } = zone;
+  const problems = [
+    ...rangeProblems(`${zone.name}.diskSize`, zone.diskSize, 10, 16_384),
+    ...(zone.public ? [] : balancerProblems(zone)),
+  ];
+  const report = (option: string, message: string) => problems.push({ path: `${zone.name}.${option}`, message });
+  const expect = (option: string, value: string | undefined, pattern: RegExp, remedy: string) => {
+    if (value !== undefined && !pattern.test(value)) report(option, `is ${JSON.stringify(value)}; use ${remedy}`);
+  };
+
+  if (pool.cluster !== cluster) report('pool', `belongs to cluster "${pool.cluster}"; use one of "${cluster}"`);
+  expect('location', location, /^[a-z]{2,4}(-[a-z]+)+-\d+$/, 'an AWS region, such as eu-central-1');
+  if (availabilityZone !== undefined && availabilityZone.replace(/[a-z]$/, '#') !== `${location}#`) {
+    report('availabilityZone', `is "${availabilityZone}"; use one of ${location}'s, such as ${location}a`);
+  }
+  expect('image', zone.image, /^ami-[0-9a-f]{8,17}$/, 'an AMI id');
+  expect('router.image', router?.image, /^ami-[0-9a-f]{8,17}$/, 'an AMI id');
+  expect('instanceProfile', zone.instanceProfile, /^[\w+=,.@-]{1,128}$/, "a profile's name, not its ARN");
+  const instanceType = [/^[a-z0-9-]+\.[a-z0-9-]+$/, 'an instance type, such as t3.large'] as const;
+  expect('router.type', router?.type, ...instanceType);
+  for (const { role, pool: name, type } of pool.nodes) {
+    expect(role === 'worker' ? `workers.${name}.type` : 'controlPlanes.type', type, ...instanceType);
+  }
+  for (const [index, source] of zone.allowedSources.entries()) {
+    const fault = rangeFault(source);
+    if (fault) report(`allowedSources.${index}`, fault);
+  }
+  const fault = rangeFault(zone.publicRange) ?? publicRangeFault(zone);
+  if (fault) report('publicRange', fault);
+
+  if (zone.public && router) report('router', 'is set, but a public zone has none; remove it');
+  if (zone.public && loadBalancer) report('loadBalancer', 'is set, but a public zone has none; remove it');
+  if (loadBalancer && loadBalancer.type !== undefined) report('loadBalancer.type', 'is for Hetzner only; remove it');
+  if (loadBalancer && (loadBalancer.services ?? []).length > MOST_SERVICES) {
+    report('loadBalancer.services', `has more than the ${MOST_SERVICES} that fit on one balancer; remove some`);
+  }
+  return problems;
+}
+
+function rangeFault(range: string): string | undefined {
+  if (!ipaddr.IPv4.isValidCIDRFourPartDecimal(range)) return `is "${range}"; use an IPv4 range, such as 203.0.113.0/24`;
+  // AWS would store the masked form, which would then look like drift.
+  const masked = `${ipaddr.IPv4.networkAddressFromCIDR(range).toString()}/${prefixLength(range)}`;
+  return masked === range ? undefined : `is "${range}", which does not start its range; use ${masked}, or /32`;
+}
+
+function publicRangeFault({ publicRange, pool }: Zone): string | undefined {
+  const { layout, cidr } = pool.zone;
+  const length = prefixLength(publicRange);
+  if (length < 16 || length > 27) return `is a /${length}; use a /16 to /27`;
+  if (!['100.64.0.0/10', '10.0.0.0/8'].some((range) => covers(range, publicRange))) {
+    return `is ${publicRange}; use part of 100.64.0.0/10 or 10.0.0.0/8, the private ranges that AWS lets join ${cidr}`;
+  }
+  const taken = [layout.machines, layout.services, layout.pods].find((range) => covers(range, publicRange));
+  return taken && `lies in the cluster's ${taken}; use another range`;
+}
+
+const prefixLength = (range: string) => ipaddr.IPv4.parseCIDR(range)[1];
+
+export function covers(outer: string, inner: string): boolean {
+  const [address, length] = ipaddr.IPv4.parseCIDR(inner);
+  return length >= prefixLength(outer) && address.match(ipaddr.IPv4.parseCIDR(outer));
+}
+
+/** The name of one of the zone's resources. Without a suffix: of its VPC and gateway. */
+export function nameIn({ pool }: Zone, suffix?: string): string {
+  return zoneResourceName(pool, suffix);
+}
