@@ -21,7 +21,7 @@ interface Waiter {
   reject(error: unknown): void;
 }
 
-/** Waits for every action of a driver with one poller, which never asks faster than the allowance refills in vain. */
+/** Waits for every action of a driver with one poller, which slows down while nothing ends. */
 export class Actions {
   readonly #api: Api;
   readonly #timeoutMs: number;

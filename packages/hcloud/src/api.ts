@@ -52,7 +52,10 @@ export class Api {
   async list<K extends keyof Lists>(key: K, query: Query, options: ApiOptions, under = ''): Promise<Lists[K][]> {
     const read = (page: number) =>
       this.#get(`${under}/${key}`, key, { ...query, page: String(page), per_page: PAGE_SIZE }, options);
-    const pages = [await read(1)];
+    const first = await (under ? read(1) : read(1).catch(unlessMissing));
+    // Every project has these lists, so the endpoint is wrong.
+    if (!first) throw refusalError(`GET /${key}`, { status: 404 }, undefined);
+    const pages = [first];
     for (;;) {
       const { next_page: next, last_page: last } = pages.at(-1)?.meta?.pagination ?? {};
       if (!next) break;

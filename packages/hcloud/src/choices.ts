@@ -5,7 +5,7 @@ import { holds } from './balancer-drift.js';
 import { imageFor, inStock, isInStock, isRetired, type Catalog } from './catalog.js';
 import { isNode, type DesiredServer } from './desired.js';
 import { isRetiring, missingSubnets } from './drift.js';
-import { serversOf, type Pair, type State, type ZoneState } from './live.js';
+import { serversOf, type State, type ZoneState } from './live.js';
 import { SERVERS_PER_NETWORK } from './options.js';
 import type { BalancerType, Image, LiveServer, ServerType } from './wire.js';
 
@@ -81,6 +81,7 @@ function changesType({ type }: DesiredServer, live: LiveServer): boolean {
 
 /** Why a server cannot stay, whatever its type. A node's image is no reason: Talos upgrades in place. */
 function misfit({ network, routerAddress }: ZoneState, desired: DesiredServer, live: LiveServer): string | undefined {
+  if (desired.role === 'test-client') return undefined;
   const address = live.private_net.find((it) => it.network === network?.id)?.ip ?? desired.address;
   if (address !== desired.address) return `it is at ${address}, not ${desired.address}`;
   if (desired.role !== 'router') return undefined;
@@ -158,7 +159,7 @@ function balancerType(zone: ZoneState, catalog: Catalog, report: Report): Balanc
 /** New servers are added before old ones go, so both must fit. */
 function checkRoom({ network, servers }: ZoneState, report: Report): void {
   const members = new Set(network?.servers);
-  const joining = servers.filter(({ live }: Pair) => !live || !members.has(live.id)).length;
+  const joining = servers.filter(({ live }) => !live || !members.has(live.id)).length;
   if (joining === 0 || members.size + joining <= SERVERS_PER_NETWORK) return;
   const limit = `a Hetzner network holds ${SERVERS_PER_NETWORK}; remove servers in one apply and add in the next`;
   report('workers', `add ${joining} servers to the ${members.size} in the zone's network, but ${limit}`);

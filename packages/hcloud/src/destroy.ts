@@ -1,4 +1,12 @@
-import { LABELS, inStages, latestRecord, type DestroyOptions, type DestroyPlan, type Step } from '@taloskit/core';
+import {
+  LABELS,
+  abridge,
+  inStages,
+  latestRecord,
+  type DestroyOptions,
+  type DestroyPlan,
+  type Step,
+} from '@taloskit/core';
 import { planDnsRemoval } from './dns.js';
 import { labelFixes } from './drift.js';
 import { inventoryOf, type State } from './live.js';
@@ -6,7 +14,7 @@ import type { Project } from './project.js';
 import { removalStages } from './removal.js';
 import { listSnapshots } from './snapshots.js';
 import { deletion, mending } from './steps.js';
-import type { Resource, Volume } from './wire.js';
+import type { Image, Resource, Volume } from './wire.js';
 
 export async function planDestroy(project: Project, state: State, options: DestroyOptions): Promise<DestroyPlan> {
   const { owned } = state;
@@ -48,9 +56,17 @@ export async function planDestroy(project: Project, state: State, options: Destr
       ...unattached
         .filter((it) => !project.owns(it))
         .map((it) => `${describe(it)} is attached to nothing. Some Kubernetes cluster made it, perhaps this one.`),
-      ...snapshots.map((it) => `Snapshot ${it.description} (id ${it.id}) is kept, as the project's clusters share it.`),
+      ...(snapshots.length > 0 ? [describeSnapshots(snapshots)] : []),
     ],
   };
+}
+
+function describeSnapshots(snapshots: readonly Image[]): string {
+  const names = abridge(
+    snapshots.map(({ description, id }) => `${description} (id ${id})`),
+    4,
+  );
+  return `Talos snapshots are kept, as the project's clusters share them: ${names.join(', ')}.`;
 }
 
 /** Made by Hetzner's CSI driver, and not attached by hand. */

@@ -1,5 +1,5 @@
 // Hetzner has no image upload: a temporary server writes Talos to its own disk from the rescue system.
-import { TaloskitError, messageOf, ownerLabels, parseVersion } from '@taloskit/core';
+import { hasCode, messageOf, ownerLabels, parseVersion } from '@taloskit/core';
 import type { Architecture, CallOptions, Labels } from '@taloskit/core';
 import { diskImageUrl, imageFactory, schematicFor } from '@taloskit/image-factory';
 import { startFixes } from './drift.js';
@@ -8,7 +8,7 @@ import type { Project } from './project.js';
 import { FailedAction, hasServiceCode, persist, unlessMissing } from './refusals.js';
 import { writeDisk } from './rescue.js';
 import { generateSshKey } from './ssh-key.js';
-import type { Image, LiveServer, ServerType, Started } from './wire.js';
+import type { Image, LiveServer, Resource, ServerType, Started } from './wire.js';
 
 export const BUILDER_ROLE = 'image-builder';
 const TIDYING_MS = 45_000;
@@ -30,6 +30,8 @@ interface Build {
   readonly labels: Labels;
 }
 
+type Made = Partial<Record<'ssh_keys' | 'servers', Resource>>;
+
 export async function buildSnapshot(project: Project, build: Build, options: CallOptions): Promise<Image> {
   const { settings, architecture } = build;
   const { cluster, talos, imageFactoryUrl: url, dial, actionTimeoutMs: timeoutMs } = settings;
@@ -39,9 +41,12 @@ export async function buildSnapshot(project: Project, build: Build, options: Cal
   const imageUrl = diskImageUrl({ platform: 'hcloud', schematicId, version, architecture, url });
   const owned = { name: `${cluster}-builder-${architecture}`, labels: ownerLabels({ cluster, role: BUILDER_ROLE }) };
   const { publicKey, privateKey } = generateSshKey();
+  const made: Made = {};
   try {
     const key = await project.create('ssh_keys', { ...owned, public_key: publicKey }, options);
+    made.ssh_keys = key;
     const server = await createBuilder(project, { ...owned, ssh_keys: [key.name] }, build.builders, options);
+    made.servers = server;
     const rescue = { command: 'enable_rescue', body: { type: 'linux64', ssh_keys: [key.id] }, fields: [] };
     await project.converge('servers', server, (live) => (live.rescue_enabled ? [] : [rescue]), options);
     await project.converge('servers', { ...server, status: 'off' }, startFixes, options);
@@ -51,7 +56,7 @@ export async function buildSnapshot(project: Project, build: Build, options: Cal
     await project.mend('servers', server, ({ status }) => (status === 'off' ? [] : [stop]), options);
     return await takeSnapshot(project, server, build, options);
   } finally {
-    await tidy(project, owned.name, options);
+    await tidy(project, owned.name, made, options);
   }
 }
 
@@ -98,16 +103,16 @@ function takeSnapshot(project: Project, server: LiveServer, build: Build, option
   }, options);
 }
 
-/** Goes by name, as a creation may have been cut short, and has its own signal, so that an interrupted run tidies too. */
-async function tidy(project: Project, name: string, { timeScale, onProgress }: CallOptions): Promise<void> {
+/** Has its own signal, so that an interrupted run tidies too. A creation that was cut short is found by name. */
+async function tidy(project: Project, name: string, made: Made, { timeScale, onProgress }: CallOptions): Promise<void> {
   const options = { timeScale, signal: AbortSignal.timeout(TIDYING_MS), urgent: true };
   // The key first: only a leftover server makes the next run look for leftovers.
   for (const kind of ['ssh_keys', 'servers'] as const) {
     try {
-      const leftover = await project.named(kind, name, options);
+      const leftover = made[kind] ?? (await project.named(kind, name, options));
       if (leftover) await project.remove(kind, leftover, options);
     } catch (error) {
-      const why = error instanceof TaloskitError && error.code === 'aborted' ? 'it took too long' : messageOf(error);
+      const why = hasCode(error, 'aborted') ? 'it took too long' : messageOf(error);
       onProgress?.({ type: 'notice', message: `${name} may be left (${why}). The next apply or destroy removes it.` });
     }
   }

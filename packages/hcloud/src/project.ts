@@ -3,7 +3,7 @@ import { LABELS, TaloskitError, pause, type CallOptions, type Labels } from '@ta
 import type { Actions } from './actions.js';
 import type { Api, ApiOptions } from './api.js';
 import type { Fix } from './drift.js';
-import { FailedAction, persist, unlessMissing } from './refusals.js';
+import { FailedAction, persist, refusalError, unlessMissing } from './refusals.js';
 import { KIND_WORDS, singular, type Kind, type Kinds, type Resource, type Started } from './wire.js';
 
 type Named = Pick<Resource, 'id' | 'name'>;
@@ -69,11 +69,15 @@ export class Project {
     return this.api.find(`/${kind}/${resource.id}`, singular(kind), options);
   }
 
-  /** Hetzner has no idempotency keys, but names are unique: after any doubt, the name is looked up first. */
+  /**
+   * Hetzner has no idempotency keys, but names are unique: after any doubt, the name is looked up first.
+   * Where `isEnough` holds for the answer, the creation is left to run.
+   */
   async create<K extends Kind>(
     kind: K,
     body: Omit<Resource, 'id'> & Record<string, unknown>,
     options: CallOptions,
+    isEnough?: (made: Kinds[K]) => boolean,
   ): Promise<Kinds[K]> {
     const about = describe(kind, body);
     const resource = await persist(async (isRepeat) => {
@@ -81,7 +85,9 @@ export class Project {
       const adopted = earlier && (await this.settled(kind, earlier, options));
       if (adopted) return adopted;
       const reply = await this.api.send<Started>({ method: 'POST', path: `/${kind}`, body, about }, options);
-      const made = (reply as Record<string, Kinds[K]>)[singular(kind)] as Kinds[K];
+      const made = (reply as Record<string, Kinds[K]>)[singular(kind)];
+      if (!made) throw refusalError(`POST /${kind} for ${about}`, { status: 201 }, undefined);
+      if (isEnough?.(made)) return made;
       await this.actions.finish(reply, about, options).catch(async (error: unknown) => {
         // It may be left half made, and has held nothing yet.
         if (error instanceof FailedAction) await this.remove(kind, made, options);

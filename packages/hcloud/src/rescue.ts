@@ -29,7 +29,7 @@ export async function writeDisk(rescue: Rescue, options: CallOptions): Promise<v
   await retry(attempt, { ...options, attempts: 3 });
 }
 
-export function writeCommand(imageUrl: string): string {
+function writeCommand(imageUrl: string): string {
   const url = `'${imageUrl.replaceAll("'", `'\\''`)}'`;
   // Discarding first keeps the snapshot, which is billed by size, small.
   const write = `curl -fsSL ${url} | xz -dc | dd of=/dev/sda bs=4M`;

@@ -1,5 +1,5 @@
 // Finds the Talos snapshot for each node that will be made, or plans to build it.
-import { LABELS, change, groupBy, parseVersion, throwProblems, unique } from '@taloskit/core';
+import { LABELS, change, groupBy, parseVersion, problemsError, unique } from '@taloskit/core';
 import type { Architecture, CallOptions, Labels } from '@taloskit/core';
 import { imageFactory, schematicFor, schematicId } from '@taloskit/image-factory';
 import { boots, imageFor, inStock, type Catalog } from './catalog.js';
@@ -15,7 +15,7 @@ const ROLE = 'talos-image';
 const ARCHITECTURES: Record<HetznerArchitecture, Architecture> = { x86: 'amd64', arm: 'arm64' };
 
 /** They name no cluster, as a project's clusters share snapshots. A label holds only half of a schematic's id. */
-export function snapshotLabels(talos: Settings['talos']): Labels {
+function snapshotLabels(talos: Settings['talos']): Labels {
   return {
     [LABELS.role]: ROLE,
     'taloskit/talos-version': parseVersion(talos.version).tag,
@@ -74,14 +74,15 @@ function planBuild(architecture: Architecture, orders: readonly Order[], context
   const name = `talos-${parseVersion(settings.talos.version).tag}-${architecture}`;
   const builders = buildersFor(orders, catalog);
   const [first] = builders;
-  if (!first) throwProblems('The Hetzner set-up', [{ path: name, message: 'has no type in stock to be built on' }]);
+  const message = "must be built, but no Debian image boots a type that is in stock; give a snapshot's id as `image`";
+  if (!first) throw problemsError('The Hetzner set-up', [{ path: name, message }]);
   const types = unique(orders.map(({ type }) => type));
   const get = once(async (options) => {
     // An interrupted run's snapshot may have been finished since.
     const found = usable(await listSnapshots(project, options, labels), types);
     return found ?? buildSnapshot(project, { settings, architecture, builders, description: name, labels }, options);
   });
-  const summary = `built on a temporary ${first?.type.name ?? ''} in ${first?.location ?? ''}`;
+  const summary = `built on a temporary ${first.type.name} in ${first.location}`;
   const creation = change({ action: 'create', kind: 'snapshot', name, summary });
   return { id: creation.id, steps: [{ change: creation, after: sweeps, run: get }], get };
 }

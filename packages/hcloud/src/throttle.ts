@@ -55,7 +55,7 @@ export class Throttle {
 
   #refill({ timeScale = 1 }: CallOptions): number {
     const now = performance.now();
-    const gained = ((now - this.#countedAt + Number.EPSILON) / timeScale / HOUR_MS) * this.#limit;
+    const gained = ((now - this.#countedAt) / timeScale / HOUR_MS) * this.#limit;
     this.#countedAt = now;
     return (this.#allowance = Math.min(this.#limit, this.#allowance + gained));
   }

@@ -38,18 +38,16 @@ export function createTransport({ token, endpoint, requestTimeoutMs }: Connectio
     const bearer = checkedToken(token);
     const axios = await (client ??= connect(bearer, endpoint));
     throwIfAborted(options);
-    const cancel = new AbortController();
-    const stop = () => cancel.abort();
+    const late = new AbortController();
     // axios's own timeout does not cover a reply that trickles in.
-    const timer = setTimeout(stop, requestTimeoutMs);
-    options.signal?.addEventListener('abort', stop);
+    const timer = setTimeout(() => late.abort(), requestTimeoutMs);
     try {
       const { status, data, headers } = await axios.request<string>({
         method,
         url: path,
         params: query,
         data: body,
-        signal: cancel.signal,
+        signal: AbortSignal.any([late.signal, ...(options.signal ? [options.signal] : [])]),
         timeout: 0,
         responseType: 'text',
         maxRedirects: 0,
@@ -68,7 +66,7 @@ export function createTransport({ token, endpoint, requestTimeoutMs }: Connectio
     } catch (error) {
       throwIfAborted(options);
       // No cause: axios's errors hold the token and the request's body.
-      const reason = cancel.signal.aborted ? `nothing within ${requestTimeoutMs} ms` : systemCode(error);
+      const reason = late.signal.aborted ? `nothing within ${requestTimeoutMs} ms` : systemCode(error);
       throw new TaloskitError(`${new URL(endpoint).host} did not answer ${method} ${path} (${reason ?? 'cut off'}).`, {
         code: 'unreachable',
         transient: true,
@@ -76,7 +74,6 @@ export function createTransport({ token, endpoint, requestTimeoutMs }: Connectio
       });
     } finally {
       clearTimeout(timer);
-      options.signal?.removeEventListener('abort', stop);
     }
   };
 }

@@ -32,16 +32,20 @@ const REQUESTS_PER_STEP = 3.3;
 
 export function viewOf(state: State, session: Session): CloudView {
   const { project, settings } = session;
-  const offer = once(async (options) => {
-    const catalog = needsCatalog(state) ? await session.catalog(options) : undefined;
-    try {
+  /** Stock changes, and a driver may outlive a shortage, so any failure has the catalogue read anew. */
+  const doubting =
+    <T>(effect: Effect<T>): Effect<T> =>
+    (options) =>
+      effect(options).catch((error: unknown) => {
+        session.catalog.forget();
+        throw error;
+      });
+  const offer = once(
+    doubting(async (options) => {
+      const catalog = needsCatalog(state) ? await session.catalog(options) : undefined;
       return { catalog, choices: choose(state, catalog) };
-    } catch (error) {
-      // Stock comes back, and a driver may outlive the shortage.
-      session.catalog.forget();
-      throw error;
-    }
-  });
+    }),
+  );
   const edges = state.zones.map((zone) => ({
     zone,
     edge: edgeOf(project, zone, async (options) => (await offer(options)).choices),
@@ -84,7 +88,7 @@ export function viewOf(state: State, session: Session): CloudView {
       const pace =
         steps.length > 0 ? project.api.throttle.expect(Math.ceil(steps.length * REQUESTS_PER_STEP)) : undefined;
       return {
-        steps,
+        steps: steps.map((step) => ({ ...step, run: doubting((call) => step.run(call)) })),
         operations: choices.operations,
         cleanup: [...dns.cleanup, ...zones.flatMap((zone) => zone.cleanup), ...cleanupSteps(project, state)],
         notices: [...dns.notices, ...(pace ? [pace] : [])],
