@@ -1,3 +1,5 @@
+export type { AwsAction, AwsFront, AwsQuotas, AwsResource, AwsResourceKind } from './aws/index.js';
+export { startMoto, type Moto, type MotoOptions } from './aws/moto.js';
 export { Clock } from './clock.js';
 export type { Address } from './dial.js';
 export type { Exchange } from './hetzner/api.js';

@@ -1,5 +1,5 @@
 import { randomBytes } from 'node:crypto';
-import type { startAwsFront } from './aws/index.js';
+import type { AwsFront, AwsFrontOptions } from './aws/index.js';
 import { Clock } from './clock.js';
 import { startDialService, type Address } from './dial.js';
 import type { HetznerControls } from './hetzner/controls.js';
@@ -33,8 +33,13 @@ export interface Sandbox {
   readonly traffic: Traffic;
   readonly world: World;
   readonly hcloud: HetznerControls;
-  readonly aws: Awaited<ReturnType<typeof startAwsFront>> | undefined;
+  readonly aws: AwsFront | undefined;
   close(): Promise<void>;
+}
+
+async function startAws(options: AwsFrontOptions): Promise<AwsFront> {
+  const { startAwsFront } = await import('./aws/index.js');
+  return startAwsFront(options);
 }
 
 export async function startSandbox(options: SandboxOptions = {}): Promise<Sandbox> {
@@ -46,11 +51,8 @@ export async function startSandbox(options: SandboxOptions = {}): Promise<Sandbo
   const traffic = new Traffic();
   const world = new World({ clock, traffic });
   // First, as the only part that depends on something outside: if it fails, nothing is listening yet.
-  const aws = options.aws
-    ? await (
-        await import('./aws/index.js')
-      ).startAwsFront({ motoUrl: options.aws, world, clock, traffic, lagSeconds: options.awsLagSeconds })
-    : undefined;
+  const { aws: motoUrl, awsLagSeconds: lagSeconds } = options;
+  const aws = motoUrl ? await startAws({ motoUrl, world, clock, traffic, lagSeconds }) : undefined;
   const factory = await startImageFactory(traffic);
   const hetzner = await startHetzner({ clock, traffic, world, seed, factory, snapshots, settings, allowance });
   const dialer = await startDialService((target, socket) => world.connect(target, socket));

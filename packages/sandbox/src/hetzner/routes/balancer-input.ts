@@ -39,15 +39,9 @@ const service = z.discriminatedUnion('protocol', [
   z.object({ protocol: z.literal('http'), ...ports, http: http.prefault({}) }),
 ]);
 
-const partialService = z.looseObject({ destination_port: port.optional(), health_check: z.looseObject({}).optional() });
-
-/** Unlike a create, adding or updating a service may leave fields out. */
+/** An update may leave out any field, but no part of a health check. */
 export function parseService(body: unknown, before?: Service): Service {
-  const given = parse(partialService, body);
-  const usualCheck = { protocol: 'tcp', port: given.destination_port, interval: 15, timeout: 10, retries: 3 };
-  const health_check = { ...(before?.health_check ?? usualCheck), ...given.health_check };
-  const staleHttp = health_check.protocol === 'tcp' && !given.health_check?.http ? { http: undefined } : {};
-  return parse(service, { proxyprotocol: false, ...before, ...given, health_check: { ...health_check, ...staleHttp } });
+  return parse(service, { ...before, ...parse(z.looseObject({}), body) });
 }
 
 export function parseTarget(body: unknown): Target {

@@ -16,7 +16,7 @@ export function placementGroupRoutes(project: Project): Routes {
     },
     'DELETE /placement_groups/{id}'({ id }) {
       const group = placementGroups.get(id);
-      if (group.servers.size > 0) refuse('resource_in_use', 'the placement group still holds servers');
+      if (group.servers.size > 0) refuse('service_error', 'the placement group still holds servers');
       placementGroups.remove(group);
       return undefined;
     },

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { retarget } from '../backends.js';
 import { LOCATIONS, lookUp, type Location } from '../catalogue.js';
+import { chooses } from '../choices.js';
 import { invalid, parse, refuse } from '../errors.js';
 import type { Balancer, PrimaryIp, Server } from '../model.js';
 import type { Project } from '../project.js';
@@ -110,7 +111,13 @@ export function primaryIpRoutes(project: Project): Routes {
         unassign(project, on);
         retarget(project, server);
       };
-      const check = () => checkStopped(server);
+      const check = () => {
+        checkStopped(server);
+        const targets = project.balancers.all().flatMap((balancer) => balancer.targets);
+        if (targets.some((target) => !target.use_private_ip && chooses(target, server))) {
+          refuse('server_is_load_balancer_target', 'a load balancer reaches the server at its public address');
+        }
+      };
       return { action: actions.start({ command: 'unassign_primary_ip', seconds: 3, on, check, finish }) };
     },
   };
