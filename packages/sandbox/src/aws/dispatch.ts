@@ -7,6 +7,7 @@ import { runInstances } from './launch.js';
 import { EC2, isRead, refuseIf, type Query } from './query.js';
 import type { Handlers, Region } from './region.js';
 import { honourToken } from './repeats.js';
+import { withTemplateTags } from './tags.js';
 import { targetGroupHandlers } from './target-groups.js';
 import { vpcHandlers } from './vpcs.js';
 import type { Xml } from './xml.js';
@@ -17,6 +18,7 @@ const EC2_HANDLERS: Handlers = {
   ...interfaceHandlers,
   ...instanceHandlers,
   RunInstances: runInstances,
+  DescribeLaunchTemplates: async (query, region) => withTemplateTags(await region.forward(query), region),
 };
 const ELB_HANDLERS: Handlers = { ...balancerHandlers, ...targetGroupHandlers };
 

@@ -28,6 +28,28 @@ describeWithJudges(['moto_server'], 'the AWS front', () => {
       expect((await elb.describeTargetGroups({})).TargetGroups).toEqual([]);
     });
 
+    test('reads lag behind tag changes, and behind a name that is already taken', async () => {
+      const { ec2, clock, front } = await newAccount({ lagSeconds: 5 });
+      const template = { LaunchTemplateName: 'lock', LaunchTemplateData: { EbsOptimized: true } };
+      const { LaunchTemplate } = await ec2.createLaunchTemplate({
+        ...template,
+        TagSpecifications: [named('launch-template', 'first')],
+      });
+      const read = async () =>
+        (await ec2.describeLaunchTemplates({ LaunchTemplateNames: ['lock'] })).LaunchTemplates[0].Tags[0].Value;
+      await fails(read(), 'InvalidLaunchTemplateName.NotFoundException');
+      await fails(ec2.createLaunchTemplate(template), 'InvalidLaunchTemplateName.AlreadyExistsException');
+      const seen = [];
+      for (const [seconds, Value] of [[5, 'second'], [3, 'third'], [3], [3]]) {
+        clock.pass(seconds);
+        if (Value)
+          await ec2.createTags({ Resources: [LaunchTemplate.LaunchTemplateId], Tags: [{ Key: 'Name', Value }] });
+        seen.push(await read());
+      }
+      expect(seen).toEqual(['first', 'first', 'second', 'third']);
+      expect(await front.resources()).toMatchObject([{ kind: 'launch-template', tags: { Name: 'third' } }]);
+    });
+
     test('launches come in a burst of 5, then 2 a second', async () => {
       const { zone, clock } = await newAccount();
       const { launch } = await zone();
@@ -103,6 +125,11 @@ describeWithJudges(['moto_server'], 'the AWS front', () => {
         alsoNeeds: ['ec2:CreateTags'],
       });
       expect(await front.resources()).toMatchObject([{ kind: 'vpc', tags: { Name: name } }]);
+      // moto escapes this reply in another way.
+      const { InternetGateway } = await ec2.createInternetGateway({
+        TagSpecifications: [named('internet-gateway', name)],
+      });
+      expect(InternetGateway.Tags).toEqual([{ Key: 'Name', Value: name }]);
     });
 
     test('what moto lets through or crashes on gets a real error code', async () => {

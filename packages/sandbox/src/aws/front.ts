@@ -65,7 +65,10 @@ export async function startAwsFront(options: AwsFrontOptions): Promise<AwsFront>
       service,
       new URLSearchParams(request.headers['content-type']?.startsWith(FORM) ? body : ''),
     );
-    if (!region) return send(response, failure(query, new AwsError('AuthFailure', 'The request is not signed.', 401)));
+    if (!region) {
+      send(response, failure(query, new AwsError('AuthFailure', 'The request is not signed.', 401)));
+      return;
+    }
 
     const operation = query.action || String(request.headers['x-amz-target']).replace(/.*\./, '');
     actions.push({ region, action: `${service}:${operation}`, alsoNeeds: impliedActions(query) });
@@ -74,7 +77,10 @@ export async function startAwsFront(options: AwsFrontOptions): Promise<AwsFront>
     if (fault === 'hang') return;
     if (fault === 'reset') return void request.socket.resetAndDestroy();
     const failsLater = fault === 'failed-action' && operation === 'RunInstances';
-    if (fault && fault !== 'lost-reply' && !failsLater) return send(response, faultReply(query, fault));
+    if (fault && fault !== 'lost-reply' && !failsLater) {
+      send(response, faultReply(query, fault));
+      return;
+    }
 
     const isSimulated = service === EC2 || service === ELB;
     const reply = await (

@@ -1,6 +1,7 @@
 import { KINDS } from './lag.js';
 import { EC2, type Query } from './query.js';
 import type { Region } from './region.js';
+import { withTemplateTags } from './tags.js';
 import { column, items, text, type Xml } from './xml.js';
 
 const LISTED = {
@@ -13,6 +14,7 @@ const LISTED = {
   'network-interface': KINDS.eni,
   instance: KINDS.i,
   volume: KINDS.vol,
+  'launch-template': KINDS.lt,
   'load-balancer': KINDS.loadbalancer,
   'target-group': KINDS.targetgroup,
 };
@@ -66,6 +68,7 @@ export async function liveResources(region: Region, only?: AwsResourceKind): Pro
     const { service, describe, list, id: idField } = LISTED[kind];
     // moto has no upper limit on a page.
     const reply = await (service === EC2 ? region.ec2(describe, { MaxResults: '1000000' }) : region.elb(describe));
+    await withTemplateTags(reply, region);
     for (const item of [reply, ...items(reply, 'reservationSet')].flatMap((holder) => items(holder, list))) {
       if (isBuiltIn(item) || text(item, 'instanceState.name') === 'terminated') continue;
       const id = text(item, idField);

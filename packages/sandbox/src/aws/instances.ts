@@ -35,7 +35,10 @@ export function boot(region: Region, instance: Instance): void {
   enter(region, instance, 'pending');
   region.after(DURATIONS.pending, () => {
     if (instance.state !== 'pending') return;
-    if (instance.failedToLaunch) return terminate(region, instance);
+    if (instance.failedToLaunch) {
+      terminate(region, instance);
+      return;
+    }
     enter(region, instance, 'running');
     instance.host?.powerOn(DURATIONS.pending);
     region.changed();

@@ -1,6 +1,8 @@
-// Eventual consistency: for a while, a new resource is missing from lists and unknown to calls that name it.
+// Eventual consistency: for a while, a new resource is missing from lists and unknown to calls that name it,
+// and a retagged one is listed with its old tags.
 import { AwsError, EC2, ELB, type Query } from './query.js';
 import type { Region } from './region.js';
+import { currentTags } from './tags.js';
 import { column, items, keepItems, text, type Xml } from './xml.js';
 
 interface Kind {
@@ -63,6 +65,11 @@ export const KINDS = {
     list: 'addressesSet',
   },
   i: { ...ec2Kind('Instance'), create: 'RunInstances', createdAt: undefined, list: 'instancesSet' },
+  lt: {
+    ...ec2Kind('LaunchTemplate'),
+    list: 'launchTemplates',
+    notFound: { [EC2]: 'InvalidLaunchTemplateId.NotFound' },
+  },
   loadbalancer: elbKind('LoadBalancer'),
   targetgroup: elbKind('TargetGroup'),
 } satisfies Record<string, Kind>;
@@ -79,12 +86,27 @@ function isUnseen({ visibleAt, account }: Region, id: string): boolean {
   return account.clock.now() < (visibleAt.get(id) ?? 0);
 }
 
+/** Carries out a tag change, and leaves reads behind it. */
+async function retag(query: Query, region: Region, carryOut: () => Promise<Xml>): Promise<Xml> {
+  const before = new Map<string, Xml>();
+  for (const id of query.list('ResourceId')) before.set(id, await currentTags(region, id));
+  const reply = await carryOut();
+  const until = region.account.clock.now() + region.account.lagSeconds;
+  for (const [id, tags] of before) region.oldTags.set(id, [...staleTags(region, id), { until, tags }]);
+  return reply;
+}
+
+function staleTags({ oldTags, account }: Region, id: string) {
+  return oldTags.get(id)?.filter(({ until }) => account.clock.now() < until) ?? [];
+}
+
 export async function withLag(query: Query, region: Region, carryOut: () => Promise<Xml>): Promise<Xml> {
   const { service, action } = query;
   for (const [name, value] of query.params) {
     // In a filter or a tag, an id is only text.
     if (region.visibleAt.has(value) && !/^(Filter|Tag)/.test(name)) throwIfUnseen(region, service, value);
   }
+  if (action === 'CreateTags' || action === 'DeleteTags') return retag(query, region, carryOut);
   const reply = await carryOut();
   const kind = [...kinds.values()].find(({ create, describe }) => action === create || action === describe);
   if (!kind) return reply;
@@ -99,8 +121,18 @@ export async function withLag(query: Query, region: Region, carryOut: () => Prom
   }
   if (query.get('Names.member.1'))
     for (const id of column(reply, kind.list, kind.id)) throwIfUnseen(region, service, id);
+  if (query.get('LaunchTemplateName.1') && column(reply, kind.list, kind.id).some((id) => isUnseen(region, id))) {
+    throw new AwsError(
+      'InvalidLaunchTemplateName.NotFoundException',
+      'A launch template in the request does not exist.',
+    );
+  }
   const hideIn = (holder: Xml) => {
     keepItems(holder, kind.list, (item) => !isUnseen(region, text(item, kind.id)));
+    for (const item of items(holder, kind.list)) {
+      const [oldest] = staleTags(region, text(item, kind.id));
+      if (oldest) item.tagSet = oldest.tags;
+    }
     return items(holder, kind.list).length > 0;
   };
   if (kind === KINDS.i) keepItems(reply, 'reservationSet', hideIn);

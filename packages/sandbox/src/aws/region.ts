@@ -98,6 +98,8 @@ export class Region {
   readonly creations = new Map<string, { readonly settings: string; readonly reply: Xml }>();
   /** When each new id starts to be seen. */
   readonly visibleAt = new Map<string, number>();
+  /** By resource, oldest first: the tags that reads go on showing for a while after each change. */
+  readonly oldTags = new Map<string, { readonly until: number; readonly tags: Xml }[]>();
   readonly #nicsByAddress = new Map<string, Nic>();
   readonly #constants = new Map<string, Xml>();
   readonly #timers = new Set<() => void>();

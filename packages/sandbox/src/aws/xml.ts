@@ -8,6 +8,8 @@ export interface Xml {
 const parser = new XMLParser({
   ignoreDeclaration: true,
   parseTagValue: false,
+  // moto writes quotes as numeric references, which only this option decodes.
+  // eslint-disable-next-line @typescript-eslint/no-deprecated -- its successor needs a package of its own
   htmlEntities: true,
   isArray: (name) => name === 'item' || name === 'member',
 });
