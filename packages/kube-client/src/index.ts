@@ -5,6 +5,7 @@ export type { KubeClientOptions } from './transport.js';
 export type {
   ApplyOptions,
   DeleteOptions,
+  FieldSet,
   KubeMetadata,
   KubeObject,
   KubeRef,

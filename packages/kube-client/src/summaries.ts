@@ -13,6 +13,8 @@ export interface KubeNode {
   readonly addresses: readonly string[];
   readonly ready: boolean;
   readonly unschedulable: boolean;
+  /** The field manager that made it unschedulable. This client's is "taloskit". */
+  readonly cordonedBy?: string;
   readonly kubeletVersion: string;
   readonly bootId?: string;
   readonly labels: Readonly<Record<string, string>>;
@@ -63,6 +65,7 @@ export function toNode({ metadata, spec, status }: WireNode): KubeNode {
     addresses: (status?.addresses ?? []).filter(({ type }) => type.endsWith('IP')).map(({ address }) => address),
     ready: isReady(status?.conditions),
     unschedulable: spec?.unschedulable ?? false,
+    cordonedBy: metadata.managedFields?.find(({ fieldsV1 }) => fieldsV1?.['f:spec']?.['f:unschedulable'])?.manager,
     kubeletVersion: status?.nodeInfo?.kubeletVersion ?? '',
     bootId: status?.nodeInfo?.bootID || undefined,
     labels: metadata.labels ?? {},

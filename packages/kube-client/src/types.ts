@@ -11,6 +11,11 @@ export interface KubeRef extends KubeType {
   readonly namespace?: string;
 }
 
+/** The fields that one manager owns: `f:NAME` for a field, `k:KEY` for an item of a list. */
+export interface FieldSet {
+  readonly [step: string]: FieldSet | undefined;
+}
+
 export interface KubeMetadata {
   readonly name: string;
   readonly namespace?: string;
@@ -25,7 +30,7 @@ export interface KubeMetadata {
     readonly operation: 'Apply' | 'Update';
     readonly apiVersion: string;
     readonly subresource?: string;
-    readonly fieldsV1?: unknown;
+    readonly fieldsV1?: FieldSet;
   }[];
 }
 

@@ -1,0 +1,93 @@
+// Talos creates its own objects (kube-proxy, CoreDNS, the CNI, inline manifests) but never updates them.
+import { isRecord, messageOf, type CallOptions, type Change } from '@taloskit/core';
+import { refOf, type FieldSet, type KubeClient, type KubeObject } from '@taloskit/kube-client';
+import { each, retryEach } from './calls.js';
+import { annotated, applicable, idOf, inNamespace, isKind, objectChange, stagesOf } from './objects.js';
+import { applyObject, isRefusal, isWebhookDown, preview, type ApplyAs } from './preview.js';
+import { isTalos } from './pruning.js';
+
+interface Update {
+  readonly object: KubeObject;
+  readonly change: Change;
+}
+
+// Under Talos's own name, `talosctl upgrade-k8s` meets no conflict later.
+const TALOS = 'talos';
+const TALOS_INVENTORY = 'config.k8s.io/owning-inventory';
+
+/** Read-only. Fields that anyone but Talos has set are left as they are. */
+export async function planBootstrapManifests(kube: KubeClient, objects: readonly object[], options: CallOptions = {}) {
+  return (await survey(kube, objects, options)).map(({ change }) => change);
+}
+
+/** Never prunes. */
+export async function applyBootstrapManifests(kube: KubeClient, objects: readonly object[], options: CallOptions = {}) {
+  for (const stage of stagesOf(await survey(kube, objects, options), ({ object }) => object)) {
+    await each(stage, ({ object }) => applyObject(kube, object, { ...options, fieldManager: TALOS }));
+  }
+}
+
+async function survey(kube: KubeClient, given: readonly object[], options: CallOptions): Promise<Update[]> {
+  // Of two objects with one name, Talos creates the first.
+  const byId = new Map((given as KubeObject[]).toReversed().map((object) => [idOf(inNamespace(object, true)), object]));
+  const objects = [...byId.values()].reverse().map(applicable);
+  const as = { ...options, fieldManager: TALOS };
+  const compareOrSkip = (object: KubeObject) =>
+    compare(kube, object, as).catch((error: unknown) => {
+      if (!isRefusal(error) && !isWebhookDown(error)) throw error;
+      // Talos carries on past an object that is refused, and one must not stand in the way of every plan.
+      options.onProgress?.({ type: 'notice', message: `Skipped one of Talos's manifests. ${messageOf(error)}` });
+      return [];
+    });
+  return (await retryEach(objects, compareOrSkip, options)).flat();
+}
+
+async function compare(kube: KubeClient, given: KubeObject, options: ApplyAs): Promise<Update[]> {
+  // Talos keeps trying an object whose kind is not served yet. Jobs and pods run once, and may be gone for that reason.
+  const resource = await kube.resource(given, options);
+  if (!resource || isKind(given, 'Job', 'Pod')) return [];
+  const wanted = inNamespace(given, resource.namespaced);
+  const ref = refOf(wanted);
+  const live = await kube.get(ref, options);
+  if (!live) {
+    await kube.apply(wanted, { ...options, dryRun: true });
+    return [{ object: wanted, change: objectChange(ref, { action: 'create' }, 'talos-manifest') }];
+  }
+
+  const { managedFields = [], annotations = {} } = live.metadata;
+  // A Helm release that has adopted the object decides which fields it has at all.
+  if (managedFields.some(({ manager }) => /^helm(-controller)?$/.test(manager))) return [];
+  const inventory = annotations[TALOS_INVENTORY];
+  let object = inventory ? annotated(wanted, { [TALOS_INVENTORY]: inventory }) : wanted;
+  for (const { manager, fieldsV1 = {} } of managedFields) {
+    if (!isTalos(manager)) object = keepOwned(object, live, fieldsV1) as KubeObject;
+  }
+  const fields = await preview(kube, live, object, options);
+  return fields.length > 0
+    ? [{ object, change: objectChange(ref, { action: 'update', fields }, 'talos-manifest') }]
+    : [];
+}
+
+/** Puts the live value in place of each wanted one that the set owns. */
+function keepOwned(wanted: unknown, live: unknown, owned: FieldSet | undefined): unknown {
+  if (!owned || live === undefined) return wanted;
+  const steps = Object.keys(owned);
+  if (steps.length === 0) return live;
+  if (isRecord(wanted) && isRecord(live)) {
+    const fields = Object.entries(wanted).map(([key, value]) => [key, keepOwned(value, live[key], owned[`f:${key}`])]);
+    return Object.fromEntries(fields);
+  }
+  if (!Array.isArray(wanted) || !Array.isArray(live)) return wanted;
+  return wanted.map((item: unknown) => {
+    const step = steps.find((candidate) => hasKey(item, candidate));
+    if (!step) return item;
+    const liveItem: unknown = live.find((candidate) => hasKey(candidate, step));
+    return keepOwned(item, liveItem, owned[step]);
+  });
+}
+
+function hasKey(item: unknown, step: string): boolean {
+  if (!isRecord(item) || !step.startsWith('k:')) return false;
+  const withDefaults: Record<string, unknown> = { protocol: 'TCP', ...item };
+  return Object.entries(JSON.parse(step.slice(2)) as object).every(([field, value]) => withDefaults[field] === value);
+}

@@ -1,0 +1,27 @@
+import { retry, type CallOptions } from '@taloskit/core';
+import pLimit from 'p-limit';
+
+/** The Kubernetes client's own name, which the API server records for its writes. */
+export const FIELD_MANAGER = 'taloskit';
+
+const AT_ONCE = 8;
+
+/** Visits a few items at a time. After a failure no more are started, and those under way end before it is thrown. */
+export async function each<T, R>(items: readonly T[], visit: (item: T) => Promise<R>): Promise<R[]> {
+  const failures: unknown[] = [];
+  const results = await pLimit(AT_ONCE).map(items, async (item) => {
+    try {
+      return failures.length > 0 ? [] : [await visit(item)];
+    } catch (error) {
+      failures.push(error);
+      return [];
+    }
+  });
+  if (failures.length > 0) throw failures[0];
+  return results.flat();
+}
+
+/** `each`, with transient errors retried item by item. */
+export function retryEach<T, R>(items: readonly T[], visit: (item: T) => Promise<R>, options: CallOptions) {
+  return each(items, (item) => retry(() => visit(item), options));
+}

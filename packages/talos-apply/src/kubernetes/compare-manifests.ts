@@ -1,0 +1,122 @@
+import { hasCode, messageOf, retry, throwProblems, unique } from '@taloskit/core';
+import type { CallOptions, Change, Problem } from '@taloskit/core';
+import { refOf, type KubeClient, type KubeObject } from '@taloskit/kube-client';
+import { FIELD_MANAGER, each, retryEach } from './calls.js';
+import {
+  annotated,
+  definitionIn,
+  inNamespace,
+  isBuiltIn,
+  isKind,
+  objectChange,
+  stagesOf,
+  typeName,
+} from './objects.js';
+import { isRefusal, isWebhookDown, preview, type ApplyAs } from './preview.js';
+import { APPLIED } from './pruning.js';
+import { MANIFESTS, problemWith, repeatsIn, type Manifest } from './read-manifests.js';
+
+export interface Compared extends Manifest {
+  /** Absent if the cluster already has the object as it is wanted. */
+  readonly change?: Change;
+  readonly notice?: string;
+  /** The same run creates or changes the object's definition. */
+  readonly schemaIsNew: boolean;
+}
+
+interface Scoped extends Manifest {
+  readonly served: boolean;
+  /** The same manifests hold its definition. */
+  readonly defined: boolean;
+}
+
+/** What earlier stages of the run will have done, which a dry run cannot see. */
+interface Pending {
+  readonly namespaces: Set<string>;
+  readonly types: Set<string>;
+}
+
+/** Compares every manifest with the cluster, in the order of creation. Throws all that the server would refuse. */
+export async function compareManifests(kube: KubeClient, entries: readonly Manifest[], options: CallOptions) {
+  const scoped = await withScopes(kube, entries, options);
+  const problems: Problem[] = repeatsIn(scoped);
+  const pending: Pending = { namespaces: new Set(), types: new Set() };
+  const as = { ...options, fieldManager: FIELD_MANAGER };
+  const stages: Compared[][] = [];
+  for (const stage of stagesOf(scoped, ({ object }) => object)) {
+    const compared = await each(stage, async (entry) => {
+      const base = { ...entry, schemaIsNew: pending.types.has(typeName(entry.object)) };
+      try {
+        return { ...base, ...(await retry(() => compare(kube, base, pending, as), options)) };
+      } catch (error) {
+        if (!isRefusal(error)) throw error;
+        problems.push(problemWith(entry, `is refused: ${messageOf(error).replace(/^Could not apply .*?: /, '')}`));
+        return { ...base, change: undefined };
+      }
+    });
+    for (const { object } of compared.filter(({ change }) => change?.action === 'create')) {
+      if (isKind(object, 'Namespace')) pending.namespaces.add(object.metadata.name);
+    }
+    for (const { object, change } of compared) {
+      const definition = change && definitionIn(object);
+      if (definition) pending.types.add(definition.type);
+    }
+    stages.push(compared);
+  }
+  const inFileOrder = (a: Problem, b: Problem) =>
+    (a.file ?? '').localeCompare(b.file ?? '') || (a.line ?? 0) - (b.line ?? 0);
+  throwProblems(MANIFESTS, problems.sort(inFileOrder));
+  return stages;
+}
+
+async function withScopes(kube: KubeClient, entries: readonly Manifest[], options: CallOptions): Promise<Scoped[]> {
+  const apiVersions = unique(entries.map(({ object }) => object.apiVersion));
+  const resources = (await retryEach(apiVersions, (version) => kube.resources(version, options), options)).flat();
+  const served = new Map(resources.map(({ apiVersion, kind, namespaced }) => [`${apiVersion} ${kind}`, namespaced]));
+  const defined = new Map(
+    entries.flatMap(({ object }) => definitionIn(object) ?? []).map(({ type, namespaced }) => [type, namespaced]),
+  );
+  return entries.map(({ object, place }) => {
+    const [live, planned] = [served.get(`${object.apiVersion} ${object.kind}`), defined.get(typeName(object))];
+    const namespaced = live ?? planned ?? Boolean(object.metadata.namespace);
+    const marked = annotated(inNamespace(object, namespaced), { [APPLIED]: 'true' });
+    return { object: marked, place, served: live !== undefined, defined: planned !== undefined };
+  });
+}
+
+async function compare(
+  kube: KubeClient,
+  { object, served, defined, schemaIsNew }: Scoped & { schemaIsNew: boolean },
+  pending: Pending,
+  options: ApplyAs,
+): Promise<Pick<Compared, 'change' | 'notice'>> {
+  const ref = refOf(object);
+  const creation = objectChange(ref, { action: 'create' });
+  if (!served && !isBuiltIn(object)) {
+    const notice = `The cluster does not serve ${ref.kind} in ${ref.apiVersion}, and no manifest defines it. Applying waits a few minutes for an operator to add it.`;
+    return { change: creation, notice: defined ? undefined : notice };
+  }
+  const live = await kube.get(ref, options);
+  try {
+    if (live) {
+      const fields = await preview(kube, live, object, options);
+      return fields.length > 0 ? { change: objectChange(ref, { action: 'update', fields }) } : {};
+    }
+    if (pending.namespaces.has(ref.namespace ?? '')) await rehearseElsewhere(kube, object, options);
+    else await kube.apply(object, { ...options, force: true, dryRun: true });
+  } catch (error) {
+    // The run itself may bring what is missing: the webhook's pods, the new schema, or what admission looks for.
+    const isAdmission = hasCode(error, 'forbidden') || /\bdenied\b/.test(messageOf(error));
+    const mayPass = isWebhookDown(error) || (schemaIsNew && hasCode(error, 'invalid-input')) || (!live && isAdmission);
+    if (!mayPass) throw error;
+    if (live) return { change: objectChange(ref, { action: 'update', summary: 'cannot be previewed yet' }) };
+  }
+  return { change: creation };
+}
+
+/** A dry run needs a namespace that exists. Another one shows the same faults, unless the name is taken there. */
+async function rehearseElsewhere(kube: KubeClient, object: KubeObject, options: ApplyAs): Promise<void> {
+  const moved = { ...object, metadata: { ...object.metadata, namespace: 'default' } };
+  if (await kube.get(refOf(moved), options)) return;
+  await kube.apply(moved, { ...options, dryRun: true });
+}

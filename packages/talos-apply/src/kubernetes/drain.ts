@@ -1,0 +1,102 @@
+import { NotYet, abridge, hasCode, isTransient, messageOf, retry, waitFor, type CallOptions } from '@taloskit/core';
+import type { KubeClient, KubeNode, KubePod } from '@taloskit/kube-client';
+import { FIELD_MANAGER, each, retryEach } from './calls.js';
+
+export interface DrainOptions extends CallOptions {
+  /** Default: five minutes. */
+  readonly timeoutMs?: number;
+  /** Once time is up, delete the remaining pods despite their disruption budgets. Default: false. */
+  readonly force?: boolean;
+}
+
+const CORDONED = 'taloskit/cordoned';
+const FORCED_STOP_MS = 60_000;
+
+/** The annotation alone is not enough: it outlives a `kubectl uncordon`, and the next cordon may be the user's. */
+export function cordonedByUs({ unschedulable, annotations, cordonedBy = FIELD_MANAGER }: KubeNode): boolean {
+  return unschedulable && CORDONED in annotations && cordonedBy === FIELD_MANAGER;
+}
+
+/** Cordons the Node, evicts its pods and waits for them to stop. The cordon stays, whatever the outcome. */
+export async function drainNode(kube: KubeClient, name: string, drainOptions: DrainOptions = {}): Promise<void> {
+  const { timeoutMs = 300_000, force = false, ...options } = drainOptions;
+  const cordon = ({ unschedulable }: KubeNode) =>
+    unschedulable ? undefined : { unschedulable: true, annotations: { [CORDONED]: 'true' } };
+  await retry(() => kube.updateNode(name, cordon, options), options);
+
+  // A pod that tolerates the cordon comes straight back, so only those here now are waited for.
+  const present = await retry(() => kube.pods({ nodeName: name }, options), options);
+  const leaving = new Set(present.filter(mustLeave).map(({ uid }) => uid));
+  if (leaving.size === 0) return;
+
+  const remaining = async () => {
+    const node = await kube.node(name, options);
+    const pods = node ? await kube.pods({ nodeName: name }, options) : [];
+    // Only a live kubelet can finish a deletion.
+    return pods.filter((pod) => leaving.has(pod.uid) && mustLeave(pod) && (node?.ready === true || !pod.terminating));
+  };
+  const evictAll = async () => {
+    const pods = await remaining();
+    const states = await each(pods, async (pod) => `${nameOf(pod)} (${await evict(kube, pod, options)})`);
+    // Blocked pods come first, so that a long list still names them.
+    const blockedFirst = states.toSorted(
+      (a, b) => Number(a.endsWith(STOPPING_TAIL)) - Number(b.endsWith(STOPPING_TAIL)),
+    );
+    return pods.length === 0 || new NotYet(abridge(blockedFirst).join(', '));
+  };
+  const drained = (limitMs: number) =>
+    waitFor(`pods to leave ${name}`, evictAll, {
+      ...options,
+      timeoutMs: limitMs,
+      intervalMs: 1000,
+      hint: 'Relax the disruption budget or add replicas, then run again. Forcing the drain deletes the pods regardless.',
+    });
+  const unlessForced = (error: unknown) => {
+    if (!force || !hasCode(error, 'timeout')) throw error;
+    return false;
+  };
+  if (await drained(timeoutMs).catch(unlessForced)) return;
+
+  const stuck = await retry(remaining, options);
+  const message = `Deleting pods from ${name} despite their disruption budgets: ${abridge(stuck.map(nameOf)).join(', ')}.`;
+  if (stuck.length > 0) options.onProgress?.({ type: 'notice', message });
+  await retryEach(stuck, (pod) => deletePod(kube, pod, options), options);
+  await drained(Math.min(timeoutMs, FORCED_STOP_MS)).catch(unlessForced);
+}
+
+/** Undoes only a cordon made by `drainNode`. */
+export function uncordonNode(kube: KubeClient, name: string, options: CallOptions = {}): Promise<void> {
+  const uncordon = (node: KubeNode) =>
+    CORDONED in node.annotations
+      ? { annotations: { [CORDONED]: null }, unschedulable: cordonedByUs(node) ? false : undefined }
+      : undefined;
+  return retry(() => kube.updateNode(name, uncordon, options), options);
+}
+
+const STOPPING = 'stopping';
+const STOPPING_TAIL = `(${STOPPING})`;
+
+const nameOf = ({ namespace, name }: KubePod) => `${namespace}/${name}`;
+
+function mustLeave({ mirror, controller, phase }: KubePod): boolean {
+  return !mirror && controller !== 'DaemonSet' && phase !== 'Succeeded' && phase !== 'Failed';
+}
+
+/** Returns the pod's state in words. One pod's passing fault does not hold up the others. */
+async function evict(kube: KubeClient, pod: KubePod, options: CallOptions): Promise<string> {
+  if (pod.terminating) return STOPPING;
+  try {
+    const eviction = await kube.evict(pod, options);
+    return eviction.evicted ? STOPPING : eviction.reason;
+  } catch (error) {
+    if (isTransient(error)) return messageOf(error);
+    throw error;
+  }
+}
+
+async function deletePod(kube: KubeClient, { namespace, name, uid }: KubePod, options: CallOptions): Promise<void> {
+  await kube.delete({ apiVersion: 'v1', kind: 'Pod', namespace, name }, { ...options, uid }).catch((error: unknown) => {
+    // Another pod has taken the name, so this one is gone.
+    if (!hasCode(error, 'conflict')) throw error;
+  });
+}
