@@ -48,10 +48,12 @@ const SAN_TAG = { name: 2, address: 7 } as const;
 let library: typeof forge.asn1 | undefined;
 const asn1 = () => (library ??= createRequire(import.meta.url)('node-forge/lib/asn1.js') as typeof forge.asn1);
 
+const element = (tagClass: forge.asn1.Class, tag: forge.asn1.Type, value: string | Asn1[]) =>
+  asn1().create(tagClass, tag, Array.isArray(value), value);
 const universal = (type: keyof typeof forge.asn1.Type, value: string | Asn1[]) =>
-  asn1().create(asn1().Class.UNIVERSAL, asn1().Type[type], Array.isArray(value), value);
-const tagged = (tag: number, value: string | Asn1[]) =>
-  asn1().create(asn1().Class.CONTEXT_SPECIFIC, tag, Array.isArray(value), value);
+  element(asn1().Class.UNIVERSAL, asn1().Type[type], value);
+// eslint-disable-next-line @typescript-eslint/no-unsafe-enum-assignment -- forge's types know only the universal tags
+const tagged = (tag: number, value: string | Asn1[]) => element(asn1().Class.CONTEXT_SPECIFIC, tag, value);
 const sequence = (...items: Asn1[]) => universal('SEQUENCE', items);
 const oid = (name: keyof typeof OID) => universal('OID', asn1().oidToDer(OID[name]).getBytes());
 const toDer = (value: Asn1) => asn1().toDer(value).getBytes();
