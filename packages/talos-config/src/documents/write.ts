@@ -16,7 +16,7 @@ export function writeConfig(config: Config): string {
   return text;
 }
 
-const linesByDepth = once((_: object): (string | undefined)[] => []);
+const linesByDepth = once<object, [], (string | undefined)[]>(() => []);
 
 // Built with "+", which shares the parts' memory until the text is used.
 function block(value: Mapping | readonly Value[], depth: number): string {

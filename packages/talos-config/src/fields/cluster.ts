@@ -1,6 +1,6 @@
 // The `cluster` section of the v1alpha1 document, in the order in which Talos writes it.
-import { free, group, harmlessFree, kept, list, nullable, replaced, section, since } from './field.js';
-import { certificate, environment, keyPair } from './machine.js';
+import { free, group, harmlessFree, indivisible, kept, list, nullable, replaced, section, since } from './field.js';
+import { certificate, secretMap, keyPair } from './machine.js';
 import { base64, bool, duration, flags, int, name, plainBool, secretText, text, texts, url } from './scalars.js';
 import { asText } from './value.js';
 
@@ -11,7 +11,7 @@ const staticPod = {
   image: text,
   extraArgs: flags,
   extraVolumes: list(group({ hostPath: kept(text), mountPath: kept(text), readonly: plainBool })),
-  env: environment,
+  env: secretMap,
 };
 
 const manifestText: typeof secretText = {
@@ -22,7 +22,7 @@ const manifestText: typeof secretText = {
 export const cluster = section({
   id: secretText,
   secret: secretText,
-  controlPlane: section({ endpoint: kept(nullable(url)), localAPIServerPort: int }),
+  controlPlane: kept(section({ endpoint: kept(nullable(url)), localAPIServerPort: int })),
   clusterName: text,
   network: section({
     cni: section({
@@ -40,7 +40,7 @@ export const cluster = section({
   ca: keyPair,
   acceptedCAs: list(certificate),
   aggregatorCA: keyPair,
-  serviceAccount: replaced(section({ key: kept(base64) })),
+  serviceAccount: indivisible(section({ key: kept(base64) })),
   apiServer: section({
     ...staticPod,
     certSANs: texts,
@@ -70,7 +70,7 @@ export const cluster = section({
   coreDNS: section({ disabled: bool, image: text }),
   externalCloudProvider: section({ enabled: bool, manifests: texts }),
   extraManifests: texts,
-  extraManifestHeaders: environment,
+  extraManifestHeaders: secretMap,
   inlineManifests: list(group({ name, contents: kept(manifestText) })),
   adminKubeconfig: section({ certLifetime: duration }),
   allowSchedulingOnMasters: bool,

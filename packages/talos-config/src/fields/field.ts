@@ -43,6 +43,8 @@ export interface MapField extends Traits {
 export interface StructField extends Traits {
   readonly shape: 'struct';
   readonly fields: Readonly<Record<string, Field>>;
+  /** Can be deleted only as a whole. */
+  readonly indivisible?: boolean;
 }
 
 /** A mapping that Talos hands on to other software unread. */
@@ -95,4 +97,5 @@ export const since = <F extends Field>(minor: number, field: F): F => ({ ...fiel
 export const kept = <F extends Field>(field: F): F => ({ ...field, kept: true });
 export const secret = <F extends Field>(field: F): F => ({ ...field, secret: true });
 export const replaced = <F extends Field>(field: F): F => ({ ...field, rule: 'replace' });
+export const indivisible = <F extends StructField>(field: F): F => ({ ...replaced(field), indivisible: true });
 export const nullable = <F extends Field>(field: F): F => ({ ...field, nullable: true });

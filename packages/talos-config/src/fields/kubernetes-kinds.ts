@@ -1,7 +1,7 @@
 // Talos 1.14 gives each Kubernetes component a document of its own.
 import { resourceLimits } from './cluster.js';
 import { free, group, harmlessFree, kept, list, nullable, replaced, secret, since, type StructField } from './field.js';
-import { environment as env, talosApiAccess } from './machine.js';
+import { secretMap, talosApiAccess } from './machine.js';
 import { bool, flags as extraArgs, int, name, secretText, subnet, text, textMap, texts } from './scalars.js';
 import { uint16, uint32, url } from './scalars.js';
 import { pemPair } from './system-kinds.js';
@@ -20,7 +20,7 @@ export const KUBERNETES_KINDS = {
   KubeAPIServerConfig: kind({
     image,
     extraArgs,
-    env,
+    env: secretMap,
     resources,
     apiPort: nullable(int),
     certExtraSANs: texts,
@@ -30,11 +30,11 @@ export const KUBERNETES_KINDS = {
   KubeAuthenticationConfig: kind({ configuration: kept(replaced(free)) }),
   KubeAuthorizerConfig: kind({ name, type: kept(text), webhook: free }),
   KubeClusterConfig: kind({ clusterName: kept(text), endpoint: kept(url) }),
-  KubeControllerManagerConfig: kind({ enabled: bool, image, extraArgs, env, resources }),
+  KubeControllerManagerConfig: kind({ enabled: bool, image, extraArgs, env: secretMap, resources }),
   KubeCoreDNSConfig: kind({ enabled: bool, image: text }),
   KubeCredentialProviderConfig: kind({ configuration: kept(replaced(secret(free))) }),
   KubeEtcdEncryptionConfig: kind({ config: kept(secret(free)) }),
-  KubeExternalManifestConfig: kind({ name, headers: env, url: kept(url) }),
+  KubeExternalManifestConfig: kind({ name, headers: secretMap, url: kept(url) }),
   KubeFlannelCNIConfig: kind({
     backendType: kept(text),
     backendPort: uint16,
@@ -64,12 +64,12 @@ export const KUBERNETES_KINDS = {
     registerWithFQDN: bool,
     nodeIP: kept(group({ validSubnets: texts })),
     labels: textMap,
-    annotations: textMap,
+    annotations: secretMap,
     taints: textMap,
   }),
   KubePrismConfig: kind({ port: kept(int), tlsServerName: text }),
   KubeProxyConfig: kind({ enabled: bool, image: text, mode: text, config: kept(free), extraArgs, resources }),
-  KubeSchedulerConfig: kind({ enabled: bool, image, config: kept(free), extraArgs, env, resources }),
+  KubeSchedulerConfig: kind({ enabled: bool, image, config: kept(free), extraArgs, env: secretMap, resources }),
   KubeServiceAccountConfig: kind({
     issuer: kept(group({ privateKey: kept(secretText), issuerURL: kept(url) })),
     accepted: group({ publicKeys: secret(texts), issuers: list(url), audiences: texts }),

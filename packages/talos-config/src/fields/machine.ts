@@ -1,11 +1,11 @@
 // The `machine` section of the v1alpha1 document, in the order in which Talos writes it.
-import { free, group, harmlessFree, kept, list, map, nullable, replaced, secret, section, since } from './field.js';
+import { free, group, harmlessFree, indivisible, kept, list, map, nullable, secret, section, since } from './field.js';
 import { anyText, base64, bool, duration, fileMode, flags, int, name, secretText, text, textMap } from './scalars.js';
 import { texts, uint, uint8, uint16, uint32, url } from './scalars.js';
 import { asMapping, entriesOf, type Mapping } from './value.js';
 
 export const certificate = section({ crt: kept(base64) });
-export const keyPair = replaced(section({ crt: kept(base64), key: kept(base64) }));
+export const keyPair = indivisible(section({ crt: kept(base64), key: kept(base64) }));
 
 const selector = {
   busPath: text,
@@ -196,7 +196,7 @@ const features = section({
   nodeAddressSortAlgorithm: since(9, text),
 });
 
-export const environment = map(secret(anyText));
+export const secretMap = map(secret(anyText));
 
 export const machine = section({
   type: kept(text),
@@ -211,7 +211,7 @@ export const machine = section({
   disks: list(section({ device: text, partitions: list(section({ size: anyText, mountpoint: text })) })),
   install,
   files: list(section({ content: kept(secretText), permissions: kept(fileMode), path: kept(text), op: kept(text) })),
-  env: environment,
+  env: secretMap,
   time: section({ disabled: bool, servers: texts, bootTimeout: duration }),
   sysctls: textMap,
   sysfs: textMap,
@@ -220,12 +220,12 @@ export const machine = section({
   features,
   udev: section({ rules: secret(texts) }),
   logging: section({
-    destinations: kept(list(group({ endpoint: kept(nullable(url)), format: kept(text), extraTags: environment }))),
+    destinations: kept(list(group({ endpoint: kept(nullable(url)), format: kept(text), extraTags: secretMap }))),
   }),
   kernel: section({ modules: list(section({ name, parameters: texts })) }),
   seccompProfiles: list(section({ name, value: kept(free) })),
   baseRuntimeSpecOverrides: since(9, free),
   nodeLabels: textMap,
-  nodeAnnotations: textMap,
+  nodeAnnotations: secretMap,
   nodeTaints: textMap,
 });

@@ -1,6 +1,18 @@
 import { group, kept, list, map, nullable, replaced, section, since } from './field.js';
 import { hostDns, kubeSpanSwitches } from './machine.js';
-import { address, addressAndPort, anyText, bool, choice, duration, int, name, option, plainBool } from './scalars.js';
+import {
+  address,
+  addressAndPort,
+  anyText,
+  bool,
+  choice,
+  duration,
+  expression,
+  int,
+  name,
+  option,
+  plainBool,
+} from './scalars.js';
 import { portRange, secretText, subnet, text, texts, uint8, uint16, uint32, url } from './scalars.js';
 
 const [setting8, setting16, setting32] = [nullable(uint8), nullable(uint16), nullable(uint32)];
@@ -136,7 +148,7 @@ export const NETWORK_KINDS = {
   ),
   KubeSpanEndpointsConfig: group({ extraAnnouncedEndpoints: kept(list(addressAndPort)) }),
   Layer2VIPConfig: since(12, group({ name, link: kept(text) })),
-  LinkAliasConfig: since(12, group({ name, selector: group({ match: text }) })),
+  LinkAliasConfig: since(12, group({ name, selector: group({ match: expression }) })),
   NetworkDefaultActionConfig: group({ ingress: kept(choice('accept', 'block')) }),
   NetworkRuleConfig: group({
     name,

@@ -57,6 +57,8 @@ export const name = kept(text);
 export const secretText = secret<Of<string | Secret>>(text);
 /** For the values of maps such as sysctls, which are often written as numbers. */
 export const anyText: Of<string | number | boolean | Secret> = text;
+/** In CEL, which only the node can check. */
+export const expression: Of<string> = { ...text, rule: 'reset' };
 export const textMap = map(anyText);
 export const flags = map<Of<string | number | boolean | Secret | readonly string[]>>({ ...text, flag: true });
 

@@ -1,8 +1,20 @@
 import { group, kept, list, nullable, section, since } from './field.js';
 import { cipherSettings, keySources } from './machine.js';
-import { bool, byteSize, choice, duration, int, name, option, sizeOrShare, text, uint32 } from './scalars.js';
+import {
+  bool,
+  byteSize,
+  choice,
+  duration,
+  expression,
+  int,
+  name,
+  option,
+  sizeOrShare,
+  text,
+  uint32,
+} from './scalars.js';
 
-const selector = group({ match: text });
+const selector = group({ match: expression });
 const sizes = { minSize: byteSize, maxSize: sizeOrShare };
 const provisioning = group({ diskSelector: selector, grow: bool, ...sizes });
 const filesystemType = choice('none', 'xfs', 'vfat', 'ext4', 'iso9660', 'swapi', 'virtiofs', 'btrfs');

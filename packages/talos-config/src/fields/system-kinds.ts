@@ -1,6 +1,6 @@
 import { free, group, kept, list, nullable, replaced, secret, section, since } from './field.js';
-import { environment, registryAuth } from './machine.js';
-import { bool, duration, fileMode, int, name, secretText, text, textMap, texts, url } from './scalars.js';
+import { secretMap, registryAuth } from './machine.js';
+import { bool, duration, expression, fileMode, int, name, secretText, text, textMap, texts, url } from './scalars.js';
 
 export const pemPair = section({ cert: secretText, key: secretText });
 
@@ -43,7 +43,7 @@ export const SYSTEM_KINDS = {
   CRICustomizationConfig: since(14, group({ name, content: kept(secretText) })),
   DiscoveryIdentityConfig: since(14, group({ clusterID: kept(secretText), clusterSecret: kept(secretText) })),
   DiscoveryServiceConfig: since(14, group({ name, endpoint: kept(url) })),
-  EnvironmentConfig: since(13, group({ variables: kept(environment) })),
+  EnvironmentConfig: since(13, group({ variables: kept(secretMap) })),
   EtcFileConfig: since(14, group({ name, mode: kept(fileMode), contents: kept(secretText) })),
   EventSinkConfig: group({ endpoint: kept(text) }),
   ExtensionServiceConfig: group({
@@ -58,8 +58,8 @@ export const SYSTEM_KINDS = {
   OOMConfig: since(
     12,
     group({
-      triggerExpression: text,
-      cgroupRankingExpression: text,
+      triggerExpression: expression,
+      cgroupRankingExpression: expression,
       strictCgroupClassOrdering: bool,
       sampleInterval: duration,
     }),
@@ -82,7 +82,7 @@ export const SYSTEM_KINDS = {
     group({
       reboot: bool,
       installer: kept(group({ image: text })),
-      provisioning: kept(group({ diskSelector: group({ match: text }), wipe: bool })),
+      provisioning: kept(group({ diskSelector: group({ match: expression }), wipe: bool })),
     }),
   ),
   WatchdogTimerConfig: group({ device: kept(text), timeout: duration }),

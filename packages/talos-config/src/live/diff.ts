@@ -3,7 +3,17 @@ import { canonicalBody } from '../documents/canonical.js';
 import { childPath, setting, type Config } from '../documents/config.js';
 import type { Field } from '../fields/field.js';
 import { MAIN, fieldsOfKind } from '../fields/table.js';
-import { asList, asMapping, entriesOf, isList, isMapping, own, type Value } from '../fields/value.js';
+import {
+  asList,
+  asMapping,
+  entriesOf,
+  isList,
+  isMapping,
+  once,
+  own,
+  type Mapping,
+  type Value,
+} from '../fields/value.js';
 import { hostnameOf } from './describe.js';
 import { shown, suggestsSecret, type Exposure } from './masking.js';
 import { readLive } from './read-live.js';
@@ -80,6 +90,13 @@ const same = (a: Value | undefined, b: Value | undefined) => a === b || JSON.str
 const hasParts = (value: Value | undefined) =>
   isList(value) ? value.some((item) => isList(item) || isMapping(item)) : entriesOf(value).length > 0;
 
+// Nodes mostly differ in the same parts.
+const differingKeysOf = once((old: Mapping) =>
+  once((next: Mapping) =>
+    unique([...Object.keys(old), ...Object.keys(next)]).filter((key) => own(old, key) !== own(next, key)),
+  ),
+);
+
 function changes(from: Value | undefined, to: Value | undefined, spot: Spot): FieldChange[] {
   if (from === to) return [];
   const { path, exposure } = spot;
@@ -88,8 +105,7 @@ function changes(from: Value | undefined, to: Value | undefined, spot: Spot): Fi
     if (sides.every(isList)) return listChanges(asList(from), asList(to), spot);
     if (sides.every(isMapping)) {
       const [old, next] = [asMapping(from), asMapping(to)];
-      const keys = unique([...Object.keys(old), ...Object.keys(next)]);
-      return keys.flatMap((key) => changes(own(old, key), own(next, key), memberSpot(spot, key)));
+      return differingKeysOf(old)(next).flatMap((key) => changes(own(old, key), own(next, key), memberSpot(spot, key)));
     }
   }
   if (same(from, to)) return [];

@@ -102,10 +102,7 @@ export class LoadedPatch {
     }
     const result = applyOperations(main, this.#operations);
     if (typeof result !== 'string') {
-      const { op, path } = result.operation;
-      const fault =
-        op === 'test' ? 'does not have the value tested for' : `cannot take "${op}", as a path does not exist`;
-      this.#report(path, `${fault}; compare it with the rendered config`, result.node);
+      this.#report(result.operation.path, result.fault, result.node);
       return;
     }
     const reread = () => readConfig(result, this.#options).get(MAIN);

@@ -75,7 +75,7 @@ function mergeStructs(left: Mapping, right: Mapping, { fields }: StructField, { 
   return { ...withoutResetFields(left, fields, right), ...Object.fromEntries(merged) };
 }
 
-/** Talos clears a volume's `minSize` whenever a patch to that volume leaves it out. */
+/** Talos clears a `minSize` or an expression whenever a patch to its document leaves it out. */
 function withoutResetFields(struct: Mapping, fields: StructField['fields'], patched: Mapping): Mapping {
   let result = struct;
   for (const key in struct) {

@@ -1,4 +1,5 @@
 // RFC 6902 patches, which Talos applies to the config as plain JSON.
+import { MEBIBYTE } from '@taloskit/core';
 import { applyPatch, type Operation } from 'rfc6902';
 import { isMap, type Node, type YAMLSeq } from 'yaml';
 import { canonicalBody } from '../documents/canonical.js';
@@ -49,14 +50,35 @@ export function readOperations(root: YAMLSeq, decoder: Decoder): ReadOperation[]
   });
 }
 
-/** The document's JSON after the operations, or the first one that fails. */
-export function applyOperations(main: ConfigDocument, operations: readonly ReadOperation[]): string | ReadOperation {
+/** Copies can double a config again and again, so their work is counted. */
+const COPY_BUDGET = 16 * MEBIBYTE;
+
+/** The document's JSON after the operations, or the first one that fails and why. */
+export function applyOperations(
+  main: ConfigDocument,
+  operations: readonly ReadOperation[],
+): string | (ReadOperation & { readonly fault: string }) {
   const data: unknown = JSON.parse(JSON.stringify(canonicalBody(main)));
-  const fails = (operation: Operation) => applyPatch(data, [operation])[0] !== null;
-  const failed = operations.find(({ operation }) => {
-    // Talos lets "replace" add a key to a mapping.
-    const mayAdd = operation.op === 'replace' && !/\/(\d+|-)$/.test(operation.path);
-    return fails(mayAdd ? { ...operation, op: 'add' } : operation);
-  });
-  return failed ?? JSON.stringify(data);
+  let copied = 0;
+  for (const { operation, node } of operations) {
+    const { op } = operation;
+    if (op === 'copy') copied += JSON.stringify(data).length;
+    if (copied > COPY_BUDGET) return { operation, node, fault: 'is one copy too many; use "add" instead' };
+    if (succeeds(data, operation)) continue;
+    const fault =
+      op === 'test' ? 'does not have the value tested for' : `cannot take "${op}", as a path does not exist`;
+    return { operation, node, fault: `${fault}; compare it with the rendered config` };
+  }
+  return JSON.stringify(data);
+}
+
+function succeeds(data: unknown, operation: Operation): boolean {
+  // Talos lets "replace" add a key to a mapping.
+  const mayAdd = operation.op === 'replace' && !/\/(\d+|-)$/.test(operation.path);
+  try {
+    return applyPatch(data, [mayAdd ? { ...operation, op: 'add' } : operation])[0] === null;
+  } catch {
+    // A path through a scalar. The error quotes that scalar, which may be a key.
+    return false;
+  }
 }

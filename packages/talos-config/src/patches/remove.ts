@@ -25,7 +25,7 @@ function remove(value: Value, field: Field | undefined, removal: Removal, depth:
     const index = asList(value).findIndex((candidate) => (own(asMapping(candidate), item.key) ?? '') === item.value);
     return index < 0 ? undefined : asList(value).toSpliced(index, 1);
   }
-  if (!isMapping(value)) return undefined;
+  if (!isMapping(value) || (field?.shape === 'struct' && field.indivisible)) return undefined;
   if (depth === keys.length - 1 && !item) {
     // A field that is not set can be cleared all the same; a map's key must exist.
     if (field?.shape !== 'struct' && own(value, key) === undefined) return undefined;

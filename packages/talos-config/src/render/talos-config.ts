@@ -1,6 +1,15 @@
 import { PORTS, STAND_IN_ADDRESS, Secret, apiEndpoints, formatHostPort, problemsError } from '@taloskit/core';
 import { throwProblems, topologyProblems, unique, wireguardPort } from '@taloskit/core';
-import type { ClusterConfigs, Machine, NodePool, Patch, Platforms, Problem, ZonePlatform } from '@taloskit/core';
+import type {
+  ClusterConfigs,
+  Machine,
+  NetworkZone,
+  NodePool,
+  Patch,
+  Platforms,
+  Problem,
+  ZonePlatform,
+} from '@taloskit/core';
 import { clusterChecker } from '../checks/cluster.js';
 import { documentOf, type Config, type ConfigDocument } from '../documents/config.js';
 import { writeConfig } from '../documents/write.js';
@@ -52,41 +61,26 @@ export function talosConfig(options: TalosConfigOptions): ClusterConfigs {
   );
   renderer.throwIfFaulty();
 
-  const {
-    contract,
-    kubernetesVersion,
-    endpoint: { host },
-  } = renderer.base;
+  const { contract, kubernetesVersion } = renderer.base;
+  const { host } = renderer.base.endpoint;
   const isLoneControlPlane = nodes.filter(({ node }) => node.role === 'control-plane').length === 1;
+  const poolStart = poolStarts(renderer);
   const checkInCluster = clusterChecker(pools);
-  const shared = new Map<string, Config>();
-  const share = (key: unknown[], build: () => Config) => {
-    const id = JSON.stringify(key);
-    return shared.get(id) ?? (shared.set(id, build()).get(id) as Config);
-  };
 
   const configs = nodes.map(({ node, zone, platform, patches }): [string, Secret] => {
-    const { role, labels, taints } = node;
-    const forms = newerFormsIn(patches);
-    const site = { layout: zone.layout, subnet: zone.cidr, platform, kubeSpan: { endpoints: [zone.cidr] } };
-    const ofZone = share([role, zone.name, forms], () =>
-      withSettings(renderer.baseConfig(role), siteSettings(role, site, forms)),
-    );
-    const ofPool = share([role, zone.name, forms, labels, taints], () =>
-      withSettings(ofZone, labelSettings(role, labels, taints)),
-    );
+    const { role } = node;
     const hosts = outsideNames(node, platform, host);
-    const start = withSettings(ofPool, [
+    // Whether there are workers does not count, so that adding the first changes no other node.
+    const runsWorkloads = isLoneControlPlane && role === 'control-plane' && !platform.router;
+    const start = withSettings(poolStart(node, zone, platform, newerFormsIn(patches)), [
       ...certificateSettings(role, contract, host, hosts),
       hostnameSetting(contract, node.name),
       announcement(node, platform),
-      // Whether there are workers does not count, so that adding the first changes no other node.
-      ...(isLoneControlPlane && role === 'control-plane' && !platform.router
-        ? [main({ cluster: { allowSchedulingOnControlPlanes: true } })]
-        : []),
+      ...(runsWorkloads ? [main({ cluster: { allowSchedulingOnControlPlanes: true } })] : []),
     ]);
     const config = renderer.render({ role, start, patches, metadataReachableByPods: platform.metadataReachableByPods });
-    renderer.report(checkInCluster(config), patches);
+    // Nodes are compared with the first, whose patches may be the ones at fault.
+    renderer.report(checkInCluster(config), [...(nodes[0]?.patches ?? []), ...patches]);
     const hasStandIn = [host, platform.router, ...hosts].includes(STAND_IN_ADDRESS);
     return [node.name, new Secret((hasStandIn ? STAND_IN_MARK : '') + writeConfig(config))];
   });
@@ -103,6 +97,22 @@ export function talosConfig(options: TalosConfigOptions): ClusterConfigs {
     platforms,
     nodes: Object.fromEntries(configs),
     notices: renderer.notices,
+  };
+}
+
+/** Nodes with the same settings start from the very same objects, which are then merged, checked and written once. */
+function poolStarts(renderer: Renderer) {
+  const known = new Map<string, Config>();
+  const extend = (config: Config, key: unknown[], settings: () => ConfigDocument[]) => {
+    const id = JSON.stringify(key);
+    const extended = known.get(id) ?? withSettings(config, settings());
+    known.set(id, extended);
+    return extended;
+  };
+  return ({ role, labels, taints }: Machine, zone: NetworkZone, platform: ZonePlatform, forms: string[]): Config => {
+    const site = { layout: zone.layout, subnet: zone.cidr, platform, kubeSpan: { endpoints: [zone.cidr] } };
+    const ofZone = extend(renderer.baseConfig(role), [role, zone.name, forms], () => siteSettings(role, site, forms));
+    return extend(ofZone, [role, zone.name, forms, labels, taints], () => labelSettings(role, labels, taints));
   };
 }
 
