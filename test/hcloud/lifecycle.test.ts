@@ -164,6 +164,15 @@ test("the record reaches every network, drops its own old labels and keeps other
   expect(find('networks', 'demo-nbg-1').labels.team).toBe('a');
 });
 
+test('a cluster is found by its secrets, whatever it is called', async () => {
+  const { apply, stages, call } = await rig();
+  await apply(SMALL);
+  const { cloud, render } = stages({ ...SMALL, cluster: 'renamed' });
+  const { fingerprint } = render(cloud.driver.standIns);
+  expect(await cloud.driver.findCluster(fingerprint, call)).toBe('demo');
+  expect(await cloud.driver.findCluster('0'.repeat(32), call)).toBeUndefined();
+});
+
 test('the cost is what the price list gives for servers, router, balancer and addresses', async () => {
   const { apply, plan, call } = await rig();
   const total = Number((2 * 19.49 + 5.99 + 6.99 + 2 * 0.5).toFixed(2));

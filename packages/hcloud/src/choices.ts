@@ -1,5 +1,5 @@
 // Pure: settles what the spec leaves open, and finds what Hetzner would refuse, before anything is written.
-import { abridge, serverOperation, throwProblems, unique } from '@taloskit/core';
+import { abridge, serverOperation, throwProblems } from '@taloskit/core';
 import type { Problem, ServerOperation } from '@taloskit/core';
 import { holds } from './balancer-drift.js';
 import { imageFor, inStock, isInStock, isRetired, type Catalog } from './catalog.js';
@@ -73,7 +73,7 @@ export function choose(state: State, catalog: Catalog | undefined): Choices {
   return { operations, orders, balancerTypes };
 }
 
-type Report = (path: string, message: string) => undefined;
+type Report = (path: string, message: string) => void;
 
 function changesType({ type }: DesiredServer, live: LiveServer): boolean {
   return type !== undefined && type !== live.server_type.name;
@@ -115,13 +115,17 @@ function orderFor(
     desired.type === undefined
       ? (stock.find((it) => imageFor(catalog, it, wanted)) ?? stock[0])
       : stock.find(({ name }) => name === desired.type);
-  if (!type) return report(subject, shortage(desired, catalog));
+  if (!type) {
+    report(subject, shortage(desired, catalog));
+    return undefined;
+  }
   if (!needsImage || (isNode(role) && wanted === undefined)) return { desired, type };
   const image = imageFor(catalog, type, wanted);
   if (image) return { desired, type, image };
   const needs = `${type.name} (${type.architecture}, ${type.disk} GB disk)`;
   const message = `is ${wanted ?? 'Debian'}, but this project has no such image that boots ${needs}; choose another`;
-  return report(isNode(role) ? 'image' : `${subject}.image`, message);
+  report(isNode(role) ? 'image' : `${subject}.image`, message);
+  return undefined;
 }
 
 function shortage({ type: name, location }: DesiredServer, catalog: Catalog): string {
@@ -151,9 +155,10 @@ function balancerType(zone: ZoneState, catalog: Catalog, report: Report): Balanc
   const type = keptBalancerType(zone) ?? fitting.find(({ name }) => name === (desired.type ?? name));
   if (type) return type;
   const load = `${desired.services.length} services and ${desired.targetCount} targets`;
-  if (fitting.length === 0) return report('loadBalancer', `has ${load}, more than any type holds; use fewer`);
-  const names = unique(fitting.map(({ name }) => name)).join(' or ');
-  return report('loadBalancer.type', `is ${desired.type ?? ''}; for its ${load}, use ${names}`);
+  const names = fitting.map(({ name }) => name).join(' or ');
+  if (names) report('loadBalancer.type', `is ${desired.type ?? ''}; for its ${load}, use ${names}`);
+  else report('loadBalancer', `has ${load}, more than any type holds; use fewer`);
+  return undefined;
 }
 
 /** New servers are added before old ones go, so both must fit. */

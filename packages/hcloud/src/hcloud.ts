@@ -1,4 +1,5 @@
-import { LABELS, createCloud, parseVersion, type Cloud, type CloudDriver, type Server } from '@taloskit/core';
+import { FINGERPRINT_LABEL, LABELS, createCloud, parseVersion } from '@taloskit/core';
+import type { Cloud, CloudDriver, Server } from '@taloskit/core';
 import { installerImage, schematicFor, schematicId } from '@taloskit/image-factory';
 import { Actions } from './actions.js';
 import { Api } from './api.js';
@@ -46,6 +47,11 @@ function createDriver(settings: Settings): CloudDriver {
     // One list covers all of a project's locations.
     observe: async (options) => viewOf(stateOf(zones, await listOwned(project, options)), session),
     lockStores: () => locks,
+
+    async findCluster(fingerprint, options) {
+      const [network] = await api.list('networks', { label_selector: `${FINGERPRINT_LABEL}=${fingerprint}` }, options);
+      return network?.labels[LABELS.cluster];
+    },
 
     async writeRecord(record, options) {
       const fixes = (live: Network) => recordFixes(live, record);

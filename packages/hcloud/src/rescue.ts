@@ -68,7 +68,10 @@ async function run(client: Client, { imageUrl, timeoutMs }: Rescue, options: Cal
     timer = setTimeout(resolve, timeoutMs, `it took more than ${formatDuration(timeoutMs)}`);
     client.on('close', () => resolve('the connection was lost'));
     client.exec(writeCommand(imageUrl), (error, channel) => {
-      if (error) return resolve(error.message);
+      if (error) {
+        resolve(error.message);
+        return;
+      }
       let output = '';
       channel.stderr.on('data', (data: Buffer) => (output = (output + data.toString()).slice(-KEPT_OUTPUT)));
       channel.on('close', (status?: number | null) =>
