@@ -408,13 +408,19 @@ describeWithJudges(['moto_server'], 'the AWS front', () => {
       expect(landings()).toEqual(all);
       clock.pass(10);
       expect(landings()).toEqual(new Set(['a:50000', 'b:50000']));
-      const { TargetHealthDescriptions: health } = await elb.describeTargetHealth({ TargetGroupArn });
-      expect(health.map(({ TargetHealth }) => TargetHealth.State)).toEqual(['healthy', 'healthy', 'unhealthy']);
+      const health = async () =>
+        (await elb.describeTargetHealth({ TargetGroupArn })).TargetHealthDescriptions.map(
+          (each) => each.TargetHealth.State,
+        );
+      expect(await health()).toEqual(['healthy', 'healthy', 'unhealthy']);
 
       const [publicEdge] = world.edges;
       await elb.deregisterTargets({ TargetGroupArn, Targets: [{ Id: addresses.a }] });
       expect(publicEdge.targets({ host: PublicIp, port: 443 }, '192.0.2.1')).toEqual([world.hosts.get('b')]);
       expect(publicEdge.targets({ host: PublicIp, port: 443 }, '192.0.2.2')).toEqual([]);
+      expect(await health()).toEqual(['healthy', 'unhealthy', 'draining']);
+      clock.pass(300);
+      expect(await health()).toEqual(['healthy', 'unhealthy']);
       expect(publicEdge.resolve(DNSName)).toEqual([PublicIp]);
       expect(publicEdge.balancerSeconds(world.hosts.get('b'))).toEqual({ ready: 150, healthCheck: 20 });
       const IpPermissions = [{ IpProtocol: '-1', IpRanges: [{ CidrIp: '0.0.0.0/0' }] }];

@@ -8,6 +8,7 @@ export const DURATIONS = {
   shuttingDown: 40,
   terminatedListed: 3600,
   balancerProvisioning: 150,
+  draining: 300,
   /** A deleted balancer's interface, and with it its address, subnet and groups, stays in use this long. */
   balancerRelease: 30,
 } as const;

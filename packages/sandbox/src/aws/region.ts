@@ -70,6 +70,8 @@ export interface TargetGroup {
   readonly vpc: string;
   readonly port: number;
   readonly targets: Map<string, Target>;
+  /** Deregistered targets, which take no connections but are still listed. */
+  readonly draining: Set<Target>;
   /** With no port, each target is checked on its own. */
   check: {
     readonly port: number | undefined;

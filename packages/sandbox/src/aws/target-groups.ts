@@ -1,4 +1,5 @@
 import type { Host } from '../hosts.js';
+import { DURATIONS } from './limits.js';
 import { createOnce, checkName } from './repeats.js';
 import { allows } from './reach.js';
 import type { Balancer, Handlers, Nic, Region, Target, TargetGroup } from './region.js';
@@ -77,7 +78,14 @@ export const targetGroupHandlers: Handlers = {
         const reply = await region.forward(query);
         const [group = {}] = items(reply, 'TargetGroups');
         const [vpc, port] = [text(group, 'VpcId'), Number(text(group, 'Port'))];
-        region.targetGroups.set(arnOf(reply), { vpc, port, targets: new Map(), check: checkOf(group), turn: 0 });
+        region.targetGroups.set(arnOf(reply), {
+          vpc,
+          port,
+          targets: new Map(),
+          draining: new Set(),
+          check: checkOf(group),
+          turn: 0,
+        });
         keepChecking(region, arnOf(reply));
         return reply;
       },
@@ -111,20 +119,35 @@ export const targetGroupHandlers: Handlers = {
   async DeregisterTargets(query, region) {
     const reply = await region.forward(query);
     const group = region.targetGroups.get(query.get('TargetGroupArn'));
-    for (const target of query.structures('Targets.member')) group?.targets.delete(target.get('Id'));
+    for (const named of query.structures('Targets.member')) {
+      const target = group?.targets.get(named.get('Id'));
+      if (!group || !target) continue;
+      group.targets.delete(target.id);
+      group.draining.add(target);
+      region.after(DURATIONS.draining, () => group.draining.delete(target));
+    }
     return reply;
   },
 
   async DescribeTargetHealth(query, region) {
     const reply = await region.forward(query);
     const arn = query.get('TargetGroupArn');
+    const group = region.targetGroups.get(arn);
     const isUsed = balancerUsing(region, arn) !== undefined;
     for (const entry of items(reply, 'TargetHealthDescriptions')) {
-      const target = region.targetGroups.get(arn)?.targets.get(text(entry, 'Target.Id'));
+      const target = group?.targets.get(text(entry, 'Target.Id'));
       if (!target) continue;
       const state = isUsed ? target.health : 'unused';
       entry.TargetHealth = { State: state, Reason: REASONS[state] };
     }
+    if (!group || !isUsed || query.get('Targets.member.1.Id')) return reply;
+    const draining = [...group.draining]
+      .filter(({ id }) => !group.targets.has(id))
+      .map(({ id, port }) => ({
+        Target: { Id: id, Port: String(port) },
+        TargetHealth: { State: 'draining', Reason: 'Target.DeregistrationInProgress' },
+      }));
+    reply.TargetHealthDescriptions = { member: [...items(reply, 'TargetHealthDescriptions'), ...draining] };
     return reply;
   },
 };
