@@ -98,12 +98,12 @@ export async function startImageFactory(traffic: Traffic): Promise<ImageFactory>
     const [, first = '', target, ...rest] = url.pathname.split('/');
     const operation = `${method} /${[first, ...(target ? ['{id}'] : []), ...rest].join('/')}`;
     const fault = traffic.admit({ service: 'image-factory', operation, target, write: method !== 'GET' });
-    if (fault === 'html' || fault === 'reset' || fault === 'hang') return breakConnection(response, fault);
+    if (breakConnection(response, fault)) return;
     const [status, content] =
       fault && fault !== 'lost-reply'
         ? [fault === 'throttle' ? 429 : 503, 'try again later']
         : answer(operation, target ?? '', body);
-    if (fault === 'lost-reply') return breakConnection(response, 'reset');
+    if (fault === 'lost-reply') return void breakConnection(response, 'reset');
     const isText = typeof content === 'string';
     response.writeHead(status, { 'content-type': isText ? 'text/plain' : 'application/json' });
     response.end(isText ? content : JSON.stringify(content));

@@ -67,7 +67,12 @@ export async function startSandbox(options: SandboxOptions = {}): Promise<Sandbo
       TALOSKIT_DIAL_URL: dialer.url,
       ...(aws && { AWS_ENDPOINT_URL: aws.url, AWS_ACCESS_KEY_ID: 'sandbox', AWS_SECRET_ACCESS_KEY: 'sandbox' }),
     },
-    ...{ dial: dialer.dial, clock, traffic, world, hcloud: hetzner.controls, aws },
+    dial: dialer.dial,
+    clock,
+    traffic,
+    world,
+    hcloud: hetzner.controls,
+    aws,
     async close() {
       clock.stop();
       await Promise.all([dialer.close(), hetzner.close(), factory.close(), aws?.close()]);

@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
 import type { AddressInfo, Server, Socket } from 'node:net';
 import { text } from 'node:stream/consumers';
+import type { Fault } from './traffic.js';
 
 export const LOOPBACK = '127.0.0.1';
 
@@ -55,8 +56,9 @@ export function sendJson(response: ServerResponse, status: number, body: unknown
   response.end(JSON.stringify(body));
 }
 
-/** Carries out the faults that come from the network or a proxy, and so look alike on every service. */
-export function breakConnection(response: ServerResponse, fault: 'html' | 'reset' | 'hang'): void {
+/** Carries out a fault of the network or a proxy, which looks alike on every service. False for any other. */
+export function breakConnection(response: ServerResponse, fault: Fault | undefined): boolean {
   if (fault === 'reset') response.socket?.resetAndDestroy();
   if (fault === 'html') response.writeHead(502, { 'content-type': 'text/html' }).end('<h1>502 Bad Gateway</h1>');
+  return fault === 'reset' || fault === 'html' || fault === 'hang';
 }

@@ -82,8 +82,14 @@ export class Actions {
     work.check?.();
     if (!work.follows) this.checkIdle(on);
     const action: Action = {
-      ...{ id: this.#all.size + 1, command, status: 'running', progress: 0, started: new Date().toISOString() },
-      ...{ finished: null, resources: [on, ...involves].map(({ id, kind }) => ({ id, type: kind })), error: null },
+      id: this.#all.size + 1,
+      command,
+      status: 'running',
+      progress: 0,
+      started: new Date().toISOString(),
+      finished: null,
+      resources: [on, ...involves].map(({ id, kind }) => ({ id, type: kind })),
+      error: null,
     };
     this.#all.set(action.id, { action, listedUnder });
     const doomed = this.#outcome === 'failed';

@@ -63,7 +63,7 @@ export function apiHandler({ router, traffic, rateLimit, tokens, observe }: ApiO
     const routed = router.route(method, path, url.searchParams);
     const { operation, target = nameIn(request) } = routed;
     const fault = traffic.admit({ service: 'hcloud', operation, target, write: method !== 'GET' });
-    if (fault === 'html' || fault === 'reset' || fault === 'hang') return breakConnection(response, fault);
+    if (breakConnection(response, fault)) return;
 
     response.setHeader('X-Correlation-Id', randomBytes(8).toString('hex'));
     let result: Answer;
@@ -76,7 +76,11 @@ export function apiHandler({ router, traffic, rateLimit, tokens, observe }: ApiO
     }
     const { status, body } = result;
     observe({
-      ...{ method, path, query: url.searchParams, request, status },
+      method,
+      path,
+      query: url.searchParams,
+      request,
+      status,
       response: body,
     });
     if (fault === 'lost-reply') breakConnection(response, 'reset');

@@ -60,7 +60,13 @@ export const SERVER_TYPES = LINES.flatMap(([locations, sizes]) => sizes.map((siz
   ({ locations, size: [name, cores, memory, disk, monthly] }, index) => {
     const architecture: Architecture = name.startsWith('cax') ? 'arm' : 'x86';
     return {
-      ...{ id: 101 + index, name, description: name.toUpperCase(), cores, memory, disk, architecture },
+      id: 101 + index,
+      name,
+      description: name.toUpperCase(),
+      cores,
+      memory,
+      disk,
+      architecture,
       storage_type: 'local',
       cpu_type: name.startsWith('ccx') ? 'dedicated' : 'shared',
       deprecation: null,
@@ -78,7 +84,12 @@ const balancerSizes = [
 ] as const;
 
 export const BALANCER_TYPES = balancerSizes.map(([name, max_services, max_targets, max_connections, monthly], i) => ({
-  ...{ id: i + 1, name, description: name.toUpperCase(), max_services, max_targets, max_connections },
+  id: i + 1,
+  name,
+  description: name.toUpperCase(),
+  max_services,
+  max_targets,
+  max_connections,
   max_assigned_certificates: 10,
   deprecation: null,
   prices: prices(EVERYWHERE, monthly),

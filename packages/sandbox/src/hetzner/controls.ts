@@ -116,7 +116,10 @@ export class HetznerControls {
       ({ owner, state }) => owner.kind === 'server' && state === 'attached',
     );
     this.byHand('POST', '/load_balancers', {
-      ...{ name, location, load_balancer_type: 'lb31', network: network.id },
+      name,
+      location,
+      load_balancer_type: 'lb31',
+      network: network.id,
       labels: { 'hcloud-ccm/service-uid': uid },
       services: [
         { protocol: 'tcp', listen_port: 80, destination_port: 30080, proxyprotocol: false, health_check: check },

@@ -2,7 +2,7 @@ import type { Socket } from 'node:net';
 import type { Host, PublicEdge } from '../hosts.js';
 import { KUBERNETES_PORT, healthyBackends } from './backends.js';
 import { admits } from './machines.js';
-import type { Server } from './model.js';
+import type { Server, Service } from './model.js';
 import type { Project } from './project.js';
 import { resolveName } from './routes/dns.js';
 
@@ -45,8 +45,11 @@ export function publicEdge(project: Project, rescue: (server: Server, socket: So
     resolve: (name) => resolveName(project, name),
     balancerSeconds(host) {
       const server = host.spec.platform === 'hcloud' ? project.servers.find(Number(host.spec.id)) : undefined;
-      const balancer = server && project.balancers.all().find(({ backends }) => backends.has(server));
-      const service = balancer?.services.find(({ destination_port }) => destination_port === KUBERNETES_PORT);
+      const isApi = ({ destination_port }: Service) => destination_port === KUBERNETES_PORT;
+      const balancer =
+        server &&
+        project.balancers.all().find(({ backends, services }) => backends.has(server) && services.some(isApi));
+      const service = balancer?.services.find(isApi);
       if (!balancer || !service) return undefined;
       // At best the first check comes just as the port opens.
       const { interval, retries } = service.health_check;

@@ -24,7 +24,14 @@ export function imageView(image: model.Image) {
   const { type, status, description, architecture } = image;
   const isSystem = type === 'system';
   return {
-    ...{ ...guarded(image), type, status, description, architecture, bound_to: null, deleted: null, deprecation: null },
+    ...guarded(image),
+    type,
+    status,
+    description,
+    architecture,
+    bound_to: null,
+    deleted: null,
+    deprecation: null,
     name: isSystem ? image.name : null,
     image_size: isSystem || status === 'creating' ? null : 0.2,
     disk_size: image.diskSize,
@@ -44,7 +51,11 @@ export function serverView(server: model.Server, project: Project) {
   const balancers = project.balancers.all().filter(({ backends }) => backends.has(server));
   const volumes = project.volumes.all().filter((volume) => volume.server === server);
   return {
-    ...{ ...common(server), ...TRAFFIC, iso: null, locked: false, backup_window: null },
+    ...common(server),
+    ...TRAFFIC,
+    iso: null,
+    locked: false,
+    backup_window: null,
     status: server.status,
     public_net: {
       ipv4: ipv4 ? { id: ipv4.id, ip: ipv4.ip, blocked: false, dns_ptr: reverseName(ipv4.ip) } : null,
@@ -102,7 +113,8 @@ export function balancerView(balancer: model.Balancer) {
     return { id: primary?.id ?? null, ip: ip.replace('/64', '1'), blocked: false, dns_ptr: null };
   };
   return {
-    ...{ ...guarded(balancer), ...TRAFFIC },
+    ...guarded(balancer),
+    ...TRAFFIC,
     public_net: { enabled: balancer.isPublic, ipv4: address('ipv4'), ipv6: address('ipv6') },
     private_net: attachments(balancer).map(({ network, ip }) => ({ network: network.id, ip })),
     location: balancer.location,
@@ -129,7 +141,11 @@ export function firewallView(firewall: model.Firewall, project: Project) {
 export function primaryIpView(address: model.PrimaryIp) {
   const { type, ip, location, assignee } = address;
   return {
-    ...{ ...guarded(address), type, ip, location, blocked: false },
+    ...guarded(address),
+    type,
+    ip,
+    location,
+    blocked: false,
     dns_ptr: type === 'ipv4' ? [{ ip, dns_ptr: reverseName(ip) }] : [],
     auto_delete: address.autoDelete,
     assignee_type: assignee?.kind ?? 'unassigned',
@@ -159,7 +175,11 @@ export const NAME_SERVERS = ['ns1.sandbox.invalid.', 'ns2.sandbox.invalid.'];
 
 export function zoneView(zone: model.Zone) {
   return {
-    ...{ ...guarded(zone), mode: zone.mode, ttl: 3600, status: 'ok', registrar: 'other' },
+    ...guarded(zone),
+    mode: zone.mode,
+    ttl: 3600,
+    status: 'ok',
+    registrar: 'other',
     record_count: [...zone.recordSets.values()].reduce((sum, { records }) => sum + records.length, 0),
     authoritative_nameservers: {
       assigned: NAME_SERVERS,

@@ -25,8 +25,15 @@ interface Options {
 const DISK = '/dev/sda';
 const DONE: Result = { status: 0 };
 const FORMATS: Readonly<Record<string, string>> = {
-  ...{ xz: 'xz', unxz: 'xz', xzcat: 'xz', zstd: 'zst', unzstd: 'zst', zstdcat: 'zst' },
-  ...{ gzip: 'gz', gunzip: 'gz', zcat: 'gz' },
+  xz: 'xz',
+  unxz: 'xz',
+  xzcat: 'xz',
+  zstd: 'zst',
+  unzstd: 'zst',
+  zstdcat: 'zst',
+  gzip: 'gz',
+  gunzip: 'gz',
+  zcat: 'gz',
 };
 
 const hasFlag = (args: readonly string[], letter: string, long: string) =>

@@ -2,10 +2,9 @@ import { z } from 'zod';
 import { choice } from '../choices.js';
 import { parse } from '../errors.js';
 import type { Service, Target } from '../model.js';
-import { named } from './collection.js';
+import { idOrName, named } from './collection.js';
 
 export const port = z.int().min(1).max(65535);
-const idOrName = z.union([z.string(), z.int()]);
 
 const healthCheck = z
   .strictObject({

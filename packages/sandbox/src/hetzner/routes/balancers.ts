@@ -60,8 +60,18 @@ function build(project: Project, body: unknown): Balancer {
   const network = request.network === undefined ? undefined : project.networks.field('network', request.network);
   const ip = network && chooseAddress(network, { kind: 'load_balancer', location });
   const balancer = project.balancers.add({
-    ...{ name, labels, type, location, algorithm, services, addresses, isPublic: request.public_interface },
-    ...{ targets: [], memberships: new Set(), backends: new Map(), connections: 0 },
+    name,
+    labels,
+    type,
+    location,
+    algorithm,
+    services,
+    addresses,
+    isPublic: request.public_interface,
+    targets: [],
+    memberships: new Set(),
+    backends: new Map(),
+    connections: 0,
   });
   if (network && ip) join(network, balancer, ip, 'attached');
   try {
@@ -152,7 +162,9 @@ export function balancerRoutes(project: Project): Routes {
     'POST /load_balancers'({ body }) {
       const on = build(project, body);
       const action = actions.start({
-        ...{ command: 'create_load_balancer', seconds: [3, 6], on },
+        command: 'create_load_balancer',
+        seconds: [3, 6],
+        on,
         finish() {
           resolveTargets(project, on);
           for (const service of on.services) watchHealth(project, on, service);

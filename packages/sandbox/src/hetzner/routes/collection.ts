@@ -18,7 +18,8 @@ export interface Request {
 /** By operation, such as "GET /servers/{id}". A handler returns the answer's body. */
 export type Routes = Readonly<Record<string, (request: Request) => object | undefined>>;
 
-export const resourceName = z
+export const idOrName = z.union([z.string(), z.int()]);
+const resourceName = z
   .string()
   .min(1)
   .max(128)

@@ -60,7 +60,8 @@ export function firewallRoutes(project: Project): Routes {
   function apply(on: Firewall, added: Choice[]) {
     if (added.length === 0) return [];
     const action = actions.start({
-      ...{ command: 'apply_firewall', on },
+      command: 'apply_firewall',
+      on,
       seconds: added.some(({ type }) => type === 'label_selector') ? [APPLY_SECONDS, 16] : APPLY_SECONDS,
       check: () => added.forEach((chosen) => checkApplicable(on.appliedTo, chosen)),
       finish: () => (on.appliedTo = [...on.appliedTo, ...added]),

@@ -6,7 +6,7 @@ import { invalid, parse, refuse } from '../errors.js';
 import type { Balancer, PrimaryIp, Server } from '../model.js';
 import type { Project } from '../project.js';
 import { primaryIpView } from '../views.js';
-import { checkUnprotected, collectionRoutes, named, type Routes } from './collection.js';
+import { checkUnprotected, collectionRoutes, idOrName, named, type Routes } from './collection.js';
 import { checkStopped } from './server-actions.js';
 
 type Version = PrimaryIp['type'];
@@ -14,7 +14,7 @@ type Version = PrimaryIp['type'];
 const creation = z.strictObject({
   ...named,
   type: z.enum(['ipv4', 'ipv6']),
-  location: z.union([z.string(), z.int()]).optional(),
+  location: idOrName.optional(),
   assignee_type: z.literal('server').optional(),
   assignee_id: z.int().nullish(),
   auto_delete: z.boolean().default(false),
@@ -61,7 +61,10 @@ export function primaryIpRoutes(project: Project): Routes {
 
   function startAssigning(on: PrimaryIp, server: Server) {
     return actions.start({
-      ...{ command: 'assign_primary_ip', seconds: 3, on, involves: [server] },
+      command: 'assign_primary_ip',
+      seconds: 3,
+      on,
+      involves: [server],
       check() {
         if (on.assignee) refuse('primary_ip_already_assigned', 'the primary IP is already assigned');
         checkAssignable(servers.get(server.id), on);

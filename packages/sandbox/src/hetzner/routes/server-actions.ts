@@ -10,7 +10,7 @@ import { attach, detach } from '../memberships.js';
 import type { PlacementGroup, Server } from '../model.js';
 import type { Project } from '../project.js';
 import { imageView } from '../views.js';
-import type { Routes } from './collection.js';
+import { idOrName, type Routes } from './collection.js';
 
 const SERVERS_PER_GROUP = 10;
 
@@ -27,7 +27,7 @@ export function checkOrderable(project: Project, type: ServerType, location: Loc
   if (!project.inStock(type.name, location.name)) refuse('resource_unavailable', 'the server type is out of stock');
 }
 
-const typeChange = z.object({ server_type: z.union([z.string(), z.int()]), upgrade_disk: z.boolean() });
+const typeChange = z.object({ server_type: idOrName, upgrade_disk: z.boolean() });
 const rescue = z.object({ type: z.literal('linux64').optional(), ssh_keys: z.array(z.int()).default([]) });
 const snapshot = z.object({ type: z.literal('snapshot'), description: z.string(), labels }).partial();
 
@@ -104,13 +104,20 @@ export function serverActionRoutes(project: Project): Routes {
       const snapshots = images.all().filter(({ type }) => type === 'snapshot');
       if (snapshots.length >= project.quota('snapshots')) limitReached('snapshot_limit');
       const image = images.add({
-        ...{ name: '', labels, description, type: 'snapshot', status: 'creating', diskSize: on.diskSize },
+        name: '',
+        labels,
+        description,
+        type: 'snapshot',
+        status: 'creating',
+        diskSize: on.diskSize,
         architecture: on.type.architecture,
         createdFrom: { id: on.id, name: on.name },
         disk: on.hasRunTalos ? undefined : on.disk,
       });
       const { action } = start(on, {
-        ...{ command: 'create_image', seconds: [40, 80], involves: [image] },
+        command: 'create_image',
+        seconds: [40, 80],
+        involves: [image],
         finish() {
           image.status = 'available';
           image.chainSeconds = on.chainSeconds;
@@ -123,7 +130,8 @@ export function serverActionRoutes(project: Project): Routes {
     add_to_placement_group(on, body) {
       const group = project.placementGroups.get(parse(z.object({ placement_group: z.int() }), body).placement_group);
       return start(on, {
-        ...{ command: 'add_to_placement_group', seconds: 1 },
+        command: 'add_to_placement_group',
+        seconds: 1,
         check() {
           checkStopped(on);
           if (on.placementGroup) refuse('already_in_placement_group', 'the server is already in a placement group');
@@ -137,7 +145,8 @@ export function serverActionRoutes(project: Project): Routes {
     },
     remove_from_placement_group: (on) =>
       start(on, {
-        ...{ command: 'remove_from_placement_group', seconds: 1 },
+        command: 'remove_from_placement_group',
+        seconds: 1,
         finish() {
           on.placementGroup?.servers.delete(on);
           on.placementGroup = undefined;

@@ -9,7 +9,7 @@ import { chooseAddress, join, leave } from '../memberships.js';
 import type { Image, Server } from '../model.js';
 import type { Project } from '../project.js';
 import { serverView } from '../views.js';
-import { checkUnprotected, collectionRoutes, type Routes } from './collection.js';
+import { checkUnprotected, collectionRoutes, idOrName, type Routes } from './collection.js';
 import { FIREWALLS_PER_SERVER } from './firewalls.js';
 import { assign, freeAddress, releaseAddresses } from './primary-ips.js';
 import { checkGroupRoom, checkOrderable } from './server-actions.js';
@@ -18,7 +18,6 @@ const DELETE_SECONDS = 2;
 /** How long a deleted server still holds its private address and its firewalls. */
 const LINGER_SECONDS = 5;
 
-const idOrName = z.union([z.string(), z.int()]);
 const hostName = z.string().refine(isHostName, 'is not a valid host name');
 const creation = z.object({
   name: hostName,
@@ -93,9 +92,19 @@ function build(project: Project, request: Creation): Server {
     .map((network) => ({ network, ip: chooseAddress(network, { kind: 'server', location }) }));
 
   const server = project.servers.add({
-    ...{ name: request.name, labels: request.labels, type, location, image, placementGroup, diskSize: type.disk },
-    ...{ status: 'initializing', disk: undefined, hasRunTalos: false, userData: Buffer.from(request.user_data) },
-    ...{ memberships: new Set(), addresses: {} },
+    name: request.name,
+    labels: request.labels,
+    type,
+    location,
+    image,
+    placementGroup,
+    diskSize: type.disk,
+    status: 'initializing',
+    disk: undefined,
+    hasRunTalos: false,
+    userData: Buffer.from(request.user_data),
+    memberships: new Set(),
+    addresses: {},
   });
   placementGroup?.servers.add(server);
   for (const make of addresses) assign(project, make(), server);
@@ -108,8 +117,8 @@ function build(project: Project, request: Creation): Server {
 
 function remove(project: Project, server: Server): void {
   const isOther = (chosen: { type: string; server?: { id: number } }) => chosen.server?.id !== server.id;
-  powerOff(server);
   insertDisk(project, server, undefined);
+  powerOff(server);
   project.servers.remove(server);
   server.placementGroup?.servers.delete(server);
   for (const firewall of firewallsOf(project, server)) {
@@ -145,7 +154,10 @@ export function serverRoutes(project: Project): Routes {
       const on = build(project, request);
       const check = () => void servers.get(on.id);
       const action = actions.start({
-        ...{ command: 'create_server', on, involves: [on.image], check },
+        command: 'create_server',
+        on,
+        involves: [on.image],
+        check,
         seconds: on.image.type === 'snapshot' ? [69 - POWER_ON_SECONDS, 131 - POWER_ON_SECONDS] : 4,
         finish() {
           on.status = request.start_after_create ? 'starting' : 'off';

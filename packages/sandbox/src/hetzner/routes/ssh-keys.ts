@@ -29,6 +29,9 @@ export function sshKeyRoutes(project: Project): Routes {
       }
       return { ssh_key: sshKeyView(sshKeys.add({ name, labels, publicKey, fingerprint })) };
     },
-    'DELETE /ssh_keys/{id}': ({ id }) => void sshKeys.remove(sshKeys.get(id)),
+    'DELETE /ssh_keys/{id}'({ id }) {
+      sshKeys.remove(sshKeys.get(id));
+      return undefined;
+    },
   };
 }

@@ -3,12 +3,12 @@ import { LOCATIONS, lookUp } from '../catalogue.js';
 import { invalid, parse, refuse } from '../errors.js';
 import type { Project } from '../project.js';
 import { volumeView } from '../views.js';
-import { checkUnprotected, collectionRoutes, named, type Routes } from './collection.js';
+import { checkUnprotected, collectionRoutes, idOrName, named, type Routes } from './collection.js';
 
 const creation = z.object({
   ...named,
   size: z.int().min(10).max(10240),
-  location: z.union([z.string(), z.int()]).optional(),
+  location: idOrName.optional(),
   server: z.int().optional(),
 });
 

@@ -56,7 +56,10 @@ export const PRIVATE = { start_after_create: false, public_net: { enable_ipv4: f
 export const BALANCER = { name: 'front', load_balancer_type: 'lb11', location: 'nbg1' };
 
 export const service = (port, checked = port) => ({
-  ...{ protocol: 'tcp', listen_port: port, destination_port: port, proxyprotocol: false },
+  protocol: 'tcp',
+  listen_port: port,
+  destination_port: port,
+  proxyprotocol: false,
   health_check: { protocol: 'tcp', port: checked, interval: 3, timeout: 2, retries: 2 },
 });
 

@@ -17,7 +17,10 @@ function recordingWorld() {
     onPowerOff: (host, listener) => (host.powerItselfOff = listener),
     addHost(spec) {
       const host = {
-        ...{ spec, ports: new Set(), chainSeconds: undefined, isOn: false },
+        spec,
+        ports: new Set(),
+        chainSeconds: undefined,
+        isOn: false,
         powerOn: (chainSeconds) => Object.assign(host, { chainSeconds, isOn: true }),
         powerOff: () => (host.isOn = false),
         remove: () => world.hosts.delete(spec.name),
