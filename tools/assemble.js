@@ -17,7 +17,10 @@ for (const name of readdirSync(join(root, 'packages'))) {
     }
     const target = join(root, 'dist', name, file);
     mkdirSync(dirname(target), { recursive: true });
-    writeFileSync(target, readFileSync(built, 'utf8').replace(/(from |import\(|import )(['"])@taloskit\//g, '$1$2taloskit/'));
+    writeFileSync(
+      target,
+      readFileSync(built, 'utf8').replace(/(from |import\(|import )(['"])@taloskit\//g, '$1$2taloskit/'),
+    );
   }
 }
 for (const bin of ['dist/cli/bin.js', 'packages/cli/dist/bin.js']) chmodSync(join(root, bin), 0o755);

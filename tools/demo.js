@@ -16,11 +16,22 @@ const sandbox = await startSandbox({ timeScale: 0.02 });
 process.on('SIGINT', () => undefined);
 
 try {
-  const commands = ['apply --yes', 'health', 'status', 'talosconfig --out talosconfig', 'kubeconfig --out kubeconfig', 'plan'];
+  const commands = [
+    'apply --yes',
+    'health',
+    'status',
+    'talosconfig --out talosconfig',
+    'kubeconfig --out kubeconfig',
+    'plan',
+  ];
   for (const command of commands) {
     console.log(`\n$ taloskit ${command}`);
     const env = { ...process.env, ...sandbox.env };
-    const child = spawn(process.execPath, [join(root, 'dist/cli/bin.js'), ...command.split(' ')], { cwd, env, stdio: 'inherit' });
+    const child = spawn(process.execPath, [join(root, 'dist/cli/bin.js'), ...command.split(' ')], {
+      cwd,
+      env,
+      stdio: 'inherit',
+    });
     const [code] = await once(child, 'exit');
     process.exitCode = code ?? 1;
     if (code !== 0) break;

@@ -7,4 +7,8 @@ const cwd = join(import.meta.dirname, '..');
 const run = (command) => execSync(command, { cwd, stdio: ['ignore', 2, 2] });
 
 // Installing runs `prepare`, which builds.
-run(existsSync(join(cwd, 'node_modules/.package-lock.json')) ? 'npm run --silent prepare' : 'npm ci --include=dev --no-audit --no-fund');
+run(
+  existsSync(join(cwd, 'node_modules/.package-lock.json'))
+    ? 'npm run --silent prepare'
+    : 'npm ci --include=dev --no-audit --no-fund',
+);

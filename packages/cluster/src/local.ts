@@ -65,9 +65,9 @@ function storeOf(source: SpecSource, { rehearsal, env }: Environment, folder: st
     case 'vault':
       return vaultStore({
         ...secrets,
-        address: env.VAULT_ADDR,
-        token: env.VAULT_TOKEN,
-        namespace: env.VAULT_NAMESPACE,
+        address: env.VAULT_ADDR ?? '',
+        token: env.VAULT_TOKEN ?? '',
+        namespace: env.VAULT_NAMESPACE ?? '',
       });
     case 'aws-secrets-manager':
       return secretsManagerStore({ ...secrets, endpoint: env.AWS_ENDPOINT_URL });

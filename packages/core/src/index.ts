@@ -13,6 +13,7 @@ export {
   type Observation,
 } from './clouds.js';
 export { RecordKeeper } from './record-keeper.js';
+export { rehearsalOf, type Rehearsal } from './rehearsal.js';
 export { runRounds } from './rounds.js';
 export { chunks, groupBy, isRecord, unique } from './collections.js';
 export {

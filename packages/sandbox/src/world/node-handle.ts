@@ -71,6 +71,11 @@ export class NodeHandle {
     if (!staged && node.boot?.config) node.activate(node.stored, 'injected');
   }
 
+  /** Changes what the node reports of its size, and its diagnostics. */
+  report(facts: Partial<Pick<TalosNode, 'memoryMib' | 'diskGib' | 'diagnostics'>>): void {
+    Object.assign(this.#node, facts);
+  }
+
   /** Raises an alarm on the node's etcd member, or clears it. */
   setEtcdAlarm(alarm: 'NOSPACE' | 'CORRUPT' | undefined): void {
     const member = this.#node.ephemeral.etcd?.member;

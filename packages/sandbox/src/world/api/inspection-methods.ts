@@ -92,7 +92,8 @@ export const inspectionMethods = [
     streamEvents(call, !!(tailEvents || tailSeconds || tailId)),
   ),
 
-  method(service.read, commonProto.Data, { roles: ADMIN }, ({ boot }, { path }) => {
+  method(service.read, commonProto.Data, { roles: ADMIN }, ({ node, boot }, { path }) => {
+    if (path === '/proc/meminfo') return { bytes: Buffer.from(`MemTotal: ${node.memoryMib * 1024} kB\n`) };
     if (path !== '/proc/sys/kernel/random/boot_id') throw new Error(`stat ${path}: no such file or directory`);
     return { bytes: Buffer.from(`${boot.id}\n`) };
   }),

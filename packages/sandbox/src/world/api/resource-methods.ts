@@ -94,6 +94,18 @@ const KINDS: Kind[] = [
     }),
   },
   {
+    namespace: 'runtime',
+    type: 'VolumeStatuses.block.talos.dev',
+    aliases: ['volumestatus'],
+    items: ({ node }) => ({ EPHEMERAL: yaml({ phase: 'ready', size: node.diskGib * 2 ** 30 }) }),
+  },
+  {
+    namespace: 'runtime',
+    type: 'Diagnostics.runtime.talos.dev',
+    aliases: ['diagnostic'],
+    items: ({ node }) => Object.fromEntries(node.diagnostics.map((id) => [id, yaml({ message: id })])),
+  },
+  {
     namespace: 'etcd',
     type: 'EtcdMembers.etcd.talos.dev',
     aliases: ['etcdmember'],

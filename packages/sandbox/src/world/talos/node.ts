@@ -45,6 +45,9 @@ export class TalosNode implements Host {
   /** The node cordoned itself, and undoes that when it is back. */
   cordoned = false;
   nextUpgradeFault: 'rollback' | 'installer' | undefined;
+  memoryMib = 3800;
+  diskGib = 38;
+  diagnostics: readonly string[] = [];
 
   #powered = false;
   #crashed = false;

@@ -1,0 +1,22 @@
+import { secretsFingerprint } from '@taloskit/talos-config';
+import { parseAllDocuments } from 'yaml';
+
+const leaves = (value) => (typeof value === 'string' ? [value] : Object.values(value ?? {}).flatMap(leaves));
+
+/** The nodes' configs and the resources' labels, with what differs from run to run put in words. */
+export async function storedState(rig) {
+  const secrets = await rig.seedSecrets();
+  const { hcloud } = rig.sandbox;
+  const resources = ['servers', 'networks', 'load_balancers', 'firewalls', 'primary_ips', 'placement_groups'].flatMap(
+    (kind) => hcloud.list(kind).map(({ name, labels }) => [`${kind}/${name}`, labels]),
+  );
+  const configs = rig.world
+    .nodes()
+    .map(({ name, activeConfig }) => [name, parseAllDocuments(activeConfig).map((document) => document.toJS())]);
+  let text = JSON.stringify({ configs: Object.fromEntries(configs), labels: Object.fromEntries(resources) });
+  for (const value of [secretsFingerprint(secrets), ...leaves(secrets.reveal())])
+    text = text.replaceAll(`"${value}"`, '"(from the bundle)"');
+  for (const { ip, name } of hcloud.list('primary_ips'))
+    text = text.replace(new RegExp(`${ip.replaceAll('.', '\\.')}(?!\\d)`, 'g'), `(${name})`);
+  return JSON.parse(text);
+}

@@ -1,0 +1,3 @@
+import { crashSweep } from './sweep.js';
+
+crashSweep('aws');

@@ -1,0 +1,106 @@
+// For every write of each scenario: kill the run before it, and after it with the reply lost; then run again.
+import { createHash } from 'node:crypto';
+import { expect, test } from '@jest/globals';
+import { crashAt, writeNamer } from '../support/crash.js';
+import { deployed, onEachCloud, specOf, startRig } from '../support/rig.js';
+
+/** TALOSKIT_TEST_SWEEP=all runs every case; a number runs that many of each scenario. */
+const SIZE = process.env.TALOSKIT_TEST_SWEEP ?? '3';
+const SEED = process.env.TALOSKIT_TEST_SEED ?? '1';
+
+const SCENARIOS = {
+  async create({ provider, options }) {
+    const rig = await startRig(specOf([[3, 1]], provider), options);
+    await rig.seedSecrets();
+    return { rig, command: rig.apply };
+  },
+  async 'scale-down'({ provider, options }) {
+    const rig = await deployed(
+      specOf(
+        [
+          [2, 0],
+          [1, 1],
+        ],
+        provider,
+      ),
+      options,
+    );
+    rig.spec = specOf([[2, 0]], provider);
+    return { rig, command: rig.apply };
+  },
+  async upgrade({ provider, options }) {
+    const rig = await deployed(specOf([[3, 1]], provider), options);
+    Object.assign(rig.spec, { talos: { version: 'v1.13.9' }, kubernetes: { version: 'v1.36.3' } });
+    return { rig, command: rig.apply };
+  },
+  async destroy({ provider, options }) {
+    const rig = await startRig(specOf([[1, 1]], provider), options);
+    await rig.seedSecrets();
+    await rig.apply({ infraOnly: true });
+    return { rig, command: rig.destroy };
+  },
+};
+
+async function outcome(rig, scenario) {
+  // A lock costs nothing, and the next run that has work takes it over.
+  const inventory = (await rig.inventory()).filter(
+    (name) => scenario === 'destroy' || !/lock|launch-template/.test(name),
+  );
+  if (scenario === 'destroy') return { inventory };
+  await rig.expectConverged();
+  rig.expectNoHarm();
+  const versions = rig
+    .objects('Node')
+    .map(
+      ({ metadata, status }) =>
+        `${metadata.name} ${rig.world.node(metadata.name).version} ${status.nodeInfo.kubeletVersion}`,
+    );
+  return { inventory, versions: versions.sort() };
+}
+
+const rank = (name) => createHash('sha256').update(`${SEED} ${name}`).digest('hex');
+
+export function crashSweep(provider) {
+  onEachCloud(
+    'a run that is killed',
+    (cloud) => {
+      test.each(Object.keys(SCENARIOS))(
+        'at any write of %s ends, when run again, as one that was not',
+        async (scenario) => {
+          const reference = await SCENARIOS[scenario](cloud);
+          const writes = (await reference.rig.writesDuring(reference.command)).map(writeNamer());
+          const expected = await outcome(reference.rig, scenario);
+          await reference.rig.close();
+
+          const cases = writes.flatMap((write) =>
+            ['before', 'after'].map((when) => ({ write, when, key: rank(`${when} ${write}`) })),
+          );
+          const chosen = SIZE === 'all' ? cases : cases.sort((a, b) => a.key.localeCompare(b.key));
+          const failures = [];
+          let reached = 0;
+          for (const { write, when } of chosen) {
+            if (reached === Number(SIZE)) break;
+            const { rig, command } = await SCENARIOS[scenario](cloud);
+            try {
+              // A write that was only a retry in the reference run may not come again.
+              if (await crashAt(rig, command, (name) => name === write, when)) reached++;
+              await command();
+              expect(await outcome(rig, scenario)).toEqual(expected);
+            } catch (error) {
+              failures.push(`${when} ${write}: ${error.message}`);
+            }
+            await rig.close();
+          }
+          if (SIZE === 'all')
+            process.stderr.write(
+              `${provider} ${scenario}: ${writes.length} writes, ${reached} kills, ${failures.length} failures\n`,
+            );
+          expect(failures).toEqual([]);
+          expect(reached).toBeGreaterThan(0);
+        },
+        SIZE === 'all' ? 3 * 3600_000 : 600_000,
+      );
+    },
+    [provider],
+  );
+}
