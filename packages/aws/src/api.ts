@@ -1,6 +1,6 @@
-import { isTransient, pause, retry, throwIfAborted, type CallOptions, type RetryOptions } from '@taloskit/core';
+import { pause, retry, throwIfAborted, type CallOptions, type RetryOptions } from '@taloskit/core';
 import pLimit from 'p-limit';
-import { isNotFound, translateError } from './errors.js';
+import { translateError, unreadableAnswer } from './errors.js';
 import type { Request } from './requests.js';
 import type { Transport } from './sdk.js';
 
@@ -11,11 +11,6 @@ const CONCURRENT_REQUESTS = 10;
 function bucketOf(action: string): { burst: number; refillMs: number } {
   if (action === 'RunInstances' || action === 'StartInstances') return { burst: 5, refillMs: 525 };
   return action.startsWith('Describe') ? { burst: 100, refillMs: 55 } : { burst: 50, refillMs: 210 };
-}
-
-/** A write may name a resource so new that the server it reaches has not heard of it. */
-export function mayPassLater(error: unknown): boolean {
-  return isTransient(error) || isNotFound(error);
 }
 
 /** One region's API: paced, limited in concurrency and time, with our own errors. */
@@ -76,13 +71,16 @@ export class Api {
     const timeout = new AbortController();
     const timer = setTimeout(() => timeout.abort(), this.#timeoutMs);
     const signal = AbortSignal.any([timeout.signal, ...(options.signal ? [options.signal] : [])]);
-    try {
-      return (await this.#transport(this.region, request, signal)) as Output;
-    } catch (error) {
-      throwIfAborted(options);
-      throw translateError(timeout.signal.aborted ? { name: 'AbortError' } : error, request, this.region);
-    } finally {
-      clearTimeout(timer);
+    const output = await this.#transport(this.region, request, signal)
+      .catch((error: unknown) => {
+        throwIfAborted(options);
+        throw translateError(timeout.signal.aborted ? { name: 'AbortError' } : error, request, this.region);
+      })
+      .finally(() => clearTimeout(timer));
+    // The SDK reads a proxy's empty or foreign page as an answer with no fields, which would pass for "nothing exists".
+    if (request.action.startsWith('Describe') && Object.keys(output).length === 1 && !output.$metadata.requestId) {
+      throw unreadableAnswer(request, this.region, output.$metadata.httpStatusCode ?? 200);
     }
+    return output as Output;
   }
 }

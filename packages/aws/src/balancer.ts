@@ -66,7 +66,7 @@ function targetGroup(zone: Zone, service: Service, ids: Ids): Wanted<'target gro
         (made) => made.TargetGroups?.[0]?.TargetGroupArn,
       ),
     fixes: ({ id: TargetGroupArn, details }) => {
-      const targets = details.Targets.filter(({ TargetHealth }) => TargetHealth?.State !== 'draining').map(
+      const targets = details.Targets.filter(({ TargetHealth }) => !TargetHealth?.State?.endsWith('draining')).map(
         ({ Target }) => ({ Id: Target?.Id ?? '', Port: Target?.Port ?? Port }),
       );
       const present = new Set(targets.filter((target) => target.Port === Port).map(({ Id }) => Id));

@@ -1,5 +1,5 @@
-import type { Image, InstanceTypeInfo, _InstanceType } from '@aws-sdk/client-ec2';
-import { abridge, nearestName, type Architecture, type CallOptions } from '@taloskit/core';
+import type { Image } from '@aws-sdk/client-ec2';
+import { abridge, chunks, groupBy, nearestName, unique, type Architecture, type CallOptions } from '@taloskit/core';
 import type { Api } from './api.js';
 import { ec2, filters } from './requests.js';
 
@@ -8,7 +8,18 @@ const DEBIAN_OWNER = '136693071363';
 /** Long enough for the several plans of one run, short enough for a process that keeps running. */
 const KEPT_MS = 600_000;
 
-export type ImageQuery = { readonly id: string } | { readonly owner: string; readonly name: string };
+const TYPES_PER_CALL = 100;
+
+export interface OfferedType {
+  readonly name: string;
+  /** The availability zones that have it. */
+  readonly zones: readonly string[];
+  /** Absent if it is one that Talos has no image for. */
+  readonly architecture?: Architecture;
+  readonly bootModes?: readonly string[];
+}
+
+type ImageQuery = { readonly id: string } | { readonly owner: string; readonly name: string };
 
 export function talosImage(version: string, region: string, architecture: Architecture): ImageQuery {
   return { owner: TALOS_OWNER, name: `talos-${version}-${region}-${architecture}` };
@@ -42,13 +53,30 @@ export class Catalogue {
     });
   }
 
-  /** The availability zones that offer the type. */
-  async zonesOffering(type: string, options: CallOptions): Promise<string[]> {
-    const offerings = await this.#offerings({ 'instance-type': type }, options);
-    return offerings.map(({ Location = '' }) => Location).sort();
+  /** Those of the types that the region offers. */
+  async types(names: readonly string[], options: CallOptions): Promise<Map<string, OfferedType>> {
+    const batches = chunks(unique(names).sort(), TYPES_PER_CALL).map((batch) =>
+      this.#once(`types ${batch.join()}`, async () => {
+        const offerings = await this.#offerings({ 'instance-type': batch }, options);
+        const byType = groupBy(offerings, ({ InstanceType }) => InstanceType);
+        // One unknown name would fail the whole request.
+        const InstanceTypes = [...byType.keys()].filter((type) => type !== undefined);
+        if (InstanceTypes.length === 0) return [];
+        const pages = await this.#api.pages(ec2('DescribeInstanceTypes', { InstanceTypes }), options);
+        return pages
+          .flatMap((page) => page.InstanceTypes ?? [])
+          .map((info): OfferedType => ({
+            name: String(info.InstanceType),
+            zones: (byType.get(info.InstanceType) ?? []).map(({ Location = '' }) => Location).sort(),
+            architecture: architectureOf(...(info.ProcessorInfo?.SupportedArchitectures ?? [])),
+            bootModes: info.SupportedBootModes,
+          }));
+      }),
+    );
+    return new Map((await Promise.all(batches)).flat().map((type) => [type.name, type]));
   }
 
-  /** A phrase such as "t3.large, t3.medium": the family's types there, else the nearest name's family's. */
+  /** What else is offered there, in words: the nearest name, then the same size, then the same family. */
   async alternatives(type: string, availabilityZone: string, options: CallOptions): Promise<string> {
     const offerings = await this.#offerings({ location: availabilityZone }, options);
     const others = offerings.map(({ InstanceType }) => String(InstanceType)).filter((name) => name !== type);
@@ -58,13 +86,6 @@ export class Catalogue {
     const related = others.filter((name) => name.startsWith(`${family}.`));
     const found = new Set([...(nearest ? [nearest] : []), ...alike.sort().reverse(), ...related.sort()]);
     return abridge(found.size > 0 ? [...found] : others.sort()).join(', ');
-  }
-
-  /** Only for a type that the region offers. */
-  async typeInfo(type: string, options: CallOptions): Promise<InstanceTypeInfo | undefined> {
-    const request = ec2('DescribeInstanceTypes', { InstanceTypes: [type as _InstanceType] });
-    const ask = async () => (await this.#api.call(request, options)).InstanceTypes ?? [];
-    return (await this.#once(`type ${type}`, ask))[0];
   }
 
   /** The newest that matches. */
@@ -83,7 +104,7 @@ export class Catalogue {
     return images[0];
   }
 
-  #offerings(filter: Record<string, string>, options: CallOptions) {
+  #offerings(filter: Record<string, string | string[]>, options: CallOptions) {
     return this.#once(JSON.stringify(filter), async () => {
       const input = { LocationType: 'availability-zone' as const, Filters: filters(filter), MaxResults: 1000 };
       const pages = await this.#api.pages(ec2('DescribeInstanceTypeOfferings', input), options);

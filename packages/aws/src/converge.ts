@@ -1,8 +1,8 @@
 // Every write ends by reading its own effect back, which is why a later observation sees it despite lag.
 import { randomUUID } from 'node:crypto';
-import { NotYet, TaloskitError, hasCode, isTransient, retry, type CallOptions } from '@taloskit/core';
-import { mayPassLater } from './api.js';
-import { hasServiceCode, isNotFound, isThrottled } from './errors.js';
+import { isDeepStrictEqual } from 'node:util';
+import { NotYet, TaloskitError, isTransient, retry, type CallOptions } from '@taloskit/core';
+import { hasServiceCode, isThrottled, mayPassLater } from './errors.js';
 import type { Region } from './region.js';
 import { remove } from './removal.js';
 import { isEnding, type Kind, type Resource, type ResourceOf } from './resources.js';
@@ -17,10 +17,9 @@ const LOOKS_AFTER_LOST_REPLY = 5;
 /** The name or address is held, as a rule by our own earlier request. */
 const TAKEN =
   /^(InvalidSubnet\.Conflict|InvalidGroup\.Duplicate|Invalid(IPAddress|NetworkInterface)\.InUse|Duplicate(LoadBalancer|TargetGroup)Name)$/;
-/** A fix that an earlier request has made already, unless something else is in its way. */
-const MADE_ALREADY =
-  /^(InvalidPermission\.(Duplicate|NotFound)|RouteAlreadyExists|Resource\.AlreadyAssociated|CidrConflict|DuplicateListener|ListenerNotFound|InvalidTarget|IncorrectState)$/;
-const READ_BACK_MS = 60_000;
+/** As a rule an earlier request made the fix already, or the resource is still busy with the one before. */
+const CLASH =
+  /^(InvalidPermission\.Duplicate|RouteAlreadyExists|Resource\.AlreadyAssociated|CidrConflict|InvalidVpc\.Range|DuplicateListener|InvalidTarget|Incorrect(Instance)?State)$/;
 
 /** Makes the resource, or finds that an earlier request did, and returns it once reads show it. */
 export async function create<K extends Kind>(
@@ -29,17 +28,13 @@ export async function create<K extends Kind>(
   options: CallOptions,
 ): Promise<ResourceOf<K>> {
   const id = await sendCreation(region, wanted, options);
-  const [own, twin] = await region.watch(
-    wanted,
-    (found) => {
-      const own = found.find((item) => item.id === id);
-      const twin = found.find((item) => item !== own && !isEnding(item) && item.vpcId === own?.vpcId);
-      return own
-        ? [own, wanted.kind === 'network' ? found.find((item) => item !== own) : twin]
-        : new NotYet('not listed yet');
-    },
-    options,
-  );
+  const judge = (found: ResourceOf<K>[]) => {
+    const own = found.find((item) => item.id === id);
+    const isTwin = (item: ResourceOf<K>) => UNGUARDED.includes(wanted.kind) || item.vpcId === own?.vpcId;
+    const twin = found.find((item) => item !== own && !isEnding(item) && isTwin(item));
+    return own ? { own, twin } : new NotYet('not listed yet');
+  };
+  const { own, twin } = await region.watch({ ...wanted, brief: true }, judge, options);
   if (!twin) return own;
   // Reads that show ours also show what a killed run made before it. The older may be in use, so ours goes.
   await remove(region, own as Resource, options);
@@ -70,7 +65,7 @@ async function lookForEarlier<K extends Kind>(region: Region, wanted: Wanted<K>,
   const attempts = UNGUARDED.includes(wanted.kind) ? LOOKS_AFTER_LOST_REPLY : 1;
   const absent = new TaloskitError(`No ${wanted.kind} ${wanted.name} is listed.`, { code: 'not-found' });
   const look = async (attempt: number) => {
-    const found = (await region.look(wanted, options)).find((item) => !isEnding(item));
+    const found = (await region.look({ ...wanted, brief: true }, options)).find((item) => !isEnding(item));
     if (!found && attempt < attempts) throw absent;
     return found;
   };
@@ -93,44 +88,24 @@ export async function mend<K extends Kind>(
     return reason === undefined || unsent(item).length > 0 ? item : new NotYet(reason);
   };
 
-  for (let current = live; awaited(current) !== undefined;) {
-    let refusal: TaloskitError | undefined;
+  for (let current = live; awaited(current) !== undefined; current = await region.watch(goal, judge, options)) {
     for (const fix of unsent(current)) {
-      refusal = (await sendFix(region, fix, options)) ?? refusal;
+      await sendFix(region, { goal, id: live.id, fix }, options);
       sent.add(JSON.stringify(fix));
     }
-    if (refusal) {
-      // Either reads soon show the fix in place, or the refusal stands.
-      const tried = new Set(goal.fixes?.(current).map((fix) => JSON.stringify(fix)));
-      const stands = (item: ResourceOf<K>) => goal.fixes?.(item).some((fix) => tried.has(JSON.stringify(fix)));
-      const { message } = refusal;
-      await region
-        .watch(
-          goal,
-          (found) => (found.some((item) => item.id === live.id && stands(item)) ? new NotYet(message) : true),
-          {
-            ...options,
-            timeoutMs: READ_BACK_MS,
-          },
-        )
-        .catch((error: unknown) => {
-          throw hasCode(error, 'timeout') ? refusal : error;
-        });
-    }
-    current = await region.watch(goal, judge, options);
   }
 }
 
-/** Returns the refusal if it may only mean that the fix is in place. */
-async function sendFix(region: Region, { request }: Fix, options: CallOptions): Promise<TaloskitError | undefined> {
-  const when = (error: unknown) =>
-    !hasServiceCode(error, MADE_ALREADY) &&
-    (isTransient(error) || isNotFound(error) || hasServiceCode(error, /^IncorrectInstanceState$/));
-  try {
-    await region.api.call(request, { ...options, when });
-    return undefined;
-  } catch (error) {
-    if (hasServiceCode(error, MADE_ALREADY)) return error;
-    throw error;
-  }
+/** Before a repeat, it looks whether the fix is still needed. */
+async function sendFix<K extends Kind>(
+  region: Region,
+  { goal, id, fix }: { goal: Goal<K>; id: string; fix: Fix },
+  options: CallOptions,
+): Promise<void> {
+  const attempt = async (count: number) => {
+    const live = count > 1 ? (await region.look(goal, options)).find((item) => item.id === id) : undefined;
+    if (live && !goal.fixes?.(live).some((needed) => isDeepStrictEqual(needed, fix))) return;
+    await region.api.send(fix.request, options);
+  };
+  await retry(attempt, { ...options, when: (error) => mayPassLater(error) || hasServiceCode(error, CLASH) });
 }

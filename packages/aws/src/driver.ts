@@ -1,15 +1,17 @@
-import { createCloud, encodeRecord, isRecordLabel, unique, type Cloud, type CloudDriver } from '@taloskit/core';
+import { FINGERPRINT_LABEL, LABELS, createCloud, encodeRecord, isRecordLabel, unique } from '@taloskit/core';
+import type { Cloud, CloudDriver } from '@taloskit/core';
 import { installerFor, zonePlatform } from './addresses.js';
 import { Api } from './api.js';
 import { Catalogue } from './catalogue.js';
 import { mend } from './converge.js';
-import { listAll, listOwned } from './listing.js';
+import { EC2_LISTERS, listAll, listOwned } from './listing.js';
 import { ObservedZone, PROVIDER, observedZones } from './live-zone.js';
 import { lockStore } from './lock-store.js';
 import { recordFixes } from './network.js';
 import type { AwsOptions } from './options.js';
 import { Region } from './region.js';
 import { checkRegions } from './regions.js';
+import { filters } from './requests.js';
 import { sdkTransport } from './sdk.js';
 import { deleteServer, resizeServer, retireServer } from './server-control.js';
 import { cloudView } from './view.js';
@@ -59,6 +61,14 @@ function awsDriver(settings: AwsOptions): CloudDriver {
         .filter((live) => !sites.some((site) => site.live === live))
         .map((live) => ({ live, ...connect(live.location) }));
       return cloudView({ sites, dropped, regions, talos, installer });
+    },
+
+    async findCluster(fingerprint, options) {
+      const Filters = filters({ [`tag:${FINGERPRINT_LABEL}`]: fingerprint });
+      const lists = locationsWith().map((location) =>
+        EC2_LISTERS.network(connect(location).region.api, Filters, options),
+      );
+      return (await Promise.all(lists)).flat()[0]?.tags[LABELS.cluster];
     },
 
     async writeRecord(record, options) {

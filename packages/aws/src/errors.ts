@@ -1,4 +1,4 @@
-import { MASK, TaloskitError, isRecord, messageOf, systemCode, type ErrorDetails } from '@taloskit/core';
+import { MASK, TaloskitError, isRecord, isTransient, messageOf, systemCode, type ErrorDetails } from '@taloskit/core';
 import type { Request } from './requests.js';
 
 /** Error codes, and what the Service Quotas console calls each limit. */
@@ -33,6 +33,11 @@ export const isNotFound = (error: unknown) => hasServiceCode(error, NOT_FOUND);
 export const isThrottled = (error: unknown) => hasServiceCode(error, THROTTLED);
 export const isOutOfCapacity = (error: unknown) => hasServiceCode(error, NO_CAPACITY);
 
+/** A write may name a resource so new that the server it reaches has not heard of it. */
+export function mayPassLater(error: unknown): boolean {
+  return isTransient(error) || hasServiceCode(error, /(?<!AMIID\.)NotFound$|^Invalid(SecurityGroup|Subnet)$/);
+}
+
 /** The SDK's error holds the signed request, so none of it is kept but the code and a cleaned message. */
 export function translateError(error: unknown, request: Request, region: string): TaloskitError {
   const failed = (why: string, details: ErrorDetails) =>
@@ -50,11 +55,7 @@ export function translateError(error: unknown, request: Request, region: string)
     if (cause === undefined) return failed(withoutSecrets(messageOf(error)), { code: 'failed', hint });
     return failed(`no answer (${cause}).`, { code: 'unreachable', hint, transient: !/CERT|^ERR_INVALID/.test(cause) });
   }
-  if ($fault === undefined || name === 'Unknown') {
-    const transient = status < 300 || status >= 500 || status === 408 || status === 429;
-    const hint = 'Check any proxy between here and AWS, then run the same command again.';
-    return failed(`HTTP ${status} with an unreadable answer.`, { code: 'unavailable', hint, transient });
-  }
+  if ($fault === undefined || name === 'Unknown') return unreadableAnswer(request, region, status);
 
   const serviceCode = String(typeof Code === 'string' ? Code : name).replace(/Exception$/, '');
   // A signature error quotes the request's headers, session token included.
@@ -65,6 +66,14 @@ export function translateError(error: unknown, request: Request, region: string)
     ...details,
     serviceCode,
     ...(clockSkewCorrected === true && { transient: true }),
+  });
+}
+
+export function unreadableAnswer({ action }: Request, region: string, status: number): TaloskitError {
+  return new TaloskitError(`${action} in ${region} failed: HTTP ${status} with an unreadable answer.`, {
+    code: 'unavailable',
+    hint: 'Check any proxy between here and AWS, then run the same command again.',
+    transient: status < 300 || status >= 500 || status === 408 || status === 429,
   });
 }
 

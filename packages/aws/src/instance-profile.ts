@@ -1,6 +1,5 @@
 import { NotYet, change, retry, type CallOptions, type Step } from '@taloskit/core';
-import { mayPassLater } from './api.js';
-import { hasServiceCode } from './errors.js';
+import { hasServiceCode, mayPassLater } from './errors.js';
 import type { SpecSite } from './plan.js';
 import type { Region } from './region.js';
 import { ec2, filters } from './requests.js';

@@ -3,7 +3,7 @@ import { LABELS, chunks, retry, type CallOptions, type Labels } from '@taloskit/
 import type { Api } from './api.js';
 import { isNotFound } from './errors.js';
 import { ec2, elb, filters, type Request } from './requests.js';
-import { TAGS, balancerPrefix, fromPairs, resource } from './resources.js';
+import { TAGS, balancerName, balancerPrefix, fromPairs, resource } from './resources.js';
 import type { Details, Kind, Resource, ResourceOf } from './resources.js';
 
 const ARNS_PER_CALL = 20;
@@ -11,7 +11,7 @@ const MOST_FILTER_VALUES = 190;
 const ELB_PAGE = { PageSize: 400 };
 const NOT_TERMINATED = ['pending', 'running', 'stopping', 'stopped', 'shutting-down'];
 
-export type Ec2Kind = Exclude<Kind, 'load balancer' | 'target group'>;
+type Ec2Kind = Exclude<Kind, 'load balancer' | 'target group'>;
 type Lister<K extends Kind> = (api: Api, Filters: Filter[], options: CallOptions) => Promise<ResourceOf<K>[]>;
 
 function lister<K extends Ec2Kind, Output extends object>(
@@ -91,7 +91,7 @@ export const EC2_LISTERS: { readonly [K in Ec2Kind]: Lister<K> } = {
   ),
 };
 
-export interface Scope {
+interface Scope {
   readonly api: Api;
   readonly cluster: string;
 }
@@ -105,7 +105,7 @@ export async function listAll(scope: Scope, options: CallOptions): Promise<Resou
 /** `names` is a hint that keeps the answer small. With it, terminated instances are listed too. */
 export async function listOwned<K extends Kind>(
   scope: Scope,
-  { kind, names }: { kind: K; names?: readonly string[] },
+  { kind, names, brief = false }: { kind: K; names?: readonly string[]; brief?: boolean },
   options: CallOptions,
 ): Promise<ResourceOf<K>[]> {
   const narrowed = filters({
@@ -113,9 +113,10 @@ export async function listOwned<K extends Kind>(
     ...(kind === 'server' && !names && { 'instance-state-name': NOT_TERMINATED }),
     ...(kind === 'server' && names && names.length <= MOST_FILTER_VALUES && { [`tag:${TAGS.name}`]: names }),
   });
+  const starts = names?.map((name) => balancerName(scope.cluster, name)) ?? [balancerPrefix(scope.cluster)];
   const list = (): Promise<ResourceOf<Kind>[]> => {
-    if (kind === 'load balancer') return listBalancers(scope, options);
-    if (kind === 'target group') return listTargetGroups(scope, options);
+    if (kind === 'load balancer') return listBalancers(scope, { starts, brief }, options);
+    if (kind === 'target group') return listTargetGroups(scope, { starts, brief }, options);
     return EC2_LISTERS[kind as Ec2Kind](scope.api, narrowed, options);
   };
   // A balancer may go between the list and the questions about it.
@@ -123,19 +124,28 @@ export async function listOwned<K extends Kind>(
   return found.filter(({ tags, zone }) => tags[LABELS.cluster] === scope.cluster && zone !== '');
 }
 
+interface ElbQuery {
+  /** Of the names worth asking about. Tags then prove ownership. */
+  readonly starts: readonly string[];
+  readonly brief: boolean;
+}
+
+const startsWithAny = (name = '', starts: readonly string[]) => starts.some((start) => name.startsWith(start));
+
 /** Whoever owns them. */
 export async function allBalancers(api: Api, options: CallOptions) {
   const pages = await api.pages(elb('DescribeLoadBalancers', ELB_PAGE), options);
   return pages.flatMap(({ LoadBalancers = [] }) => LoadBalancers);
 }
 
-async function listBalancers({ api, cluster }: Scope, options: CallOptions) {
-  const prefix = balancerPrefix(cluster);
-  const found = (await allBalancers(api, options)).filter((item) => item.LoadBalancerName?.startsWith(prefix));
+async function listBalancers({ api }: Scope, { starts, brief }: ElbQuery, options: CallOptions) {
+  const found = (await allBalancers(api, options)).filter((item) => startsWithAny(item.LoadBalancerName, starts));
   const arns = found.map(({ LoadBalancerArn = '' }) => LoadBalancerArn);
   const [tags, listeners] = await Promise.all([
     tagsByArn(api, arns, options),
-    Promise.all(arns.map((LoadBalancerArn) => api.pages(elb('DescribeListeners', { LoadBalancerArn }), options))),
+    Promise.all(
+      (brief ? [] : arns).map((LoadBalancerArn) => api.pages(elb('DescribeListeners', { LoadBalancerArn }), options)),
+    ),
   ]);
   return found.map((item, index) => {
     const Listeners = listeners[index]?.flatMap((page) => page.Listeners ?? []) ?? [];
@@ -144,12 +154,12 @@ async function listBalancers({ api, cluster }: Scope, options: CallOptions) {
   });
 }
 
-async function listTargetGroups({ api, cluster }: Scope, options: CallOptions) {
-  const prefix = balancerPrefix(cluster);
+async function listTargetGroups({ api }: Scope, { starts, brief }: ElbQuery, options: CallOptions) {
   const found = (await api.pages(elb('DescribeTargetGroups', ELB_PAGE), options))
     .flatMap(({ TargetGroups = [] }) => TargetGroups)
-    .filter((item) => item.TargetGroupName?.startsWith(prefix));
+    .filter((item) => startsWithAny(item.TargetGroupName, starts));
   const withDetails = async (item: (typeof found)[number]) => {
+    if (brief) return { ...item, Targets: [], Attributes: {} };
     const { TargetGroupArn } = item;
     const [{ TargetHealthDescriptions: Targets = [] }, { Attributes }] = await Promise.all([
       api.call(elb('DescribeTargetHealth', { TargetGroupArn }), options),

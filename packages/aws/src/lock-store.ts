@@ -1,6 +1,6 @@
 import { ownerLabels, retry, TaloskitError, type CallOptions, type LockStore } from '@taloskit/core';
-import { mayPassLater, type Api } from './api.js';
-import { hasServiceCode, isNotFound } from './errors.js';
+import type { Api } from './api.js';
+import { hasServiceCode, isNotFound, mayPassLater } from './errors.js';
 import { ec2 } from './requests.js';
 import { fromPairs, tagged, toPairs } from './resources.js';
 
@@ -16,19 +16,26 @@ export function lockStore(api: Api, cluster: string): LockStore {
       : { id: lock.LaunchTemplateId, labels: fromPairs(lock.Tags) };
   }
 
-  async function awaitRead(isDone: (id: string | undefined) => boolean, options: CallOptions) {
-    const stale = new TaloskitError(`Reads in ${api.region} do not show the change to the cluster's lock.`, {
-      code: 'timeout',
-      hint: 'Run the same command again.',
-    });
+  /** The read that confirmed our creation, which also answers the read that follows it. */
+  let confirmed: Awaited<ReturnType<typeof read>>;
+
+  function confirm(id: string | undefined, options: CallOptions) {
+    const hint = 'Run the same command again.';
+    const unseen = new TaloskitError(`${api.region} does not list the lock that it made.`, { code: 'timeout', hint });
     const attempt = async () => {
-      if (!isDone((await read(options))?.id)) throw stale;
+      const lock = await read(options);
+      if (!lock || lock.id !== id) throw unseen;
+      return lock;
     };
-    await retry(attempt, { ...options, when: (error) => error === stale });
+    return retry(attempt, { ...options, when: (error) => error === unseen });
   }
 
   return {
-    read,
+    async read(options) {
+      const lock = confirmed ?? (await read(options));
+      confirmed = undefined;
+      return lock;
+    },
 
     async create(labels, options) {
       const request = ec2('CreateLaunchTemplate', {
@@ -40,7 +47,7 @@ export function lockStore(api: Api, cluster: string): LockStore {
       try {
         const { LaunchTemplate } = await api.call(request, options);
         // Reads that show this lock also show all that the previous holder did, even if it was killed.
-        await awaitRead((id) => id === LaunchTemplate?.LaunchTemplateId, options);
+        confirmed = await confirm(LaunchTemplate?.LaunchTemplateId, options);
         return true;
       } catch (error) {
         if (hasServiceCode(error, /\.AlreadyExists$/)) return false;
@@ -49,12 +56,14 @@ export function lockStore(api: Api, cluster: string): LockStore {
     },
 
     async renew(id, labels, options) {
+      confirmed = undefined;
       if ((await read(options))?.id !== id) return false;
       const request = ec2('CreateTags', { Resources: [id], Tags: toPairs(labels) });
       return (await unlessGone(api.call(request, { ...options, attempts: 3, when: mayPassLater }))) !== undefined;
     },
 
     async remove(id, options) {
+      confirmed = undefined;
       await unlessGone(api.call(ec2('DeleteLaunchTemplate', { LaunchTemplateId: id }), options));
     },
   };

@@ -2,7 +2,7 @@
 import { Secret, TaloskitError, parseVersion, routerCloudInit, testClientCloudInit } from '@taloskit/core';
 import { groupBy, serverOperation, unique } from '@taloskit/core';
 import type { CallOptions, ClusterConfigs, Problem, ServerOperation } from '@taloskit/core';
-import { architectureOf, debianImage, talosImage, type Catalogue } from './catalogue.js';
+import { architectureOf, debianImage, talosImage, type Catalogue, type OfferedType } from './catalogue.js';
 import type { ObservedZone } from './live-zone.js';
 import { accessOf } from './network.js';
 import { TAGS, isEnding, isNode } from './resources.js';
@@ -80,7 +80,11 @@ export async function preflight(input: Input, options: CallOptions): Promise<Pre
   });
   // Alike servers share their checks.
   const batches = groupBy(changing, (spec) => `${optionOf(spec)} ${spec.type}`).values();
-  const context = { ...input, availabilityZone, report };
+  const types = await catalogue.types(
+    changing.map(({ type }) => type),
+    options,
+  );
+  const context = { ...input, availabilityZone, types, report };
   const results = await Promise.all([...batches].map((specs) => prepare(specs, context, options)));
   for (const { name, launch, operation } of results.flat()) {
     if (launch) launches.set(name, launch);
@@ -99,6 +103,7 @@ function optionOf({ role, pool = '' }: ServerSpec): string {
 
 interface Context extends Input {
   readonly availabilityZone: string;
+  readonly types: ReadonlyMap<string, OfferedType>;
   readonly report: (option: string, message: string) => void;
 }
 
@@ -123,25 +128,18 @@ async function prepare(specs: ServerSpec[], context: Context, options: CallOptio
   });
 }
 
-async function checkType(
-  spec: ServerSpec,
-  { zone, catalogue, availabilityZone, report }: Context,
-  options: CallOptions,
-) {
-  const { type } = spec;
+async function checkType(spec: ServerSpec, context: Context, options: CallOptions) {
+  const { zone, catalogue, availabilityZone, types, report } = context;
   const option = `${optionOf(spec)}.type`;
-  const offeredIn = await catalogue.zonesOffering(type, options);
-  if (!offeredIn.includes(availabilityZone)) {
-    const elsewhere =
-      offeredIn.length > 0 ? `only ${offeredIn.join(', ')} do` : `nor does the rest of ${zone.location}`;
-    const others = await catalogue.alternatives(type, availabilityZone, options);
-    report(option, `is ${type}, which ${availabilityZone} does not offer (${elsewhere}); it has ${others}`);
+  const { zones = [], architecture, bootModes } = types.get(spec.type) ?? {};
+  if (!zones.includes(availabilityZone)) {
+    const elsewhere = zones.length > 0 ? `it is only in ${zones.join(', ')}` : `nor does the rest of ${zone.location}`;
+    const others = await catalogue.alternatives(spec.type, availabilityZone, options);
+    report(option, `is ${spec.type}, which ${availabilityZone} does not offer (${elsewhere}); it has ${others}`);
     return undefined;
   }
-  const info = await catalogue.typeInfo(type, options);
-  const architecture = architectureOf(...(info?.ProcessorInfo?.SupportedArchitectures ?? []));
-  if (architecture) return { architecture, bootModes: info?.SupportedBootModes };
-  report(option, `is ${type}, which does not run 64-bit Linux; choose another`);
+  if (architecture) return { architecture, bootModes };
+  report(option, `is ${spec.type}, which does not run 64-bit Linux; choose another`);
   return undefined;
 }
 

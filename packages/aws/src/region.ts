@@ -1,20 +1,22 @@
-import { NotYet, hasCode, pause, waitFor, type CallOptions } from '@taloskit/core';
+import { NotYet, hasCode, pause, unique, waitFor, type CallOptions } from '@taloskit/core';
 import type { Api } from './api.js';
 import { listOwned } from './listing.js';
 import type { Kind, ResourceOf } from './resources.js';
 
 /** Lets steps that began together share their first look. */
 const GATHER_MS = 200;
-const POLL_MS: Partial<Record<Kind, number>> = { server: 3000, 'load balancer': 3000 };
+const POLL_MS: Partial<Record<Kind, number>> = { server: 4000, 'load balancer': 3000 };
 const DEFAULT_POLL_MS = 1000;
 
 export interface Subject<K extends Kind> {
   readonly kind: K;
   readonly name: string;
+  /** Its existence is enough: a balancer's listeners and a group's targets may be left out. */
+  readonly brief?: boolean;
 }
 
 interface Poll {
-  readonly names: Set<string>;
+  readonly subjects: Subject<Kind>[];
   readonly result: Promise<ResourceOf<Kind>[]>;
 }
 
@@ -35,7 +37,7 @@ export class Region {
   /** The resources of this name, by a read that starts after the call. */
   async look<K extends Kind>(subject: Subject<K>, options: CallOptions): Promise<ResourceOf<K>[]> {
     const poll = this.#nextPoll.get(subject.kind) ?? this.#schedule(subject.kind, options);
-    poll.names.add(subject.name);
+    poll.subjects.push(subject);
     try {
       return (await poll.result).filter(({ name }) => name === subject.name) as ResourceOf<K>[];
     } catch (error) {
@@ -48,7 +50,7 @@ export class Region {
   watch<K extends Kind, T>(
     subject: Subject<K>,
     judge: (found: ResourceOf<K>[]) => T | NotYet,
-    options: CallOptions & { timeoutMs?: number },
+    options: CallOptions,
   ): Promise<T> {
     const probe = async () => judge(await this.look(subject, options));
     return this.waitFor(subject, probe, { ...options, intervalMs: 0 });
@@ -57,28 +59,29 @@ export class Region {
   waitFor<T>(
     { kind, name }: { kind: string; name: string },
     probe: () => Promise<T | NotYet>,
-    options: CallOptions & { timeoutMs?: number; intervalMs: number },
+    options: CallOptions & { intervalMs: number },
   ): Promise<T> {
     return waitFor(`${kind} ${name}`, probe, {
       ...options,
-      timeoutMs: Math.min(options.timeoutMs ?? Infinity, this.#timeoutMs),
+      timeoutMs: this.#timeoutMs,
       hint: `Look at it in the AWS console for ${this.api.region}, then run the same command again.`,
     });
   }
 
   #schedule(kind: Kind, options: CallOptions): Poll {
-    const names = new Set<string>();
+    const subjects: Subject<Kind>[] = [];
     const last = this.#lastPoll.get(kind);
     const read = async () => {
       await last?.ended;
       const elapsedMs = (performance.now() - (last?.startedAt ?? -Infinity)) / (options.timeScale ?? 1);
       const waitMs = Math.max(GATHER_MS, (POLL_MS[kind] ?? DEFAULT_POLL_MS) - elapsedMs);
       await pause(waitMs, options).finally(() => this.#nextPoll.delete(kind));
-      const listed = listOwned(this, { kind, names: [...names] }, options);
+      const names = unique(subjects.map(({ name }) => name));
+      const listed = listOwned(this, { kind, names, brief: subjects.every(({ brief }) => brief) }, options);
       this.#lastPoll.set(kind, { startedAt: performance.now(), ended: Promise.allSettled([listed]) });
       return listed;
     };
-    const poll = { names, result: read() };
+    const poll = { subjects, result: read() };
     this.#nextPoll.set(kind, poll);
     return poll;
   }

@@ -8,7 +8,7 @@ import type { Resource, ResourceOf, Kind } from './resources.js';
 const IN_USE = /^(DependencyViolation|ResourceInUse|VolumeInUse|\w+\.InUse)$/;
 const IN_USE_PAUSE_MS = 5000;
 
-export function removalRequests({ kind, id, role, details }: Resource): Request[] {
+function removalRequests({ kind, id, role, details }: Resource): Request[] {
   switch (kind) {
     case 'server':
       return [ec2('TerminateInstances', { InstanceIds: [id] })];
@@ -49,17 +49,14 @@ export function removalRequests({ kind, id, role, details }: Resource): Request[
 
 /** Returns once reads no longer show it. */
 export async function remove(region: Region, target: Resource, options: CallOptions): Promise<void> {
-  if (target.kind === 'address' && target.role === 'load-balancer' && target.details.AssociationId) {
-    // Until then AWS answers a release with AuthFailure.
-    const isHeld = ({ id, details }: ResourceOf<'address'>) => id === target.id && details.AssociationId;
-    await region.watch(
-      target,
-      (found) => (found.some(isHeld) ? new NotYet('its balancer still holds it') : true),
-      options,
-    );
-  }
+  const subject = { kind: target.kind, name: target.name, brief: true };
   for (const request of removalRequests(target)) {
-    const attempt = () => sendRemoval(region, request, options);
+    const attempt = () =>
+      sendRemoval(region, request, options).catch(async (error: unknown) => {
+        // So AWS answers for an address that a balancer still holds, or that has gone on to another account.
+        if (target.kind !== 'address' || !hasServiceCode(error, /^AuthFailure$/)) throw error;
+        return (await region.look(subject, options)).every(({ id }) => id !== target.id) || new NotYet('still held');
+      });
     await region.waitFor(target, attempt, { ...options, intervalMs: IN_USE_PAUSE_MS });
   }
   const judge = (found: ResourceOf<Kind>[]) => {
@@ -67,7 +64,7 @@ export async function remove(region: Region, target: Resource, options: CallOpti
     const state = item?.kind === 'server' ? item.details.State?.Name : undefined;
     return !item || state === 'terminated' || new NotYet(state ?? 'still listed');
   };
-  await region.watch<Kind, true>(target, judge, options);
+  await region.watch(subject, judge, options);
 }
 
 /** Done if the thing is gone already; not yet while it is in use. */

@@ -13,6 +13,9 @@ export const TAGS = {
   usedBy: 'taloskit/used-by',
 } as const;
 
+/** The description of an interface that comes and goes with its instance. Having no tags, it is never listed as ours. */
+export const LAUNCHED_INTERFACE = 'taloskit server';
+
 export interface Details {
   network: Ec2.Vpc;
   subnet: Ec2.Subnet;

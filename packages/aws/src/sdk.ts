@@ -4,10 +4,11 @@ import type * as ElbSdk from '@aws-sdk/client-elastic-load-balancing-v2';
 import type { AwsOptions } from './options.js';
 import type { Request, Service } from './requests.js';
 
-export type Transport = (region: string, request: Request, abortSignal: AbortSignal) => Promise<unknown>;
+type Reply = Pick<Ec2Sdk.DescribeVpcsCommandOutput, '$metadata'>;
+export type Transport = (region: string, request: Request, abortSignal: AbortSignal) => Promise<Reply>;
 
 type Client = Ec2Sdk.EC2 | ElbSdk.ElasticLoadBalancingV2;
-type Method = (input: object, options: { abortSignal: AbortSignal }) => Promise<unknown>;
+type Method = (input: object, options: { abortSignal: AbortSignal }) => Promise<Reply>;
 
 const WARNING_SWITCH = 'AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED';
 

@@ -3,7 +3,7 @@ import type { GroupIdentifier, _InstanceType } from '@aws-sdk/client-ec2';
 import { LABELS, TaloskitError, type Secret, type ServerRole } from '@taloskit/core';
 import type { ObservedZone } from './live-zone.js';
 import { ec2 } from './requests.js';
-import { isEnding, tagged, toPairs, type ResourceOf } from './resources.js';
+import { LAUNCHED_INTERFACE, isEnding, tagged, toPairs, type ResourceOf } from './resources.js';
 import { creation, fixIf, zoneTags, type Fix, type Goal, type Ids, type Wanted } from './wanted.js';
 import { nameIn, type Zone } from './zone.js';
 
@@ -209,6 +209,7 @@ function launchRequest(zone: Zone, spec: ServerSpec, { ids, launch }: { ids: Ids
         // Only a public zone's test client, which has no other way out.
         AssociatePublicIpAddress: zone.public,
         DeleteOnTermination: true,
+        Description: LAUNCHED_INTERFACE,
       };
   return ec2('RunInstances', {
     MinCount: 1,

@@ -1,10 +1,10 @@
-import { abridge, change, groupBy, inStages, unique } from '@taloskit/core';
+import { LABELS, abridge, change, groupBy, inStages, unique } from '@taloskit/core';
 import type { CallOptions, DestroyPlan, Step } from '@taloskit/core';
 import { EC2_LISTERS, allBalancers } from './listing.js';
 import { recordFixes } from './network.js';
 import { remove } from './removal.js';
 import { filters } from './requests.js';
-import { balancerPrefix, isEnding, isNode, ofKind, type Kind, type Resource } from './resources.js';
+import { LAUNCHED_INTERFACE, balancerPrefix, isEnding, isNode, ofKind, type Kind, type Resource } from './resources.js';
 import { ZoneSteps, type Site } from './steps.js';
 
 /** What holds another resource goes before it. */
@@ -96,7 +96,7 @@ async function findTenants(sites: readonly Site[], options: CallOptions) {
       .filter(({ LoadBalancerArn = '', VpcId = '' }) => vpcIds.includes(VpcId) && !ownIds.has(LoadBalancerArn))
       .map(({ VpcId, LoadBalancerName = '' }) => ({ vpcId: VpcId, description: `load balancer ${LoadBalancerName}` })),
     ...(lists.flat() as Resource[]).flatMap((item) => {
-      const description = ownIds.has(item.id) ? undefined : describeTenant(item, { ownIds, cluster });
+      const description = describeTenant(item, { ownIds, cluster });
       return description === undefined ? [] : [{ vpcId: item.vpcId, description }];
     }),
   ];
@@ -104,12 +104,14 @@ async function findTenants(sites: readonly Site[], options: CallOptions) {
 
 /** Undefined for what goes by itself with our own resources. */
 function describeTenant(item: Resource, { ownIds, cluster }: { ownIds: Set<string>; cluster: string }) {
+  if (item.tags[LABELS.cluster] === cluster && item.zone !== '') return undefined;
   if (item.kind === 'security group' && item.details.GroupName === 'default') return undefined;
   if (item.kind === 'route table' && item.details.Associations?.some(({ Main }) => Main)) return undefined;
   if (item.kind !== 'interface') return `${item.kind} ${item.id}`;
   const { Attachment, Description = '' } = item.details;
   const balancer = /^ELB (?:\w+\/)?([^/]+)/.exec(Description)?.[1];
   if (balancer) return balancer.startsWith(balancerPrefix(cluster)) ? undefined : `load balancer ${balancer}`;
+  if (Description === LAUNCHED_INTERFACE && !Attachment?.InstanceId) return undefined;
   if (!Attachment?.InstanceId) return `interface ${item.id}`;
   if (!ownIds.has(Attachment.InstanceId)) return `instance ${Attachment.InstanceId}`;
   return Attachment.DeleteOnTermination ? undefined : `interface ${item.id}`;
