@@ -53,13 +53,14 @@ test('edits by hand are mended with no node reachable, and no server is lost', a
 });
 
 test('a balancer, firewall and network deleted by hand come back, at the same public address', async () => {
-  const { apply, project, find, act, path, outstanding } = await built();
+  const { apply, sandbox, project, find, act, path, outstanding } = await built();
   const { ip } = find('load_balancers', BALANCER).public_net.ipv4;
   const { applied_to } = find('firewalls', 'demo-nbg-1-router');
   project.byHand('DELETE', path('load_balancers', BALANCER));
   act('firewalls', 'demo-nbg-1-router', 'remove_from_resources', { remove_from: applied_to });
   project.byHand('DELETE', path('networks', 'demo-nbg-1'));
-  await new Promise((resolve) => setTimeout(resolve, 50));
+  // A firewall stays in use for a while after its release.
+  await new Promise((resolve) => sandbox.clock.after(30, resolve));
   project.byHand('DELETE', path('firewalls', 'demo-nbg-1-router'));
 
   await apply(SMALL);
