@@ -43,9 +43,8 @@ function whole(least: number, most: number): Of<number> {
   const read = (scalar: Scalar) => {
     const value = untyped(scalar);
     const number = value instanceof Literal ? value.toJSON() : value;
-    return typeof number === 'number' && Number.isInteger(number) && number >= least && number <= most
-      ? number
-      : undefined;
+    // Talos drops a fraction.
+    return typeof number === 'number' && number >= least && number <= most ? Math.trunc(number) : undefined;
   };
   const range = most < Number.MAX_SAFE_INTEGER ? ` from ${least} to ${most}` : least === 0 ? ', 0 or more' : '';
   return { shape: 'scalar', expected: `a whole number${range}, without quotes`, zero: 0, read };
