@@ -28,6 +28,9 @@ const HINTS: Partial<Record<ErrorCode, string>> = {
 // Server-side apply reports a field of the wrong type, or an unknown one, as a server error.
 const SCHEMA_FAULT = /^failed to create typed patch object \(.*?\): /;
 
+// So is a value that cannot be decoded, such as bad base64.
+const UNDECODABLE = /^failed to convert (new|merged|pruned) object/;
+
 const CAUSES: Partial<Record<string, string>> = {
   FieldValueRequired: 'is required',
   FieldValueDuplicate: 'is repeated',
@@ -75,7 +78,7 @@ export function bodyOf(reply: Reply, action: string, { masked = false } = {}): u
 
   const status = statusOf(reply);
   const { message = '', reason } = status;
-  const misshapen = SCHEMA_FAULT.test(message);
+  const misshapen = SCHEMA_FAULT.test(message) || UNDECODABLE.test(message);
   const unwell = succeeded || reply.status >= 500 || [408, 410, 429].includes(reply.status);
   const code = misshapen ? 'invalid-input' : unwell ? 'unavailable' : (CODES[reply.status] ?? 'failed');
   const detail = succeeded ? 'the body is not JSON' : masked ? abridge(faultsOf(status)).join('; ') : message;

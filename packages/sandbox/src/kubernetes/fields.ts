@@ -97,7 +97,8 @@ function claim(owners: Owner[], entry: Omit<Owner, 'paths'>): Owner {
 /** An ordinary write takes every field that it changes from its former owners. */
 export function recordUpdate(resource: Resource, live: ApiObject | undefined, next: ApiObject, writer: Writer) {
   const [before, after] = [leavesOf(resource, live), leavesOf(resource, next)];
-  const owners = ownersOf(live);
+  // A write may also rewrite the list of owners itself.
+  const owners = ownersOf(next.metadata.managedFields?.length ? next : live);
   const own = claim(owners, { ...writer, operation: 'Update', apiVersion: resource.apiVersion });
   for (const path of new Set([...before.keys(), ...after.keys()])) {
     if (isDeepStrictEqual(before.get(path), after.get(path))) continue;

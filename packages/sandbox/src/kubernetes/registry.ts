@@ -62,6 +62,7 @@ export class Registry {
       new ApiError(500, undefined, `failed to create typed patch object ${subject}: ${faults}`);
     const config = decode(resource, name, body, misshapen);
     if (config.metadata.managedFields) throw badRequest('metadata.managedFields must be nil');
+    if (!live && config.metadata.uid) throw conflict(subject, 'a UID is given, but the object does not exist');
     const merged = serverSideApply(resource, live, writable(resource, undefined, config, writer.subresource), writer);
     return this.#commit(resource, live, withDefaults(resource, merged), dryRun);
   }
