@@ -5,7 +5,7 @@ import type { Region } from './region.js';
 import { currentTags } from './tags.js';
 import { column, items, keepItems, text, type Xml } from './xml.js';
 
-interface Kind {
+export interface Kind {
   readonly service: string;
   readonly create: string;
   /** Where the creation's reply has the id, unless that is in a list like the one below. */
