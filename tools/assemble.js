@@ -3,12 +3,12 @@ import { chmodSync, existsSync, mkdirSync, readFileSync, readdirSync, rmSync, wr
 import { dirname, join } from 'node:path';
 
 const root = join(import.meta.dirname, '..');
-rmSync(join(root, 'dist'), { recursive: true, force: true });
+const outputsIn = (folder) => readdirSync(folder, { recursive: true }).filter((file) => /\.(js|ts|txt)$/.test(file));
 
+const assembled = new Set();
 for (const name of readdirSync(join(root, 'packages'))) {
   const folder = join(root, 'packages', name);
-  for (const file of readdirSync(join(folder, 'dist'), { recursive: true })) {
-    if (!/\.(js|ts|txt)$/.test(file)) continue;
+  for (const file of outputsIn(join(folder, 'dist'))) {
     const built = join(folder, 'dist', file);
     // tsc leaves the output of deleted sources behind.
     if (!file.endsWith('.txt') && !existsSync(join(folder, 'src', file.replace(/\.(js|d\.ts)$/, '.ts')))) {
@@ -16,11 +16,12 @@ for (const name of readdirSync(join(root, 'packages'))) {
       continue;
     }
     const target = join(root, 'dist', name, file);
+    const text = readFileSync(built, 'utf8').replace(/(from |import\(|import )(['"])@taloskit\//g, '$1$2taloskit/');
+    assembled.add(join(name, file));
     mkdirSync(dirname(target), { recursive: true });
-    writeFileSync(
-      target,
-      readFileSync(built, 'utf8').replace(/(from |import\(|import )(['"])@taloskit\//g, '$1$2taloskit/'),
-    );
+    // Unchanged files are left alone, since a command may be running from them.
+    if (!existsSync(target) || readFileSync(target, 'utf8') !== text) writeFileSync(target, text);
   }
 }
+for (const file of outputsIn(join(root, 'dist'))) if (!assembled.has(file)) rmSync(join(root, 'dist', file));
 for (const bin of ['dist/cli/bin.js', 'packages/cli/dist/bin.js']) chmodSync(join(root, bin), 0o755);
