@@ -86,8 +86,24 @@ export function bootstrapCases(rig, user) {
     });
   });
 
+  test("an add-on of Talos's that is turned off is named, until the notice's command removes it", async () => {
+    const proxy = workload('DaemonSet', 'kube-proxy', 'kube-system');
+    await rig.kube.apply(proxy, { fieldManager: 'talos' });
+    const notices = async (list) => {
+      const messages = [];
+      await planBootstrapManifests(rig.kube, list, { onProgress: ({ message }) => messages.push(message) });
+      return messages;
+    };
+
+    expect(await notices([proxy])).toEqual([]);
+    const [notice] = await notices(objects());
+    await rig.kubectl(/`kubectl (.*)`/.exec(notice)[1].split(' '));
+
+    expect(await notices(objects())).toEqual([]);
+  });
+
   test("Talos's missing objects are created, and one that is refused is skipped with a notice", async () => {
-    const list = [...objects(), workload('Deployment', 'bad', rig.ns, { args: 'MARKED' })];
+    const list = [...objects(), workload('Deployment', 'bad', rig.ns, { args: 'MARKED' }), { kind: 'Nameless' }];
     const events = [];
 
     await applyBootstrapManifests(rig.kube, list, { onProgress: (event) => events.push(event) });

@@ -37,10 +37,11 @@ export function parseFieldSelector(kind: string, text: string): (object: ApiObje
       throw badRequest(`field label not supported: ${field}`);
     }
     const path = field.split('.');
-    const unset = field === 'spec.unschedulable' ? false : '';
+    const unset = field === 'spec.unschedulable' ? 'false' : '';
     return (object: ApiObject) => {
       const found = path.reduce<unknown>((parent, key) => (isMap(parent) ? parent[key] : undefined), object);
-      return (String((found ?? unset) as string | boolean) === value) === (operator !== '!=');
+      const text = typeof found === 'string' || typeof found === 'boolean' ? String(found) : unset;
+      return (text === value) === (operator !== '!=');
     };
   });
   return (object) => tests.every((test) => test(object));

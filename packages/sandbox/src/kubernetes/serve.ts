@@ -1,6 +1,6 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { text } from 'node:stream/consumers';
-import type { TLSSocket } from 'node:tls';
+import { TLSSocket } from 'node:tls';
 import type { Traffic } from '../traffic.js';
 import { ApiError, conflict } from './model.js';
 import { ApiRequest, type Answer } from './routes.js';
@@ -17,7 +17,7 @@ export async function serve(
   let result: Answer;
   try {
     const body = await text(request);
-    authorize(request.socket as TLSSocket);
+    authorize(request);
     if (Buffer.byteLength(body) > MAX_BODY_BYTES)
       throw new ApiError(413, 'RequestEntityTooLarge', 'the limit is 3 MiB');
     const parsed = new ApiRequest(request, body);
@@ -43,11 +43,11 @@ export async function serve(
 }
 
 // Talos turns anonymous access off. No RBAC rules are evaluated, so only administrators get in.
-const administrators = new WeakSet<TLSSocket>();
+const administrators = new WeakSet<object>();
 
-function authorize(socket: TLSSocket): void {
+function authorize({ socket }: IncomingMessage): void {
   if (administrators.has(socket)) return;
-  const certificate = socket.authorized ? socket.getPeerX509Certificate() : undefined;
+  const certificate = socket instanceof TLSSocket && socket.authorized ? socket.getPeerX509Certificate() : undefined;
   if (!certificate) throw new ApiError(401, 'Unauthorized', 'Unauthorized');
   if (!certificate.subject.split(/\n| \+ /).includes('O=system:masters')) {
     throw new ApiError(403, 'Forbidden', 'forbidden: the user is not in the group system:masters');

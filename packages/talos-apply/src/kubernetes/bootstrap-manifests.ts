@@ -2,9 +2,9 @@
 import { isRecord, messageOf, type CallOptions, type Change } from '@taloskit/core';
 import { refOf, type FieldSet, type KubeClient, type KubeObject } from '@taloskit/kube-client';
 import { each, retryEach } from './calls.js';
-import { annotated, applicable, idOf, inNamespace, isKind, objectChange, stagesOf } from './objects.js';
+import { annotated, applicable, idOf, identityOf, inNamespace, isKind, objectChange, stagesOf } from './objects.js';
 import { applyObject, isRefusal, isWebhookDown, preview, type ApplyAs } from './preview.js';
-import { isTalos } from './pruning.js';
+import { APPLIED, isTalos } from './pruning.js';
 
 interface Update {
   readonly object: KubeObject;
@@ -15,8 +15,18 @@ interface Update {
 const TALOS = 'talos';
 const TALOS_INVENTORY = 'config.k8s.io/owning-inventory';
 
-/** Read-only. Fields that anyone but Talos has set are left as they are. */
+const ADD_ONS = [
+  ['DaemonSet', 'kube-proxy'],
+  ['DaemonSet', 'kube-flannel'],
+  ['Deployment', 'coredns'],
+].map(([kind = '', name = '']) => ({ apiVersion: 'apps/v1', kind, namespace: 'kube-system', name }));
+
+/**
+ * Read-only. Fields that anyone but Talos has set are left as they are.
+ * An add-on of Talos's that is turned off but still runs is reported as a notice.
+ */
 export async function planBootstrapManifests(kube: KubeClient, objects: readonly object[], options: CallOptions = {}) {
+  await reportLeftovers(kube, objects, options);
   return (await survey(kube, objects, options)).map(({ change }) => change);
 }
 
@@ -27,9 +37,38 @@ export async function applyBootstrapManifests(kube: KubeClient, objects: readonl
   }
 }
 
+/** Talos accepts an inline document that has no name, and then fails to create it. */
+function named(objects: readonly object[]): KubeObject[] {
+  const hasName = ({ apiVersion, metadata }: Partial<KubeObject>) => Boolean(apiVersion && metadata?.name);
+  return objects.filter(hasName) as KubeObject[];
+}
+
+async function reportLeftovers(kube: KubeClient, objects: readonly object[], options: CallOptions): Promise<void> {
+  // A node that has not rendered its manifests yet lists none.
+  if (objects.length === 0) return;
+  const wanted = new Set(named(objects).map(idOf));
+  const turnedOff = ADD_ONS.filter((ref) => !wanted.has(identityOf(ref)));
+  for (const live of await retryEach(turnedOff, (ref) => kube.get(ref, options), options)) {
+    if (!live || APPLIED in (live.metadata.annotations ?? {}) || isHelmRelease(live)) continue;
+    const { name, managedFields = [] } = live.metadata;
+    if (!managedFields.some(({ manager }) => isTalos(manager))) continue;
+    const command = `kubectl delete ${live.kind.toLowerCase()} ${name} -n kube-system`;
+    const message = `${name} is turned off in the machine config, but still runs. Remove it with \`${command}\`.`;
+    options.onProgress?.({ type: 'notice', message });
+  }
+}
+
+function isHelmRelease({ metadata: { managedFields = [] } }: KubeObject): boolean {
+  return managedFields.some(({ manager }) => /^helm(-controller)?$/.test(manager));
+}
+
 async function survey(kube: KubeClient, given: readonly object[], options: CallOptions): Promise<Update[]> {
   // Of two objects with one name, Talos creates the first.
-  const byId = new Map((given as KubeObject[]).toReversed().map((object) => [idOf(inNamespace(object, true)), object]));
+  const byId = new Map(
+    named(given)
+      .reverse()
+      .map((object) => [idOf(inNamespace(object, true)), object]),
+  );
   const objects = [...byId.values()].reverse().map(applicable);
   const as = { ...options, fieldManager: TALOS };
   const compareOrSkip = (object: KubeObject) =>
@@ -56,7 +95,7 @@ async function compare(kube: KubeClient, given: KubeObject, options: ApplyAs): P
 
   const { managedFields = [], annotations = {} } = live.metadata;
   // A Helm release that has adopted the object decides which fields it has at all.
-  if (managedFields.some(({ manager }) => /^helm(-controller)?$/.test(manager))) return [];
+  if (isHelmRelease(live)) return [];
   const inventory = annotations[TALOS_INVENTORY];
   let object = inventory ? annotated(wanted, { [TALOS_INVENTORY]: inventory }) : wanted;
   for (const { manager, fieldsV1 = {} } of managedFields) {

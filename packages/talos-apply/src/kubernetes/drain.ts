@@ -49,7 +49,7 @@ export async function drainNode(kube: KubeClient, name: string, drainOptions: Dr
       ...options,
       timeoutMs: limitMs,
       intervalMs: 1000,
-      hint: 'Relax the disruption budget or add replicas, then run again. Forcing the drain deletes the pods regardless.',
+      hint: 'Relax the disruption budget or add replicas, then run again. --force-drain deletes the pods regardless.',
     });
   const unlessForced = (error: unknown) => {
     if (!force || !hasCode(error, 'timeout')) throw error;

@@ -1,4 +1,4 @@
-import { TaloskitError, hasCode, messageOf, retry, type CallOptions, type FieldChange } from '@taloskit/core';
+import { TaloskitError, hasCode, messageOf, retry, type CallOptions } from '@taloskit/core';
 import type { KubeClient, KubeObject } from '@taloskit/kube-client';
 import { changedFields, idOf, isBuiltIn } from './objects.js';
 
@@ -9,7 +9,7 @@ export interface ApplyAs extends CallOptions {
 /** The server itself works out what an apply would change, so its defaults and other managers' fields never count. */
 export async function preview(kube: KubeClient, live: KubeObject, object: KubeObject, options: ApplyAs) {
   const next = await kube.apply(object, { ...options, force: true, dryRun: true });
-  const fields: FieldChange[] = changedFields(live, next);
+  const fields = changedFields(live, next);
   if (fields.length > 0 && next.metadata.resourceVersion !== live.metadata.resourceVersion) {
     throw new TaloskitError(`${idOf(object)} changed while it was being compared.`, {
       code: 'conflict',

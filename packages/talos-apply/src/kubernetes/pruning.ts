@@ -61,7 +61,7 @@ export async function planPruning(
     } else if (isNamespace ? namespacesInUse.has(ref.name) : typesInUse.has(definitionIn(live)?.type ?? '')) {
       kept.push({ ref, notice: keptNotice(ref, 'other manifests still use it') });
     } else if (holdsData && !allowDataLoss) {
-      kept.push({ ref, notice: keptNotice(ref, 'deleting it could lose data, which this run does not allow') });
+      kept.push({ ref, notice: keptNotice(ref, 'deleting it could lose data, which needs --allow-data-loss') });
     } else {
       const change = objectChange(ref, { action: 'delete', ...(holdsData && { impact: ['data-loss'] }) });
       removals.push({ ref, uid, fieldsOnly: false, change });
