@@ -74,7 +74,7 @@ export class Api {
     const output = await this.#transport(this.region, request, signal)
       .catch((error: unknown) => {
         throwIfAborted(options);
-        throw translateError(timeout.signal.aborted ? { name: 'AbortError' } : error, request, this.region);
+        throw translateError(timeout.signal.aborted ? 'timed out' : error, request, this.region);
       })
       .finally(() => clearTimeout(timer));
     // The SDK reads a proxy's empty or foreign page as an answer with no fields, which would pass for "nothing exists".

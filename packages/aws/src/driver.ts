@@ -1,4 +1,4 @@
-import { FINGERPRINT_LABEL, LABELS, createCloud, encodeRecord, isRecordLabel, unique } from '@taloskit/core';
+import { FINGERPRINT_LABEL, LABELS, RETIRING, createCloud, encodeRecord, isRecordLabel, unique } from '@taloskit/core';
 import type { Cloud, CloudDriver } from '@taloskit/core';
 import { installerFor, zonePlatform } from './addresses.js';
 import { Api } from './api.js';
@@ -51,7 +51,12 @@ function awsDriver(settings: AwsOptions): CloudDriver {
     async observe(options) {
       await checkRegions(zones, (location) => connect(location).region.api, options);
       const regions = locationsWith(options.locations).map((location) => connect(location).region);
-      const lists = regions.map(async (region) => observedZones(region.api.region, await listAll(region, options)));
+      const lists = regions.map(async (region) => {
+        const items = (await listAll(region, options)).map((item) =>
+          item.kind === 'server' && options.assumeRetiring?.includes(item.name) ? { ...item, tags: { ...item.tags, ...RETIRING } } : item,
+        );
+        return observedZones(region.api.region, items);
+      });
       const observed = (await Promise.all(lists)).flat();
       const sites = zones.map((zone) => {
         const found = observed.find(({ name, location }) => name === zone.name && location === zone.location);

@@ -22,7 +22,7 @@ const THROTTLED = /^(RequestLimitExceeded|Throttling|RequestThrottled|TooManyReq
 const UNAUTHORIZED =
   /^(AuthFailure|ExpiredToken|IncompleteSignature|InvalidClientTokenId|MissingAuthenticationToken|RequestExpired|SignatureDoesNotMatch|UnrecognizedClient)$/;
 const FORBIDDEN = /^(AccessDenied|Blocked|OptInRequired|PendingVerification|UnauthorizedOperation)$/;
-const NO_CAPACITY = /^(Insufficient(Instance|Host)?Capacity|Unsupported)$/;
+const NO_CAPACITY = /^((Server\.)?Insufficient(Instance|Host)?Capacity|Unsupported)$/;
 const NOT_FOUND = /NotFound$/;
 
 export function hasServiceCode(error: unknown, pattern: RegExp): error is TaloskitError {
@@ -50,10 +50,10 @@ export function translateError(error: unknown, request: Request, region: string)
     return failed('no usable AWS credentials were found.', { code: 'unauthorized', hint });
   }
   if (typeof status !== 'number') {
-    const cause = name === 'AbortError' ? 'timed out' : systemCode(error);
+    const cause = systemCode(error) ?? withoutSecrets(messageOf(error));
     const hint = `Check the network, the AWS settings, and that ${region} is a region. Then run the same command again.`;
-    if (cause === undefined) return failed(withoutSecrets(messageOf(error)), { code: 'failed', hint });
-    return failed(`no answer (${cause}).`, { code: 'unreachable', hint, transient: !/CERT|^ERR_INVALID/.test(cause) });
+    const isSetting = /^(Endpoint|Type)Error$/.test(String(name)) || /CERT|^ERR_INVALID/.test(cause);
+    return failed(`no answer (${cause}).`, { code: 'unreachable', hint, transient: !isSetting });
   }
   if ($fault === undefined || name === 'Unknown') return unreadableAnswer(request, region, status);
 

@@ -40,12 +40,10 @@ async function setProfile(
     const pages = await region.api.pages(ec2('DescribeIamInstanceProfileAssociations', { Filters }), options);
     const [link] = pages.flatMap(({ IamInstanceProfileAssociations = [] }) => IamInstanceProfileAssociations);
     if (names(profile, link?.IamInstanceProfile?.Arn)) return;
-    await region.api.send(
-      link
-        ? ec2('ReplaceIamInstanceProfileAssociation', { AssociationId: link.AssociationId, IamInstanceProfile })
-        : ec2('AssociateIamInstanceProfile', { InstanceId: server.id, IamInstanceProfile }),
-      options,
-    );
+    // In two calls, as a replacement is refused unless the instance runs.
+    if (link)
+      await region.api.send(ec2('DisassociateIamInstanceProfile', { AssociationId: link.AssociationId }), options);
+    await region.api.send(ec2('AssociateIamInstanceProfile', { InstanceId: server.id, IamInstanceProfile }), options);
   };
   await retry(attempt, {
     ...options,

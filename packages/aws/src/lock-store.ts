@@ -1,14 +1,14 @@
 import { ownerLabels, retry, TaloskitError, type CallOptions, type LockStore } from '@taloskit/core';
 import type { Api } from './api.js';
 import { hasServiceCode, isNotFound, mayPassLater } from './errors.js';
-import { ec2 } from './requests.js';
+import { ec2, filters } from './requests.js';
 import { fromPairs, tagged, toPairs } from './resources.js';
 
 /** A launch template is free, needs no VPC, has a unique name, and is deleted by an id that is never reused. */
 export function lockStore(api: Api, cluster: string): LockStore {
   const LaunchTemplateName = `taloskit-lock-${cluster}`;
 
-  async function read(options: CallOptions) {
+  async function find(options: CallOptions) {
     const request = ec2('DescribeLaunchTemplates', { LaunchTemplateNames: [LaunchTemplateName] });
     const [lock] = (await unlessGone(api.call(request, options)))?.LaunchTemplates ?? [];
     return lock?.LaunchTemplateId === undefined
@@ -17,13 +17,13 @@ export function lockStore(api: Api, cluster: string): LockStore {
   }
 
   /** The read that confirmed our creation, which also answers the read that follows it. */
-  let confirmed: Awaited<ReturnType<typeof read>>;
+  let confirmed: Awaited<ReturnType<typeof find>>;
 
   function confirm(id: string | undefined, options: CallOptions) {
     const hint = 'Run the same command again.';
     const unseen = new TaloskitError(`${api.region} does not list the lock that it made.`, { code: 'timeout', hint });
     const attempt = async () => {
-      const lock = await read(options);
+      const lock = await find(options);
       if (!lock || lock.id !== id) throw unseen;
       return lock;
     };
@@ -32,9 +32,13 @@ export function lockStore(api: Api, cluster: string): LockStore {
 
   return {
     async read(options) {
-      const lock = confirmed ?? (await read(options));
+      const own = confirmed;
       confirmed = undefined;
-      return lock;
+      const lock = own ?? (await find(options));
+      if (own || !lock) return lock;
+      // moto lists a template with its first tags, which would make a renewed lock look abandoned.
+      const pages = await api.pages(ec2('DescribeTags', { Filters: filters({ 'resource-id': lock.id }) }), options);
+      return { id: lock.id, labels: { ...lock.labels, ...fromPairs(pages.flatMap(({ Tags = [] }) => Tags)) } };
     },
 
     async create(labels, options) {
@@ -57,7 +61,7 @@ export function lockStore(api: Api, cluster: string): LockStore {
 
     async renew(id, labels, options) {
       confirmed = undefined;
-      if ((await read(options))?.id !== id) return false;
+      if ((await find(options))?.id !== id) return false;
       const request = ec2('CreateTags', { Resources: [id], Tags: toPairs(labels) });
       return (await unlessGone(api.call(request, { ...options, attempts: 3, when: mayPassLater }))) !== undefined;
     },

@@ -188,13 +188,12 @@ export function running(name: string): Required<Goal<'server'>> {
 /** Throws if the server is lost, as when its disk's key cannot be used. */
 export function stateOf(live: ResourceOf<'server'>): string {
   if (!isEnding(live)) return live.details.State?.Name ?? 'pending';
-  throw new TaloskitError(
-    `Server ${live.name} was terminated: ${live.details.StateReason?.Message ?? 'no reason given'}`,
-    {
-      code: 'failed',
-      hint: 'If the account encrypts disks with a key of its own, allow this identity to use it. Then apply again.',
-    },
-  );
+  const { Code: serviceCode, Message = 'no reason given' } = live.details.StateReason ?? {};
+  throw new TaloskitError(`Server ${live.name} was terminated: ${Message}`, {
+    code: 'failed',
+    serviceCode,
+    hint: 'Apply again. If it repeats, check that this identity may use the key that encrypts new disks.',
+  });
 }
 
 function launchRequest(zone: Zone, spec: ServerSpec, { ids, launch }: { ids: Ids; launch: Launch }) {

@@ -1,11 +1,16 @@
-import { TaloskitError, change, type CallOptions, type Step } from '@taloskit/core';
+import { TaloskitError, change, retry, type CallOptions, type Step } from '@taloskit/core';
 import type { Catalogue } from './catalogue.js';
 import { create, mend } from './converge.js';
+import { hasServiceCode } from './errors.js';
 import type { ObservedZone } from './live-zone.js';
 import type { Region } from './region.js';
 import { remove } from './removal.js';
-import { isEnding, keyOf, type Kind, type ResourceOf } from './resources.js';
+import { isEnding, keyOf, type Kind, type Resource, type ResourceOf } from './resources.js';
 import type { Goal, Ids, Wanted } from './wanted.js';
+
+/** EC2 accepted a launch and then terminated the instance, by a fault of its own. */
+const LOST_BY_AWS = /^Server\.InternalError$/;
+const LAUNCH_ATTEMPTS = 5;
 
 /** One observed zone and the means to change it. */
 export interface Site {
@@ -37,9 +42,15 @@ export class ZoneSteps {
       for (const blocker of live.all.filter((item) => item.name === name && blocks(item, kind))) {
         await remove(region, blocker, options);
       }
-      const made = await create(region, wanted, options);
-      this.#made.set(keyOf(wanted), made.id);
-      await mend(region, { goal, live: made }, options);
+      const make = async () => {
+        const made = await create(region, wanted, options);
+        this.#made.set(keyOf(wanted), made.id);
+        await mend(region, { goal, live: made }, options).catch(async (error: unknown) => {
+          if (hasServiceCode(error, LOST_BY_AWS)) await remove(region, made as Resource, options);
+          throw error;
+        });
+      };
+      await retry(make, { ...options, attempts: LAUNCH_ATTEMPTS, when: (error) => hasServiceCode(error, LOST_BY_AWS) });
     };
     return [{ change: change({ action: 'create', kind, name, zone: this.#site.live.name, summary }), after, run }];
   }

@@ -2,6 +2,7 @@ import { Secret, apiEndpoints } from '@taloskit/core';
 import { networkLayout } from '@taloskit/network-layout';
 import { networkZone } from '@taloskit/network-zone';
 import { nodePool } from '@taloskit/node-pool';
+import { checkedZones } from '../zone.js';
 
 export const talos = { version: 'v1.13.9' };
 const FINGERPRINT = '0123456789abcdef0123456789abcdef';
@@ -54,3 +55,5 @@ export const record = {
   regions: { frankfurt: { provider: 'aws', location: 'eu-central-1', cloud: 2, id: 1 } },
   bootstrap: { state: 'none' },
 };
+
+export const checkedZone = (options = {}) => checkedZones({ cluster: 'demo', talos, zones: [zoneOptions(options)] })[0];

@@ -1,0 +1,123 @@
+import { expect, test } from '@jest/globals';
+import { Secret } from '@taloskit/core';
+import { zoneRules } from './firewall-rules.js';
+import { ObservedZone } from './live-zone.js';
+import { planZone } from './plan.js';
+import { refuseFixedChanges } from './preflight.js';
+import { resource } from './resources.js';
+import { serverSpecs, wantedServer } from './servers.js';
+import { checkedZone, record, talos } from './testing/fixtures.js';
+import { zoneTags } from './wanted.js';
+
+const prefix = 'demo-frankfurt-1';
+
+function live(kind, suffix, { role = 'nodes', id = `${kind}-${suffix}`, vpcId = 'vpc-1', tags = {}, ...details } = {}) {
+  const name = [prefix, suffix].filter(Boolean).join('-');
+  return resource(kind, details, {
+    id,
+    vpcId,
+    tags: { ...zoneTags(checkedZone(), { name, role, pool: 'web' }), ...tags },
+  });
+}
+const vpc = (details = {}) => live('network', '', { id: 'vpc-1', tags: { 'taloskit/access': 'private' }, ...details });
+const worker = (slot, Name, more = {}) =>
+  live('server', `worker-${slot}`, { role: 'worker', State: { Name }, ...more });
+
+function planOf(options, resources = []) {
+  const zone = checkedZone(options);
+  const facts = { availabilityZone: 'eu-central-1a', launches: new Map(), operations: [] };
+  return planZone(
+    { zone, live: new ObservedZone(zone, resources) },
+    { groups: zoneRules(zone, []), facts, record, talos },
+  );
+}
+
+function ancestors(steps, id) {
+  return (steps.find(({ change }) => change.id === id)?.after ?? []).flatMap((each) => [
+    each,
+    ...ancestors(steps, each),
+  ]);
+}
+
+test('a node’s launch has the safe defaults', () => {
+  const zone = checkedZone({ instanceProfile: 'nodes', diskSize: 10 });
+  const launch = { imageId: 'ami-1', rootDevice: '/dev/xvda', imageGib: 20, userData: new Secret('Y29uZmln') };
+  const [router, node] = serverSpecs(zone).map(
+    (spec) => wantedServer(zone, spec, { ids: (kind) => kind, launch }).create().request.input,
+  );
+  expect(node).toMatchObject({
+    UserData: 'Y29uZmln',
+    IamInstanceProfile: { Name: 'nodes' },
+    MetadataOptions: { HttpTokens: 'required', HttpPutResponseHopLimit: 1 },
+    NetworkInterfaces: [{ PrivateIpAddress: '10.2.11.11', AssociatePublicIpAddress: false, DeleteOnTermination: true }],
+    BlockDeviceMappings: [
+      {
+        DeviceName: '/dev/xvda',
+        Ebs: { VolumeType: 'gp3', VolumeSize: 20, Encrypted: true, DeleteOnTermination: true },
+      },
+    ],
+  });
+  expect(router.NetworkInterfaces).toEqual([{ DeviceIndex: 0, NetworkInterfaceId: 'interface' }]);
+  expect(router).not.toHaveProperty('IamInstanceProfile');
+});
+
+test('a node waits for its way out, but not for the balancer or another server', () => {
+  const waits = ancestors(planOf({}).steps, `server/${prefix}-worker-1`);
+  expect(waits).toEqual(
+    expect.arrayContaining([`interface/${prefix}-router`, `route table/${prefix}-nodes`, `gateway/${prefix}`]),
+  );
+  expect(waits.filter((id) => /^(server|load balancer)\//.test(id))).toEqual([]);
+});
+
+test('a stopped server is started, unless it is retiring or no longer in the spec', () => {
+  const retiring = { tags: { 'taloskit/retiring': 'true' } };
+  const servers = [worker(1, 'stopped'), worker(2, 'stopped', retiring), worker(3, 'stopped')];
+  const { steps, operations, cleanup } = planOf({ workers: 2 }, [vpc(), ...servers]);
+  expect(steps.map(({ change }) => change).filter(({ name }) => /worker-\d/.test(name))).toMatchObject([
+    { id: `server/${prefix}-worker-1`, summary: expect.stringContaining('start it') },
+  ]);
+  expect(operations).toMatchObject([{ action: 'delete', server: { name: `${prefix}-worker-3` } }]);
+  expect(cleanup).toEqual([]);
+});
+
+test('a server that is shutting down counts as missing', () => {
+  const { steps } = planOf({}, [vpc(), worker(1, 'shutting-down')]);
+  expect(steps.find(({ change }) => change.id === `server/${prefix}-worker-1`).change.action).toBe('create');
+});
+
+test('a removed public node’s address and interface are listed while it still runs', () => {
+  const parts = ['address', 'interface'].map((kind) => live(kind, 'worker-2', { role: 'worker' }));
+  const { cleanup } = planOf({ public: true }, [vpc(), worker(2, 'running'), ...parts]);
+  expect(cleanup.map(({ change }) => change)).toMatchObject([{ kind: 'address' }, { kind: 'interface' }]);
+});
+
+test('of two unattached addresses, the one that the record names is kept', () => {
+  const twin = (id, PublicIp) => live('address', 'load-balancer', { role: 'load-balancer', id, PublicIp });
+  const network = vpc({ tags: { 'record.taloskit/endpoint': '192.0.2.2' } });
+  const { cleanup } = planOf({}, [network, twin('a', '192.0.2.1'), twin('b', '192.0.2.2')]);
+  expect(cleanup.map(({ change }) => change.summary)).toEqual(['192.0.2.1, an unused duplicate']);
+});
+
+test.each([
+  [{ public: true }, 'access of zone frankfurt-1 is private, and cannot become public'],
+  [
+    { availabilityZone: 'eu-central-1b' },
+    'is eu-central-1a, and cannot become eu-central-1b: subnets and disks cannot move',
+  ],
+  [{ publicRange: '100.65.0.0/27' }, 'is 100.64.0.0/27, and cannot become 100.65.0.0/27'],
+])('%j is refused for a live zone', (options, reason) => {
+  const zone = checkedZone(options);
+  const subnet = live('subnet', 'public', { AvailabilityZone: 'eu-central-1a', CidrBlock: '100.64.0.0/27' });
+  expect(() => refuseFixedChanges(zone, new ObservedZone(zone, [vpc(), subnet]))).toThrow(reason);
+});
+
+test('nodes in two VPCs of one zone are never cleaned up as duplicates', () => {
+  const zone = checkedZone();
+  const resources = [
+    vpc(),
+    vpc({ id: 'vpc-2', vpcId: 'vpc-2' }),
+    worker(1, 'running'),
+    worker(2, 'running', { vpcId: 'vpc-2' }),
+  ];
+  expect(() => refuseFixedChanges(zone, new ObservedZone(zone, resources))).toThrow('has nodes in vpc-1 and vpc-2');
+});
