@@ -12,14 +12,23 @@ const folders = [
   '/usr/sbin',
 ];
 
-const documents = {
+/** The judges that are not found by their own name. */
+const paths = {
   'hcloud-openapi.json': process.env.TALOSKIT_TEST_HCLOUD_OPENAPI ?? resolve('../shared/data/hcloud-openapi.json'),
+  'node-oldest': join(judgesHome, 'node-oldest/bin/node'),
+  'node-current': join(judgesHome, 'node-current/bin/node'),
 };
 
+const remedies = {
+  'hcloud-openapi.json':
+    'save https://docs.hetzner.cloud/cloud.spec.json and set TALOSKIT_TEST_HCLOUD_OPENAPI to its path',
+  'root on Linux': 'run it as root where network namespaces and /dev/net/tun are allowed, such as in a virtual machine',
+};
+
+const remedy = (name) => remedies[name] ?? 'run tools/install-judges.sh';
+
 const find = (name) =>
-  (name in documents ? [documents[name]] : folders.map((folder) => join(folder, name))).find((path) =>
-    existsSync(path),
-  );
+  (name in paths ? [paths[name]] : folders.map((folder) => join(folder, name))).find((path) => existsSync(path));
 
 /** The path of an outside program, or of `hcloud-openapi.json`. Use it inside `describeWithJudges`. */
 export function judge(name: string): string {
@@ -27,11 +36,6 @@ export function judge(name: string): string {
   if (!path) throw new Error(`${name} is missing: ${remedy(name)}`);
   return path;
 }
-
-const remedy = (name) =>
-  name in documents
-    ? 'save https://docs.hetzner.cloud/cloud.spec.json and set TALOSKIT_TEST_HCLOUD_OPENAPI to its path'
-    : 'run tools/install-judges.sh';
 
 /** A `describe` that needs outside judges. Without them it is skipped, except under .ci/run, where it fails. */
 export function describeWithJudges(names: string[], title: string, body: () => void) {

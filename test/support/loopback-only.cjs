@@ -18,12 +18,15 @@ if (!net.Socket.prototype[guarded]) {
 }
 
 if (!process.env.NODE_OPTIONS?.includes(__filename)) {
+  // For the packaging tests' npm, which has to reach its registry.
+  const forNpm = Object.entries(process.env).filter(([name]) => /^NODE_OPTIONS$|_proxy$/i.test(name));
   for (const name of Object.keys(process.env)) {
     if (/^(HCLOUD_|AWS_|VAULT_|TALOSKIT_(?!JUDGES|TEST_)|TALOSCONFIG$|KUBECONFIG$)|_proxy$/i.test(name)) {
       delete process.env[name];
     }
   }
   Object.assign(process.env, {
+    TALOSKIT_TEST_NPM_ENV: JSON.stringify(Object.fromEntries(forNpm)),
     AWS_EC2_METADATA_DISABLED: 'true',
     AWS_CONFIG_FILE: '/dev/null',
     AWS_SHARED_CREDENTIALS_FILE: '/dev/null',
