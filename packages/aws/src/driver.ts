@@ -53,7 +53,9 @@ function awsDriver(settings: AwsOptions): CloudDriver {
       const regions = locationsWith(options.locations).map((location) => connect(location).region);
       const lists = regions.map(async (region) => {
         const items = (await listAll(region, options)).map((item) =>
-          item.kind === 'server' && options.assumeRetiring?.includes(item.name) ? { ...item, tags: { ...item.tags, ...RETIRING } } : item,
+          item.kind === 'server' && options.assumeRetiring?.includes(item.name)
+            ? { ...item, tags: { ...item.tags, ...RETIRING } }
+            : item,
         );
         return observedZones(region.api.region, items);
       });

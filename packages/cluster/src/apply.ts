@@ -4,6 +4,7 @@ import { generateSecrets, type SecretsBundle } from '@taloskit/talos-config';
 import { cachedRenderer } from './configs.js';
 import { checkSecrets, observe, open, type Context } from './context.js';
 import { costOf, describePlan, look, type ClusterPlan, type PlanOptions } from './plan.js';
+import { RECORDED_VERSION_ID } from './record.js';
 import type { ClusterSource } from './spec/source.js';
 import { survey, type Survey, type SurveyInput } from './survey.js';
 
@@ -24,7 +25,9 @@ export interface ApplyResult {
 }
 
 /** What `replace` and `etcd restore` add to an apply. */
-export interface Repair extends Pick<SurveyInput, 'marks' | 'restore'> {
+export interface Repair extends Pick<SurveyInput, 'restore'> {
+  /** Servers to mark for replacement. */
+  readonly marks?: readonly string[];
   /** Throws if the repair must not start. */
   readonly check?: (found: Survey) => void;
 }
@@ -38,7 +41,7 @@ export async function converge(context: Context, options: ApplyOptions, repair: 
   const { definition, local, call } = context;
   const cluster = definition.spec.name;
   const render = cachedRenderer(definition);
-  const { observation, stored } = await look(context, call);
+  const { observation, stored } = await look(context, { ...call, assumeRetiring: repair.marks });
   let secrets = stored ?? (await generateSecrets());
   const [first, cost] = await Promise.all([
     survey(context, { ...options, ...repair, observation, secrets, render }, call),
@@ -57,7 +60,7 @@ export async function converge(context: Context, options: ApplyOptions, repair: 
   await approve(describe(first));
   return withLock(lockStoresOf(observation), call, async (locked) => {
     secrets = await keepSecrets(context, secrets, stored, locked);
-    for (const { server } of first.marked) {
+    for (const server of observation.inventory.servers.filter(({ name }) => repair.marks?.includes(name))) {
       await definition.drivers.find(({ provider }) => provider === server.provider)?.retireServer(server, locked);
     }
     if (repair.restore) await first.fleet?.snapshots?.setAwaitingRestore(repair.restore);
@@ -116,7 +119,7 @@ function allowed(found: Survey, { disruptive = true }: ApplyOptions): Survey {
     phase.filter((step) => {
       const isHeld =
         changesOf([step]).some(isDisruptive) || (step.after ?? []).some((id) => held.has(id) && id !== 'manifests');
-      if (isHeld || (step.change.id === 'recorded version' && held.size > 0)) held.add(step.change.id);
+      if (isHeld || (step.change.id === RECORDED_VERSION_ID && held.size > 0)) held.add(step.change.id);
       return !held.has(step.change.id);
     }),
   );
@@ -148,7 +151,7 @@ function approver({ confirm }: ApplyOptions): (plan: ClusterPlan) => Promise<voi
     // A server made in this run holds nothing yet, so it may be restarted unasked.
     const isNew = (change: Change) =>
       isDisruptive(change) && !seen?.has(change.id) && !seen?.has(`server/${change.name}`);
-    if (!confirm || (seen && !plan.changes.some(isNew))) return;
+    if (!confirm || plan.changes.length === 0 || (seen && !plan.changes.some(isNew))) return;
     if (!(await confirm(plan))) throw declined();
     const ids = plan.changes.flatMap(({ id, action }) => (id.startsWith('server/') && action !== 'create' ? [] : id));
     seen = new Set([...(seen ?? []), ...ids]);

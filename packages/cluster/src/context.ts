@@ -1,5 +1,12 @@
 import { isIPv4 } from 'node:net';
-import { TaloskitError, checkFingerprint, observeClouds, type CallOptions, type Observation } from '@taloskit/core';
+import {
+  TaloskitError,
+  checkFingerprint,
+  observeClouds,
+  type CallOptions,
+  type Observation,
+  type ObserveOptions,
+} from '@taloskit/core';
 import { secretsFingerprint, type SecretsBundle } from '@taloskit/talos-config';
 import { checkRehearsal, environmentOf, type Environment, type EnvironmentOptions } from './environment.js';
 import { localOf, type Local } from './local.js';
@@ -33,7 +40,7 @@ export function dnsNameOf({ spec: { endpoint } }: Definition): string | undefine
   return endpoint === undefined || isIPv4(endpoint) ? undefined : endpoint;
 }
 
-export function observe({ definition, environment }: Context, options: CallOptions): Promise<Observation> {
+export function observe({ definition, environment }: Context, options: ObserveOptions): Promise<Observation> {
   checkRehearsal(environment, definition.drivers);
   const mayKeepDns = dnsNameOf(definition) !== undefined && environment.hcloud.token !== undefined;
   const drivers = definition.drivers.filter(

@@ -1,4 +1,12 @@
-import { changesOf, unique, type CallOptions, type Change, type CostEstimate, type Observation } from '@taloskit/core';
+import {
+  changesOf,
+  unique,
+  type CallOptions,
+  type Change,
+  type CostEstimate,
+  type Observation,
+  type ObserveOptions,
+} from '@taloskit/core';
 import type { UnknownNode } from '@taloskit/talos-apply';
 import { generateSecrets, secretsFingerprint, type SecretsBundle } from '@taloskit/talos-config';
 import { fragilities } from './advice.js';
@@ -37,7 +45,7 @@ export async function plan(source: ClusterSource, options: PlanOptions = {}): Pr
 }
 
 /** Observes the clouds and reads the store, and throws unless the two belong together. */
-export async function look(context: Context, options: CallOptions) {
+export async function look(context: Context, options: ObserveOptions) {
   const { local, definition } = context;
   const [observation, stored] = await Promise.all([observe(context, options), local.store.read(options)]);
   checkSecrets(context, observation, stored);

@@ -1,5 +1,5 @@
 import { stat } from 'node:fs/promises';
-import { TaloskitError, nearestName, writePrivateFile } from '@taloskit/core';
+import { TaloskitError, hasCode, nearestName, writePrivateFile } from '@taloskit/core';
 import { converge, type ApplyOptions, type ApplyResult } from './apply.js';
 import { observeExisting, open, type ClusterOptions } from './context.js';
 import { withFleet } from './inspect.js';
@@ -35,7 +35,7 @@ export async function replace(source: ClusterSource, name: string, options: Repa
       hint: 'Replace the control planes that are down first. If most are lost, use `taloskit etcd restore`.',
     });
   };
-  return converge(context, options, { marks: () => [name], check });
+  return converge(context, options, { marks: [name], check });
 }
 
 /** Writes an etcd snapshot with its hash checked, in the form that talosctl and etcdutl read. */
@@ -83,12 +83,19 @@ export async function etcdRestore(
       },
     );
   }
-  const controlPlanes = context.definition.pools.flatMap(({ nodes }) =>
-    nodes.filter(({ role }) => role === 'control-plane'),
-  );
+  const restore = await talos.readSnapshot(file, secrets);
+  const silent = withFleet(context, async ({ fleet, existing }) => {
+    const only = existing.filter(({ role }) => role === 'control-plane');
+    const { nodes } = await talos.observeFleet(fleet, { ...context.call, only });
+    return [...nodes].flatMap(([name, { reachable }]) => (reachable ? [] : name));
+  });
   return converge(context, options, {
-    restore: await talos.readSnapshot(file, secrets),
-    marks: ({ nodes }) => controlPlanes.map(({ name }) => name).filter((name) => nodes.get(name)?.reachable === false),
+    restore,
+    // After a destroy there is no cluster to ask, and the restore makes a new one.
+    marks: await silent.catch((error: unknown) => {
+      if (!hasCode(error, 'not-found')) throw error;
+      return [];
+    }),
     check({ state }) {
       if (!state?.members) return;
       throw new TaloskitError('etcd has quorum, and a restore would throw away all that happened since the snapshot.', {

@@ -143,6 +143,8 @@ export interface LockStore {
 export interface ObserveOptions extends CallOptions {
   /** Where to look besides the spec's locations: those of the record. */
   readonly locations?: readonly string[];
+  /** Servers to see as if they were retiring, so that a replacement is checked before anything is marked. */
+  readonly assumeRetiring?: readonly string[];
 }
 
 /** Every write can be repeated, and returns once its effect is complete. */

@@ -1,7 +1,15 @@
 // One cluster's drivers, taken together.
 import { isDeepStrictEqual } from 'node:util';
 import { change, type Change } from './changes.js';
-import type { CloudDriver, CloudView, DestroyOptions, DestroyPlan, DriverPlan, Inventory } from './cloud-contract.js';
+import type {
+  CloudDriver,
+  CloudView,
+  DestroyOptions,
+  DestroyPlan,
+  DriverPlan,
+  Inventory,
+  ObserveOptions,
+} from './cloud-contract.js';
 import { runSteps, type Step } from './graph.js';
 import { withLock } from './lock.js';
 import type { CallOptions } from './progress.js';
@@ -25,7 +33,7 @@ export const RECORD_CHANGE_ID = 'cluster record';
  */
 export async function observeClouds(
   { drivers, dormant = [] }: { drivers: readonly CloudDriver[]; dormant?: readonly CloudDriver[] },
-  options: CallOptions,
+  options: Omit<ObserveOptions, 'locations'>,
 ): Promise<Observation> {
   const seen = new Map<CloudDriver, Observation['clouds'][number]>();
   const look = async (driver: CloudDriver, locations: readonly string[]) => {
@@ -98,7 +106,7 @@ export async function planDestruction(
 ): Promise<DestroyPlan & Destruction> {
   const plans = await Promise.all(clouds.map(({ view }) => view.planDestroy(options)));
   // A network holds the record, which is the only trace of regions that the spec no longer has.
-  const holdsRecord = ({ change }: Step) => ['network', 'VPC'].includes(change.kind);
+  const holdsRecord = ({ change }: Step) => change.kind === 'network';
   const all = plans.flatMap(({ steps }) => steps);
   const others = all.filter((step) => !holdsRecord(step)).map(({ change }) => change.id);
   const steps = all.map((step) => (holdsRecord(step) ? { ...step, after: [...(step.after ?? []), ...others] } : step));

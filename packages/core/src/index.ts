@@ -42,7 +42,7 @@ export {
 } from './errors.js';
 export { MEBIBYTE, fileError, readTextFile, writePrivateFile } from './files.js';
 export { UnfinishedError, abridge, changesOf, inStages, runSteps, type Step } from './graph.js';
-export { LABELS, LABEL_VALUE, ownerLabels, type Labels } from './labels.js';
+export { LABELS, LABEL_VALUE, RETIRING, ownerLabels, type Labels } from './labels.js';
 export { withLock } from './lock.js';
 export type { CallOptions, ProgressEvent } from './progress.js';
 export { checkFingerprint, latestRecord, recordFor, recordLocations, revised } from './record-rules.js';

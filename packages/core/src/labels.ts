@@ -11,6 +11,8 @@ export const LABELS = {
   retiring: 'taloskit/retiring',
 } as const;
 
+export const RETIRING: Labels = { [LABELS.retiring]: 'true' };
+
 export function ownerLabels(owner: { cluster: string; role: string; zone?: string; pool?: string }): Labels {
   return {
     [LABELS.cluster]: owner.cluster,

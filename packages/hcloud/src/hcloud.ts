@@ -1,4 +1,4 @@
-import { FINGERPRINT_LABEL, LABELS, createCloud, parseVersion } from '@taloskit/core';
+import { FINGERPRINT_LABEL, LABELS, RETIRING, createCloud, parseVersion } from '@taloskit/core';
 import type { Cloud, CloudDriver, Server } from '@taloskit/core';
 import { installerImage, schematicFor, schematicId } from '@taloskit/image-factory';
 import { Actions } from './actions.js';
@@ -44,9 +44,18 @@ function createDriver(settings: Settings): CloudDriver {
       zones.map((desired) => ({ desired, servers: [] })),
       installer,
     ),
-    // One list covers all of a project's locations.
-    observe: async (options) => viewOf(stateOf(zones, await listOwned(project, options)), session),
     lockStores: () => locks,
+
+    // One list covers all of a project's locations.
+    async observe(options) {
+      const owned = await listOwned(project, options);
+      const servers = owned.servers.map((server) =>
+        options.assumeRetiring?.includes(server.name)
+          ? { ...server, labels: { ...server.labels, ...RETIRING } }
+          : server,
+      );
+      return viewOf(stateOf(zones, { ...owned, servers }), session);
+    },
 
     async findCluster(fingerprint, options) {
       const [network] = await api.list('networks', { label_selector: `${FINGERPRINT_LABEL}=${fingerprint}` }, options);
@@ -61,7 +70,7 @@ function createDriver(settings: Settings): CloudDriver {
 
     async retireServer(server, options) {
       const live = await api.find<LiveServer>(`/servers/${server.id}`, 'server', options);
-      if (live) await project.converge('servers', live, (it) => labelFixes(it, { [LABELS.retiring]: 'true' }), options);
+      if (live) await project.converge('servers', live, (it) => labelFixes(it, RETIRING), options);
     },
 
     deleteServer: (server, options) => project.remove('servers', target(server), options),

@@ -63,10 +63,18 @@ export interface ImageFactory {
   readonly url: string;
   /** Undefined where the factory would answer with an error. */
   image(url: string): DiskImage | undefined;
+  /** Whether an installer can be built for this schematic id. */
+  knows(schematic: string): boolean;
   close(): Promise<void>;
 }
 
 const IMAGE_PATH = /^\/image\/(\w+)\/([^/]+)\/(\w+)-(amd64|arm64)\.raw(?:\.(xz|gz|zst))?$/;
+
+/** Extension names are only resolved when an image is built. */
+function isBuildable(known: Schematic | undefined): boolean {
+  const extensions = known?.customization?.systemExtensions?.officialExtensions ?? [];
+  return known !== undefined && extensions.every((name) => EXTENSIONS.includes(name));
+}
 
 export async function startImageFactory(traffic: Traffic): Promise<ImageFactory> {
   const schematics = new Map<string, Schematic>([[EMPTY_SCHEMATIC, {}]]);
@@ -112,16 +120,13 @@ export async function startImageFactory(traffic: Traffic): Promise<ImageFactory>
   const service = await serveHttp(handle);
   return {
     ...service,
+    knows: (id) => isBuildable(schematics.get(id)),
     image(url) {
       const origin = [service.url, 'https://factory.talos.dev'].find((each) => url.startsWith(`${each}/`));
       const match = origin && IMAGE_PATH.exec(url.slice(origin.length));
       if (!match) return undefined;
       const [, id = '', version = '', platform = '', architecture = '', compression] = match;
-      const known = schematics.get(id);
-      // Extension names are only resolved when an image is built.
-      const extensions = known?.customization?.systemExtensions?.officialExtensions ?? [];
-      const builds =
-        known && OFFERED_VERSIONS.includes(tag(version)) && extensions.every((e) => EXTENSIONS.includes(e));
+      const builds = isBuildable(schematics.get(id)) && OFFERED_VERSIONS.includes(tag(version));
       return builds ? { schematic: id, version: tag(version), platform, architecture, compression } : undefined;
     },
   };

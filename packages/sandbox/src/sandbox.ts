@@ -54,6 +54,7 @@ export async function startSandbox(options: SandboxOptions = {}): Promise<Sandbo
   const { aws: motoUrl, awsLagSeconds: lagSeconds } = options;
   const aws = motoUrl ? await startAws({ motoUrl, world, clock, traffic, lagSeconds }) : undefined;
   const factory = await startImageFactory(traffic);
+  world.useFactory((id) => factory.knows(id));
   const hetzner = await startHetzner({ clock, traffic, world, seed, factory, snapshots, settings, allowance });
   const dialer = await startDialService((target, socket) => world.connect(target, socket));
 

@@ -128,6 +128,11 @@ export class World implements HostWorld {
     if (!edges.some((edge) => edge.connect(target, socket, OPERATOR_ADDRESS))) socket.destroy();
   }
 
+  /** From now on, installers can be pulled only for the schematics that this Image Factory knows. */
+  useFactory(knows: (schematic: string) => boolean): void {
+    this.#realm.knowsSchematic = knows;
+  }
+
   close(): void {
     this.#realm.close();
   }

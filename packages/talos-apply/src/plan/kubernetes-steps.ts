@@ -1,4 +1,4 @@
-import { change, retry, waitFor, type CallOptions, type Change, type Step } from '@taloskit/core';
+import { change, retry, waitFor, type CallOptions, type Change, type ProgressEvent, type Step } from '@taloskit/core';
 import { askAny, nodeWait, type Fleet } from '../fleet.js';
 import { applyBootstrapManifests, applyManifests, cordonedByUs, nodeSettingChanges } from '../kubernetes/index.js';
 import { planBootstrapManifests, planManifests, syncNodeSettings } from '../kubernetes/index.js';
@@ -42,25 +42,23 @@ export async function bootstrapManifestSteps(
   { fleet, state }: PlanContext,
   isUpgrading: boolean,
   options: CallOptions,
-): Promise<Step[]> {
+) {
+  const notices: string[] = [];
+  const onProgress = (event: ProgressEvent) =>
+    event.type === 'notice' ? notices.push(event.message) : options.onProgress?.(event);
   const parts =
     state.kubeNodes && !isUpgrading
-      ? await planBootstrapManifests(await fleet.kube(options), await talosObjects(fleet, options), options)
+      ? await planBootstrapManifests(await fleet.kube(options), await talosObjects(fleet, options), {
+          ...options,
+          onProgress,
+        })
       : undefined;
-  if (!isUpgrading && !parts?.length) return [];
-  return [
-    {
-      change: change({
-        action: 'update',
-        kind: 'manifests',
-        name: 'of Talos',
-        summary: 'kube-proxy, CoreDNS, the CNI',
-      }),
-      parts,
-      run: async (stepOptions) =>
-        applyBootstrapManifests(await fleet.kube(stepOptions), await talosObjects(fleet, stepOptions), stepOptions),
-    },
-  ];
+  const step: Step = {
+    change: change({ action: 'update', kind: 'manifests', name: 'of Talos', summary: 'kube-proxy, CoreDNS, the CNI' }),
+    parts,
+    run: async (call) => applyBootstrapManifests(await fleet.kube(call), await talosObjects(fleet, call), call),
+  };
+  return { steps: isUpgrading || parts?.length ? [step] : [], notices };
 }
 
 /** Labels and taints, and the cordon of a run that was interrupted. */

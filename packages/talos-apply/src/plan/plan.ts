@@ -93,7 +93,7 @@ export async function planMachines(
       ...chunks(servers.routers, 1),
       ...(isDowngrade ? versionStages.toReversed() : versionStages).flat(),
       ...kubernetes,
-      talosManifests,
+      talosManifests.steps,
     ]),
     unknown: fleet.nodes.flatMap(({ name, zone }) => {
       const live = state.nodes.get(name);
@@ -101,6 +101,7 @@ export async function planMachines(
     }),
     notices: [
       ...manifests.notices,
+      ...talosManifests.notices,
       ...(state.members && !state.kubeNodes
         ? ['The Kubernetes API does not answer, so Nodes and manifests were not compared.']
         : []),

@@ -25,7 +25,9 @@ async function pull({ node, boot }: Pick<Call, 'node' | 'boot'>, image: string, 
   if (node.ephemeral.images.has(key)) return;
   await boot.sleep(DURATIONS.imagePull);
   if (!egressOf(node)) throw new Error(`failed to pull image "${image}": network is unreachable`);
-  if (node.realm.missingImages.has(image) || (image.includes('installer') && !releaseOf(image))) {
+  const release = releaseOf(image);
+  const isBuilt = release && (!release.schematic || node.realm.knowsSchematic(release.schematic));
+  if (node.realm.missingImages.has(image) || (image.includes('installer') && !isBuilt)) {
     throw new Refusal(status.NOT_FOUND, `failed to pull image "${image}": not found`);
   }
   node.ephemeral.images.add(key);
