@@ -1,0 +1,81 @@
+// Run in a folder of `scaledFiles`, with a sandbox's settings. Prints each entry point's CPU seconds as JSON.
+// Those of taloskit/cluster are left out: each command is one call to one of them.
+import { readFile } from 'node:fs/promises';
+import { apiEndpoints, loadYaml, rehearsalOf } from 'taloskit/core';
+import { hcloud } from 'taloskit/hcloud';
+import { schematicFor, schematicId } from 'taloskit/image-factory';
+import { kubeClient } from 'taloskit/kube-client';
+import { networkLayout } from 'taloskit/network-layout';
+import { networkZone } from 'taloskit/network-zone';
+import { nodePool } from 'taloskit/node-pool';
+import { fileStore, loadOrCreateSecrets, loadSecrets } from 'taloskit/secret-store';
+import { readManifests, talosApply } from 'taloskit/talos-apply';
+import { talosClient } from 'taloskit/talos-client';
+import * as config from 'taloskit/talos-config';
+import { VERSIONS } from './specs.js';
+
+const costs = {};
+async function time(name, call) {
+  const before = process.cpuUsage();
+  const result = await call();
+  const { user, system } = process.cpuUsage(before);
+  costs[name] = (user + system) / 1e6;
+  return result;
+}
+
+const { name: cluster, regions } = JSON.parse(await readFile('cluster.yaml', 'utf8'));
+const { talos } = VERSIONS;
+const { dial, timeScale } = rehearsalOf();
+const call = { dial, timeScale };
+
+const layout = await time('networkLayout', () => networkLayout({ size: 'md' }));
+const sites = await time('networkZone', () =>
+  Object.entries(regions).flatMap(([name, { id, location, zones }]) =>
+    Object.entries(zones).map(([number, machines]) => {
+      return { location, machines, zone: networkZone({ layout, region: { name, id }, zone: Number(number) }) };
+    }),
+  ),
+);
+const zones = await time('nodePool', () =>
+  sites.map(({ location, machines, zone }) => ({ location, pool: nodePool({ cluster, zone, ...machines }) })),
+);
+const pools = zones.map(({ pool }) => pool);
+const nodes = pools.flatMap((pool) => pool.nodes);
+
+const store = fileStore({ path: 'secrets.yaml' });
+await loadOrCreateSecrets(store);
+const secrets = await time('loadSecrets', () => loadSecrets(store));
+const extensions = nodes.map(({ name }) => `example/${name}`);
+await time('schematicId', () => schematicId(schematicFor({ extensions })));
+
+const read = (file) => loadYaml(file);
+const [large, other, objects] = await time('loadYaml', () =>
+  Promise.all(['large.yaml', 'other.yaml', 'objects.yaml'].map(read)),
+);
+const manifests = await time('readManifests', () => readManifests([objects]));
+const ofPool = { ...VERSIONS, secrets, cluster, endpoint: 'api.example.com', role: 'worker', patches: [large] };
+const base = (await time('poolConfig', () => config.poolConfig(ofPool))).reveal();
+const patched = (await time('patchConfig', () => config.patchConfig(base, [other]))).reveal();
+await time('checkConfig', () => config.checkConfig(patched));
+await time('diffConfigs', () => config.diffConfigs(base, patched));
+
+const cloud = await time('hcloud', () => hcloud({ cluster, talos, zones, dial }));
+const platforms = await time('hcloud().reserve', () => cloud.reserve(call));
+const configs = await time('talosConfig', () => config.talosConfig({ ...VERSIONS, secrets, pools, platforms }));
+const { servers, bootstrapRecord } = await time('hcloud().apply', () => cloud.apply(configs, call));
+await time('hcloud().plan', () => cloud.plan(configs, call));
+const ofMachines = { configs, secrets, servers, bootstrapRecord, manifests, ...call };
+await time('talosApply', () => talosApply(ofMachines));
+await time('talosApply (no-op)', () => talosApply(ofMachines));
+
+const endpoints = apiEndpoints(pools, platforms);
+const talosApi = talosClient({ endpoints, dial, credentials: config.talosCredentials(secrets) });
+await time('talosClient, a call per node', async () => {
+  for (const { address } of nodes) await talosApi.node(address).version();
+}).finally(() => talosApi.close());
+const kube = kubeClient({ endpoints, dial, credentials: config.kubernetesCredentials(secrets) });
+await time('kubeClient().nodes', () => kube.nodes()).finally(() => kube.close());
+
+await time('hcloud().destroy', () => cloud.destroy(call));
+
+console.log(JSON.stringify(costs));

@@ -1,0 +1,115 @@
+// The sandbox runs in this process and the CLI in its own, so that only the CLI's CPU and memory are counted.
+import { startSandbox } from 'taloskit/sandbox';
+import { inFolder, medians, taloskit } from './measure.js';
+import { NODES, hetznerSpec } from './specs.js';
+import { atLeast, atMost } from './targets.js';
+
+/** Slow enough that polling does not crowd out the sandbox, when it holds 1,000 nodes. */
+export const FAST_CLOCK = 0.02;
+const HOURLY_ALLOWANCE = 3600;
+
+export async function inSandbox(files, options, body) {
+  const sandbox = await startSandbox({ timeScale: FAST_CLOCK, ...options });
+  const requests = () => sandbox.traffic.calls.filter(({ service }) => service === 'hcloud').length;
+  try {
+    return await inFolder(files, (cwd) => {
+      const place = { cwd, env: sandbox.env, requests };
+      return body({ sandbox, place, run: (command, more) => taloskit(command, { ...place, ...more }) });
+    });
+  } finally {
+    await sandbox.close();
+  }
+}
+
+const withCluster = (size, options, body) => inSandbox({ 'cluster.yaml': hetznerSpec(size) }, options, body);
+
+export async function noOpPlan() {
+  const runs = {};
+  const checks = [];
+  for (const size of [NODES[100], NODES[1000]]) {
+    const { nodes, zones } = size;
+    const [plan] = await withCluster(size, {}, async ({ sandbox, run }) => {
+      await run('apply --yes');
+      sandbox.hcloud.rateLimit.remaining = HOURLY_ALLOWANCE;
+      return medians(3, async () => {
+        const result = await run('plan --json');
+        if (JSON.parse(result.stdout).unknown.length > 0) throw new Error('The plan did not read every node.');
+        return result;
+      });
+    });
+    runs[`taloskit plan, ${nodes} nodes`] = plan;
+    runs[`Terraform plan, ${nodes} nodes (counted, not run)`] = { requests: 14 * zones + nodes };
+    checks.push(atMost(`Hetzner requests, ${nodes} nodes`, plan.requests, 10 + Math.ceil((nodes + zones) / 50)));
+  }
+  const [small, large] = [100, 1000].map((nodes) => runs[`taloskit plan, ${nodes} nodes`]);
+  checks.push(
+    atMost('CPU, 1000 nodes', large.cpu, 10, ' s'),
+    atMost('Memory, 1000 nodes', large.megabytes, 400, ' MB'),
+    atMost('CPU, 1000 nodes against 100', large.cpu / small.cpu, 12, 'x'),
+  );
+  return { runs, checks };
+}
+
+/** Notes when each stage of a create is reached, in seconds from now. */
+function stopwatch({ traffic, clock, world }) {
+  const start = clock.now();
+  const times = {};
+  const now = () => clock.now() - start;
+  traffic.intercept = ({ operation }) => {
+    times['First request'] ??= now();
+    if (operation === 'POST /servers') times['Last server ordered'] = now();
+    if (operation.endsWith('/poweron')) times['Last server started'] = now();
+    if (operation === 'Bootstrap') times['Bootstrap sent'] ??= now();
+  };
+  const timer = setInterval(() => {
+    if (world.criticalPathSeconds() === undefined) times['Last node ready'] = now();
+  }, 200).unref();
+  return () => {
+    clearInterval(timer);
+    return Object.entries({ ...times, 'Command ends': now() }).sort(([, a], [, b]) => a - b);
+  };
+}
+
+export const create = (nodes) => () =>
+  withCluster(NODES[nodes], { timeScale: 1 }, async ({ sandbox, run }) => {
+    const stop = stopwatch(sandbox);
+    const apply = await run('apply --yes');
+    const stages = stop();
+    const chain = sandbox.world.criticalPathSeconds();
+    return {
+      runs: { [`taloskit apply, ${nodes} nodes`]: apply, [`Longest chain, ${nodes} nodes`]: { seconds: chain } },
+      checks: [
+        atMost('Time over the longest chain', (apply.seconds / chain - 1) * 100, 15, '%'),
+        ...(nodes === 100 ? [atMost('Hetzner requests', apply.requests, 600)] : []),
+      ],
+      tables: [[[`Create, ${nodes} nodes`, 'Seconds'], ...stages]],
+    };
+  });
+
+export function pacedCreate() {
+  const timeScale = 0.05;
+  const options = { timeScale, hcloud: { allowance: HOURLY_ALLOWANCE / 2 } };
+  return withCluster(NODES[1000], options, async ({ sandbox, run }) => {
+    let refused = 0;
+    sandbox.hcloud.onExchange(({ status }) => void (refused += Number(status === 429)));
+    const apply = await run('apply --yes');
+    const [, needed, minutes, seconds] =
+      /about (\d+) are needed.*take about (?:(\d+)m)?(?:(\d+)s)?/.exec(apply.stdout + apply.stderr) ?? [];
+    const forecast = Number(minutes ?? 0) + Number(seconds ?? 0) / 60;
+    return {
+      runs: { [`taloskit apply, 1000 nodes, time scale ${timeScale}`]: apply },
+      checks: [
+        atMost('Requests refused by the rate limit', refused, 0),
+        atLeast('Forecasts printed', needed ? 1 : 0, 1),
+        atLeast('Nodes ready', sandbox.world.nodes().filter(({ ready }) => ready).length, 1000),
+      ],
+      tables: [
+        [
+          ['Paced create', 'Requests', 'Simulated minutes'],
+          ['Forecast', Number(needed), forecast],
+          ['Measured, to a healthy cluster', apply.requests, apply.seconds / timeScale / 60],
+        ],
+      ],
+    };
+  });
+}
