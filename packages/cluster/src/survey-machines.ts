@@ -26,7 +26,7 @@ export async function surveyMachines(
       (await clouds.plan({ observation: await observe(context, call), liveVersion }, call)).steps;
     const machineRange = ipaddr.IPv4.parseCIDR(definition.pools[0]?.zone.layout.machines ?? '');
     const { extensions, kernelArgs } = definition.spec.talos;
-    const { repair, settle, roll, unknown, notices } = await planMachines(
+    const { repair, settle, shrink, roll, unknown, notices } = await planMachines(
       fleet,
       state,
       {
@@ -50,6 +50,7 @@ export async function surveyMachines(
     const phases = [
       cloud.reserveSteps,
       ...(repair.length > 0 ? [[...cloud.steps, ...repair], settle] : [[...cloud.steps, ...settle]]),
+      shrink,
       await withSchematic(context, { roll, isNew: !isLive(observation) }, options),
       cloud.cleanup,
       recordVersionSteps(definition, clouds.keeper),

@@ -25,7 +25,9 @@ export interface MachinePlan {
   readonly repair: readonly Step[];
   /** Disrupts nothing: bootstrap, manifests, changes that need no reboot, and the wait for every node. */
   readonly settle: readonly Step[];
-  /** Everything that takes a working node or component down. It starts only from a settled cluster. */
+  /** Removes the nodes that the spec dropped. Like `roll`, it starts only from a settled cluster. */
+  readonly shrink: readonly Step[];
+  /** Everything else that takes a working node, router or component down. */
   readonly roll: readonly Step[];
   readonly unknown: readonly UnknownNode[];
   readonly notices: readonly string[];
@@ -87,8 +89,8 @@ export async function planMachines(
       ...staying.flatMap((node) => nodeObjectSteps(context, node, restarting.has(node.name))),
       ...staleNodeSteps(context),
     ],
+    shrink: inStages(rollout(context, servers.removals)),
     roll: inStages([
-      ...rollout(context, servers.removals),
       ...rollout(context, servers.remakes),
       ...chunks(servers.routers, 1),
       ...(isDowngrade ? versionStages.toReversed() : versionStages).flat(),
