@@ -1,5 +1,4 @@
 import { isIP, type Socket } from 'node:net';
-import { Readable, type Writable } from 'node:stream';
 import { checkServerIdentity, type SecureContext } from 'node:tls';
 import { ChannelCredentials, Client, Metadata, connectivityState, status, type StatusObject } from '@grpc/grpc-js';
 import { MEBIBYTE, formatHostPort, type HostPort } from '@taloskit/core';
@@ -136,7 +135,8 @@ export class Connection {
       replies.push(reply);
       timer.refresh();
     });
-    Readable.from(rpc.requests).pipe<Writable>(call);
+    for (const request of rpc.requests) call.write(request);
+    call.end();
 
     return new Promise<Reply[] | Failure>((resolve) => {
       call.on('error', ({ code, details }: StatusObject) => {

@@ -13,20 +13,19 @@ function canonical(field: Field | undefined, value: Value): Value {
   if (field?.shape === 'scalar' && field.octal && typeof value === 'number') {
     return new Literal('integer', `0o${value.toString(8)}`);
   }
-  return isList(value) || isMapping(value) ? formsOf(value)(field) : value;
+  return isList(value) || isMapping(value) ? formsOf(field ?? UNTYPED, field)(value) : value;
 }
 
 const UNTYPED = {};
 
-// By value and then by field, as one empty value stands in for many fields.
-const formsOf = once((value: Mapping | readonly Value[]) => {
-  const formFor = once((_: object, field: Field | undefined): Value => {
+// By field and then by value, as one empty value stands in for many fields.
+const formsOf = once((_: object, field: Field | undefined) =>
+  once((value: Mapping | readonly Value[]): Value => {
     const item = field && 'item' in field ? field.item : undefined;
     if (isList(value)) return value.map((element) => canonical(item, element));
     return Object.fromEntries(field?.shape === 'struct' ? members(field, value) : sorted(entriesOf(value), item));
-  });
-  return (field: Field | undefined) => formFor(field ?? UNTYPED, field);
-});
+  }),
+);
 
 function sorted(entries: [string, Value][], item?: Field): [string, Value][] {
   return entries.sort(([a], [b]) => (a < b ? -1 : 1)).map(([key, value]) => [key, canonical(item, value)]);

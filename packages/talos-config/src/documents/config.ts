@@ -33,10 +33,14 @@ export function splitPath(path: string): [id: string, inner: string] {
   return /^[A-Z]/.test(path) ? [path.slice(0, dot), path.slice(dot + 1)] : [MAIN, path];
 }
 
+const splitPaths = new Map<string, ReturnType<typeof splitPath>>();
+
 /** The value at the first of the paths that is set. */
 export function setting(config: Config, ...paths: readonly string[]): Value | undefined {
-  for (const [id, inner] of paths.map(splitPath)) {
-    const value = valueAt(config.get(id)?.body, inner);
+  for (const path of paths) {
+    let parts = splitPaths.get(path);
+    if (!parts) splitPaths.set(path, (parts = splitPath(path)));
+    const value = valueAt(config.get(parts[0])?.body, parts[1]);
     if (value !== undefined) return value;
   }
   return undefined;

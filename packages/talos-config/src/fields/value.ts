@@ -43,8 +43,15 @@ export function entriesOf(value: Value | undefined): [string, Value][] {
   return Object.entries(asMapping(value)).filter((entry): entry is [string, Value] => entry[1] !== undefined);
 }
 
+// Paths are written in the source, so they are few; each is looked up in every node's config.
+const keysByPath = new Map<string, readonly string[]>();
+
 export function valueAt(root: Value | undefined, path: string): Value | undefined {
-  return path.split('.').reduce((value, key) => own(asMapping(value), key), root);
+  let keys = keysByPath.get(path);
+  if (!keys) keysByPath.set(path, (keys = path.split('.')));
+  let value = root;
+  for (const key of keys) value = isMapping(value) ? own(value, key) : undefined;
+  return value;
 }
 
 /** Remembers the result for each first argument, by identity, for as long as that object lives. */
