@@ -11,7 +11,7 @@ import { atLeast, atMost } from './targets.js';
 const WORKERS = 47;
 const PLANS = 3;
 
-async function onMoto(files, body) {
+export async function onMoto(files, body) {
   const moto = await startMoto({ command: peer('moto/bin/moto_server') });
   let count = 0;
   const proxy = createServer((incoming, outgoing) => {
@@ -40,7 +40,7 @@ async function lifeCycle(run, [apply, plan, destroy]) {
   return { create: created, plan: planned, destroy: await run(destroy) };
 }
 
-export function ownZone() {
+function ownZone() {
   const zone = {
     controlPlanes: { type: 't3.medium', count: 3 },
     workers: { web: { type: 't3.medium', count: WORKERS } },

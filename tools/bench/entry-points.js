@@ -1,6 +1,6 @@
-// Run in a folder of `scaledFiles`, with a sandbox's settings. Prints each entry point's CPU seconds as JSON.
+// Run in a folder of `scaledFiles`, with a sandbox's settings and moto's. Prints each entry point's CPU seconds as JSON.
 // Those of taloskit/cluster are left out: each command is one call to one of them.
-import { readFile } from 'node:fs/promises';
+import { aws } from 'taloskit/aws';
 import { apiEndpoints, loadYaml, rehearsalOf } from 'taloskit/core';
 import { hcloud } from 'taloskit/hcloud';
 import { schematicFor, schematicId } from 'taloskit/image-factory';
@@ -23,7 +23,7 @@ async function time(name, call) {
   return result;
 }
 
-const { name: cluster, regions } = JSON.parse(await readFile('cluster.yaml', 'utf8'));
+const { name: cluster, regions } = (await loadYaml('cluster.yaml')).values()[0];
 const { talos } = VERSIONS;
 const { dial, timeScale } = rehearsalOf();
 const call = { dial, timeScale };
@@ -77,5 +77,16 @@ const kube = kubeClient({ endpoints, dial, credentials: config.kubernetesCredent
 await time('kubeClient().nodes', () => kube.nodes()).finally(() => kube.close());
 
 await time('hcloud().destroy', () => cloud.destroy(call));
+
+// Only the plan of a create, as moto needs many minutes to launch and list a thousand instances.
+const awsZones = sites.map(({ machines, zone }) => {
+  const retyped = JSON.parse(JSON.stringify(machines), (key, value) => (key === 'type' ? 't3.medium' : value));
+  return { location: 'eu-central-1', pool: nodePool({ cluster, zone, ...retyped }) };
+});
+const amazon = await time('aws', () => aws({ cluster, talos, zones: awsZones }));
+const standIns = await time('aws().platforms', () => amazon.platforms());
+const awsPools = awsZones.map(({ pool }) => pool);
+const awsConfigs = config.talosConfig({ ...VERSIONS, secrets, pools: awsPools, platforms: standIns });
+await time('aws().plan (create)', () => amazon.plan(awsConfigs));
 
 console.log(JSON.stringify(costs));

@@ -1,6 +1,8 @@
 // Every command and entry point at three sizes, to catch what grows faster than its input.
 import { readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
+import { parse, stringify } from 'yaml';
+import { onMoto } from './aws.js';
 import { inSandbox } from './hetzner.js';
 import { node } from './measure.js';
 import { scaledFiles } from './specs.js';
@@ -56,9 +58,9 @@ export const commands = () =>
     await time('watch (one round)', 'watch --interval 1h', { stopAt: /"Ready"/ });
 
     const file = join(place.cwd, 'cluster.yaml');
-    const spec = JSON.parse(await readFile(file, 'utf8'));
+    const spec = parse(await readFile(file, 'utf8'));
     const patches = { all: [{ machine: { sysctls: { 'vm.max_map_count': '262144' } } }] };
-    await writeFile(file, JSON.stringify({ ...spec, patches }));
+    await writeFile(file, stringify({ ...spec, patches }));
     await time('plan (every config changed)', 'plan', { status: 2 });
     await time('apply (every config changed)', 'apply --yes');
 
@@ -74,6 +76,7 @@ export const commands = () =>
 
 export const libraries = () =>
   atEachScale('Entry point', async ({ place }) => {
-    const { stdout } = await node([join(import.meta.dirname, 'entry-points.js')], place);
+    const script = join(import.meta.dirname, 'entry-points.js');
+    const { stdout } = await onMoto({}, ({ env }) => node([script], { ...place, env: { ...place.env, ...env } }));
     return JSON.parse(stdout);
   });

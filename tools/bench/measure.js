@@ -6,6 +6,7 @@ import { mkdtemp, readFile, rm, writeFile } from 'node:fs/promises';
 import { homedir, tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
+import { stringify } from 'yaml';
 
 const root = join(import.meta.dirname, '../..');
 const peers =
@@ -19,12 +20,12 @@ export function peer(path) {
   return join(peers, path);
 }
 
-/** Runs `body` in a scratch folder that holds `files`. Objects are written as JSON, which is YAML too. */
+/** Runs `body` in a scratch folder that holds `files`. Objects are written as YAML. */
 export async function inFolder(files, body) {
   const cwd = await mkdtemp(join(tmpdir(), 'taloskit-bench-'));
   try {
     for (const [name, content] of Object.entries(files)) {
-      await writeFile(join(cwd, name), typeof content === 'string' ? content : JSON.stringify(content, undefined, 1));
+      await writeFile(join(cwd, name), typeof content === 'string' ? content : stringify(content));
     }
     return await body(cwd);
   } finally {
@@ -65,7 +66,8 @@ export function node(args, options) {
   return measure([process.execPath, ...args], { ...options, env: { NODE_OPTIONS: LOOPBACK_ONLY, ...options.env } });
 }
 
-export const taloskit = (command, options) => node([CLI, ...command.split(' ')], options);
+// Without the `--`, Node takes the sandbox's --env-file for its own.
+export const taloskit = (command, options) => node(['--', CLI, ...command.split(' ')], options);
 
 /** The median of each figure, for each of the runs. They take turns, so that a change in load meets them all. */
 export async function medians(times, ...runs) {
