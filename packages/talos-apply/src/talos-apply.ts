@@ -40,7 +40,7 @@ export interface TalosApplyResult {
 
 /** Brings machines to their configs and versions: waits, bootstraps once, applies, upgrades, and checks health. */
 export async function talosApply(options: TalosApplyOptions): Promise<TalosApplyResult> {
-  const { signal, onProgress, timeScale, servers = [] } = options;
+  const { signal, onProgress, timeScale, servers = [], upgrade = 'configs' in options } = options;
   const call = { signal, onProgress, timeScale };
   const { nodes: targets, ...access } =
     'configs' in options
@@ -72,7 +72,7 @@ export async function talosApply(options: TalosApplyOptions): Promise<TalosApply
       const { repair, settle, roll } = await planMachines(
         fleet,
         state,
-        { ...options, targets, record, machineIds },
+        { ...options, upgrade, targets, record, machineIds },
         call,
       );
       return [repair, settle, roll].find((phase) => phase.length > 0) ?? [];

@@ -24,7 +24,10 @@ export function runsInstaller(running: RunningImage, installer: string): boolean
 
 /** The same installer with the node's own extensions, where it names none. */
 export function keepingExtensions(installer: string, running: RunningImage): string {
-  return installer.replace(EMPTY_SCHEMATIC_ID, running.schematicId);
+  if (running.schematicId === EMPTY_SCHEMATIC_ID) return installer;
+  return installer
+    .replace(EMPTY_SCHEMATIC_ID, running.schematicId)
+    .replace('ghcr.io/siderolabs/installer:', `factory.talos.dev/installer/${running.schematicId}:`);
 }
 
 /** Upgrades one node and reads the result back. Talos's lifecycle API checks nothing itself, so the gate is ours. */

@@ -45,20 +45,13 @@ export function driftOf(node: TargetNode, live: LiveNode, settings: PlanSettings
     (name) => images[name] && liveImages[name] && tagOf(images[name]) !== tagOf(liveImages[name]),
   );
   const pinned = moving.length > 0 ? withImageTags(wanted, tagsOf(liveImages)) : wanted;
+  const drift = { node, liveImages, config: configDrift(node, live, pinned) };
+  if (settings.upgrade === false) return { ...drift, newImages: {} };
+  const image = settings.removeExtensions ? installer : installer && keepingExtensions(installer, live);
   return {
-    node,
-    liveImages,
+    ...drift,
     newImages: Object.fromEntries(moving.map((name) => [name, images[name]])),
-    config: configDrift(node, live, pinned),
-    talos:
-      installer === undefined
-        ? undefined
-        : talosDrift(
-            node,
-            live,
-            settings.removeExtensions ? installer : keepingExtensions(installer, live),
-            liveImages,
-          ),
+    talos: image ? talosDrift(node, live, image, liveImages) : undefined,
   };
 }
 

@@ -37,6 +37,11 @@ export interface PlanSettings {
   readonly allowDataLoss?: boolean;
   /** How many workers are changed at once. Default: a tenth of them, rounded up. */
   readonly workerBatch?: number;
+  /**
+   * Whether Talos and Kubernetes follow the config's installer and image tags. Default: true, except for machines made
+   * elsewhere, whose config files often keep the tags that they were first generated with.
+   */
+  readonly upgrade?: boolean;
   /** Let an installer that names no extensions take a node's extensions away. Default: false. */
   readonly removeExtensions?: boolean;
 }
