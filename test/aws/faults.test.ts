@@ -90,9 +90,8 @@ describeWithJudges(['moto_server'], 'AWS when things go wrong', () => {
           killer.abort();
           return 'lost-reply';
         };
-        const outcome = await deploy(zones, { call: { ...fast, signal: killer.signal } })
-          [command]()
-          .catch((error) => error);
+        const cluster = deploy(zones, { call: { ...fast, signal: killer.signal } });
+        const outcome = await cluster[command]().catch((error) => error);
         if (!killer.signal.aborted) return expect(outcome).not.toBeInstanceOf(Error);
         kills++;
       }

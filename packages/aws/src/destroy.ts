@@ -6,7 +6,7 @@ import { sendRemoval } from './removal.js';
 import { ec2, filters } from './requests.js';
 import { TAGS, fromPairs, ofKind, toPairs } from './resources.js';
 import type { Site } from './steps.js';
-import { planTeardown } from './teardown.js';
+import { planTeardown, removalId } from './teardown.js';
 
 /** The EBS CSI driver's, and the older in-tree driver's. */
 const CLAIM_TAGS = ['CSIVolumeName', 'kubernetes.io/created-for/pvc/name'];
@@ -30,16 +30,17 @@ export async function planDestroy(
   const inSpec = new Set(
     sites.filter(({ live }) => specLocations.includes(live.location)).map(({ live }) => live.name),
   );
-  const marks = volumes.flatMap(({ marks }) => marks);
-  const servers = teardown.steps.filter(({ change }) => change.kind === 'server');
+  const marks = groupBy(
+    volumes.flatMap(({ marks }) => marks),
+    ({ before }) => before,
+  );
   const networks = teardown.steps.filter(({ change }) => change.kind === 'network');
-  const ids = (steps: Step[]) => steps.map(({ change }) => change.id);
+  const marksBefore = ({ change }: Step) => (marks.get(change.id) ?? []).map(({ step }) => step);
   const contents = [
-    ...marks,
     ...teardown.steps
       .filter(({ change }) => change.kind !== 'network')
-      .map((step) => (step.change.kind === 'server' ? { ...step, after: ids(marks) } : step)),
-    ...volumes.flatMap(({ deletions }) => deletions).map((step) => ({ ...step, after: ids(servers) })),
+      .flatMap((step) => inStages([marksBefore(step), [step]])),
+    ...volumes.flatMap(({ deletions }) => deletions),
   ];
   return {
     // Only the record leads to regions outside the spec, so its last copy goes after everything there.
@@ -59,38 +60,42 @@ async function planVolumes(region: Region, sites: readonly Site[], options: Dest
   const ownedKey = `kubernetes.io/cluster/${cluster}`;
   const candidates = filters({ 'tag-key': [...CLAIM_TAGS, ownedKey, TAGS.usedBy] });
   const pages = await api.pages(ec2('DescribeVolumes', { Filters: candidates, MaxResults: 500 }), options);
-  const plan = { marks: [] as Step[], deletions: [] as Step[], leftovers: [] as string[] };
+  const plan = { marks: [] as { step: Step; before?: string }[], deletions: [] as Step[], leftovers: [] as string[] };
 
   for (const volume of pages.flatMap(({ Volumes = [] }) => Volumes)) {
     const { VolumeId: name = '', Size = 0, State, Attachments = [] } = volume;
     const tags = fromPairs(volume.Tags);
     const isMarked = tags[ownedKey] === 'owned' || tags[TAGS.usedBy] === cluster;
-    const isAttached = Attachments.some(({ InstanceId = '' }) => servers.has(InstanceId));
+    const holders = Attachments.flatMap(({ InstanceId: id = '' }) =>
+      servers.has(id) ? [removalId({ kind: 'server', id })] : [],
+    );
     const isElsewhere = Attachments.some(
       ({ InstanceId = '', State }) => State !== 'detached' && !servers.has(InstanceId),
     );
     const isGoing = State === 'deleting' || State === 'deleted' || Attachments.some((link) => link.DeleteOnTermination);
-    if (isGoing || isElsewhere || !(isMarked || isAttached)) continue;
+    if (isGoing || isElsewhere || !(isMarked || holders.length > 0)) continue;
 
     const summary = `${Size} GiB in ${volume.AvailabilityZone ?? api.region}`;
     if (!isMarked) {
       // Once its node is gone, nothing else would tie it to this cluster.
       const request = ec2('CreateTags', { Resources: [name], Tags: toPairs({ [TAGS.usedBy]: cluster }) });
-      plan.marks.push({
+      const step: Step = {
         change: change({ action: 'update', kind: 'volume', name, summary: `tag it ${TAGS.usedBy}=${cluster}` }),
         run: (options) => api.call(request, options),
-      });
+      };
+      plan.marks.push({ step, before: holders[0] });
     }
     if (options.deleteVolumes) {
       plan.deletions.push({
         change: change({
-          id: `delete/volume/${name}`,
+          id: removalId({ kind: 'volume', id: name }),
           action: 'delete',
           kind: 'volume',
           name,
           summary,
           impact: ['data-loss'],
         }),
+        after: holders,
         run: (options) => deleteVolume(region, volume, options),
       });
     } else {

@@ -5,7 +5,7 @@ import { ANYWHERE, covers, type Zone } from './zone.js';
 /** AWS's default quota, for each direction. */
 export const RULES_PER_GROUP = 60;
 
-export type GroupRole = 'control-plane' | 'worker' | 'router' | 'load-balancer';
+type GroupRole = 'control-plane' | 'worker' | 'router' | 'load-balancer';
 
 export interface Rule {
   /** "tcp", "udp", or "-1" for all traffic, which has no ports. */
@@ -84,25 +84,27 @@ function groupRules(
   }
 }
 
-/** People need the Kubernetes and Talos APIs; nodes need the Kubernetes API and trustd. */
+/** The allow-list opens the Kubernetes and Talos APIs. The cluster itself also reaches trustd. */
 function apiRules({ allowedSources }: Zone, peers: readonly Peer[], widened: boolean): Rule[] {
   const listed = (from: number, to?: number) =>
     open('tcp', allowedSources, from, to).map((rule) => ({ ...rule, listed: true }));
   const isListed = ({ range, reserved }: Peer) =>
     allowedSources.some((source) => source === ANYWHERE || (reserved && covers(source, range)));
-  const unlisted = peers.filter((peer) => !isListed(peer)).map(({ range }) => range);
   if (widened) {
+    const unlisted = peers.filter((peer) => !isListed(peer)).map(({ range }) => range);
     const own = open('tcp', unlisted, PORTS.kubernetes, PORTS.trustd);
     return [...listed(PORTS.kubernetes), ...listed(PORTS.talos, PORTS.trustd), ...own];
   }
+  // The cluster's rules stand even where the list covers them, so that editing the list changes only its own.
+  const own = peers.map(({ range }) => range);
   return [
     ...listed(PORTS.kubernetes),
     ...listed(PORTS.talos),
-    ...open('tcp', unlisted, PORTS.kubernetes),
     ...open(
       'tcp',
-      peers.map(({ range }) => range),
-      PORTS.trustd,
+      own.filter((range) => !allowedSources.includes(range)),
+      PORTS.kubernetes,
     ),
+    ...open('tcp', own, PORTS.talos, PORTS.trustd),
   ];
 }

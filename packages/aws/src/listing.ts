@@ -114,13 +114,13 @@ export async function listOwned<K extends Kind>(
     ...(kind === 'server' && names && names.length <= MOST_FILTER_VALUES && { [`tag:${TAGS.name}`]: names }),
   });
   const starts = names?.map((name) => balancerName(scope.cluster, name)) ?? [balancerPrefix(scope.cluster)];
-  const list = (): Promise<ResourceOf<Kind>[]> => {
+  const list = (kind: Kind): Promise<ResourceOf<Kind>[]> => {
     if (kind === 'load balancer') return listBalancers(scope, { starts, brief }, options);
     if (kind === 'target group') return listTargetGroups(scope, { starts, brief }, options);
-    return EC2_LISTERS[kind as Ec2Kind](scope.api, narrowed, options);
+    return EC2_LISTERS[kind](scope.api, narrowed, options);
   };
   // A balancer may go between the list and the questions about it.
-  const found = (await retry(list, { ...options, when: isNotFound })) as ResourceOf<K>[];
+  const found = (await retry(() => list(kind), { ...options, when: isNotFound })) as ResourceOf<K>[];
   return found.filter(({ tags, zone }) => tags[LABELS.cluster] === scope.cluster && zone !== '');
 }
 

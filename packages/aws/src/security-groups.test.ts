@@ -32,9 +32,10 @@ test('a private zone opens each port only to those who need it', () => {
       'tcp 50000 from 203.0.113.0/24',
       'tcp 6443 from 192.0.2.1/32',
       'tcp 6443 from 192.0.2.2/32',
-      'tcp 50001 from 192.0.2.1/32',
-      'tcp 50001 from 192.0.2.2/32',
-      'tcp 50001 from 203.0.113.3/32',
+      'tcp 6443 from 203.0.113.3/32',
+      'tcp 50000-50001 from 192.0.2.1/32',
+      'tcp 50000-50001 from 192.0.2.2/32',
+      'tcp 50000-50001 from 203.0.113.3/32',
       'tcp 80 from 0.0.0.0/0',
     ],
   });
@@ -46,10 +47,16 @@ test('by default a public zone opens the two APIs, and only on control planes', 
       'all from 10.2.11.0/24',
       'tcp 6443 from 0.0.0.0/0',
       'tcp 50000 from 0.0.0.0/0',
-      'tcp 50001 from 192.0.2.1/32',
+      'tcp 6443 from 192.0.2.1/32',
+      'tcp 50000-50001 from 192.0.2.1/32',
     ],
     worker: ['all from 10.2.11.0/24'],
   });
+});
+
+test('listing one of the cluster’s own addresses repeats no rule, which AWS would refuse', () => {
+  const rules = rulesOf({ allowedSources: ['192.0.2.1'] })['load-balancer'];
+  expect(rules.filter((rule) => rule === 'tcp 6443 from 192.0.2.1/32')).toHaveLength(1);
 });
 
 test('rules for hundreds of public nodes fit the quota', () => {

@@ -1,4 +1,4 @@
-import { LABELS, TaloskitError, type CallOptions, type Server } from '@taloskit/core';
+import { LABELS, RETIRING, TaloskitError, type CallOptions, type Server } from '@taloskit/core';
 import type { Catalogue } from './catalogue.js';
 import { mend } from './converge.js';
 import { isOutOfCapacity } from './errors.js';
@@ -18,7 +18,7 @@ async function current(region: Region, { id, name }: Server, options: CallOption
 export async function retireServer(region: Region, server: Server, options: CallOptions): Promise<void> {
   const live = await current(region, server, options);
   if (!live || isEnding(live)) return;
-  const request = ec2('CreateTags', { Resources: [live.id], Tags: toPairs({ [LABELS.retiring]: 'true' }) });
+  const request = ec2('CreateTags', { Resources: [live.id], Tags: toPairs(RETIRING) });
   const goal: Goal<'server'> = { ...live, fixes: ({ tags }) => fixIf(!(LABELS.retiring in tags), 'mark it', request) };
   await mend(region, { goal, live }, options);
 }

@@ -19,13 +19,16 @@ const STAGES: readonly (readonly Kind[])[] = [
 /** Free, and needed by whatever others have put in the VPC. */
 const SHARED: readonly Kind[] = ['network', 'subnet', 'gateway', 'route table', 'security group'];
 
+/** By id, since duplicates share a name. */
+export const removalId = ({ kind, id }: { kind: string; id: string }) => `delete/${kind}/${id}`;
+
 export function removalSteps(
   { live, region }: Site,
   { resources, first = [] }: { resources: readonly Resource[]; first?: readonly Step[] },
 ): Step[] {
   const step = (item: Resource): Step => ({
     change: change({
-      id: `delete/${item.kind}/${item.id}`,
+      id: removalId(item),
       action: 'delete',
       kind: item.kind,
       name: item.name,
