@@ -48,9 +48,13 @@ export function program(): Command {
     .description('Create and operate Talos Linux Kubernetes clusters on Hetzner Cloud and AWS.')
     .version(VERSION)
     .showHelpAfterError('Add --help for usage.')
+    .configureHelp({
+      subcommandTerm: (command) => `${command.name()} ${command.usage().replace(/\[options] ?/, '')}`.trim(),
+    })
+    .configureOutput({ outputError: (text, write) => write(text.replace(/^error:/, 'Error:')) })
     .addHelpText(
       'after',
-      '\nExample:\n  taloskit init && taloskit apply --sandbox\n\nExit status: 0 on success, 1 on an error, 2 from plan when there are changes.',
+      '\nExample:\n  taloskit init && taloskit apply --sandbox\n\nExit status: 0 on success, 1 on an error, 2 when plan finds changes.',
     );
 
   function add(
@@ -74,22 +78,23 @@ export function program(): Command {
       });
   }
 
+  root.commandsGroup('Offline:');
   add(
     root,
     'init [name]',
     'init',
-    ['Write a starter cluster file and its JSON Schema', 'init prod --provider both'],
+    ['Write a starter cluster file and its schema', 'init prod --provider both'],
     ['file'],
   ).addOption(new Option('--provider <cloud>', 'where it runs').choices(['hcloud', 'aws', 'both']).default('hcloud'));
   add(
     root,
     'validate',
     'validate',
-    ['Check the cluster file, its patches and its manifests, offline', 'validate -f prod.yaml'],
+    ['Check the cluster file, patches and manifests', 'validate -f prod.yaml'],
     ['file'],
   );
   add(root, 'graph', 'graph', ['Draw the topology as Mermaid', 'graph > topology.mmd'], ['file']);
-  add(root, 'render', 'render', ["Write every node's machine config, offline", 'render --out configs'], ['file'])
+  add(root, 'render', 'render', ["Write every node's machine config", 'render --out configs'], ['file'])
     .requiredOption('-o, --out <folder>', 'where to write NODE-NAME.yaml')
     .option('--secrets <file>', "a secrets.yaml (default: the cluster's if it is a plain file, else throw-away ones)");
   add(
@@ -100,11 +105,12 @@ export function program(): Command {
     [],
   ).option('--allow-unknown <name...>', 'kinds and fields newer than taloskit to let through');
 
+  root.commandsGroup('Change:');
   add(
     root,
     'plan',
     'plan',
-    ['Show what apply would change, and what it would cost', 'plan --json'],
+    ['Show what apply would change, and the cost', 'plan --json'],
     ['file', 'infraOnly', 'allowDataLoss', 'replaceAll'],
   );
   add(
@@ -118,13 +124,14 @@ export function program(): Command {
     root,
     'destroy',
     'destroy',
-    ["Delete everything that carries the cluster's labels", 'destroy -f staging.yaml'],
+    ["Delete all that carries the cluster's labels", 'destroy -f staging.yaml'],
     ['file', 'yes'],
   )
     .option('--delete-volumes', 'also delete volumes made from inside the cluster')
     .option('--without-secrets', 'go on although the secrets are lost or do not match')
     .addOption(FLAGS.infraOnly().hideHelp());
 
+  root.commandsGroup('Operate:');
   add(root, 'status', 'status', ['List the machines and their state', 'status'], ['file']);
   add(root, 'health', 'health', ['Wait until the cluster is healthy', 'health --timeout 2m'], ['file'])
     .option('--timeout <time>', 'how long to wait (default: 20m)', duration)
@@ -133,7 +140,7 @@ export function program(): Command {
     root,
     'watch',
     'watch',
-    ['Keep the cluster converged, and print its conditions as JSON lines', 'watch --interval 5m'],
+    ['Keep it converged, reporting in JSON lines', 'watch --interval 5m'],
     ['file', 'infraOnly', ...ROLLOUT],
   )
     .option('--interval <time>', 'between rounds (default: 1m)', duration)
@@ -154,6 +161,7 @@ export function program(): Command {
     ['file', 'out', 'lifetime'],
   );
 
+  root.commandsGroup('Repair:');
   add(
     root,
     'replace <node>',
@@ -180,6 +188,7 @@ export function program(): Command {
     ['file', 'yes', 'nodeTimeout'],
   );
 
+  root.commandsGroup('Rehearse:');
   add(
     root,
     'sandbox',
@@ -189,5 +198,5 @@ export function program(): Command {
   )
     .requiredOption('--env-file <file>', 'where to write the settings that point commands at it')
     .option('--aws <url>', 'simulate AWS too, in front of the moto server at this loopback URL');
-  return root;
+  return root.commandsGroup('Help:').helpCommand('help [command]', "Show a command's flags and an example");
 }

@@ -1,20 +1,21 @@
 import { TaloskitError, UnfinishedError, messageOf } from '@taloskit/core';
 import * as commands from './commands/index.js';
 import { progressDisplay } from './display/progress.js';
-import { painter } from './display/text.js';
+import { painter, printable } from './display/text.js';
 import type { Flags } from './invocation.js';
+
+const OFFLINE: readonly (keyof typeof commands)[] = ['init', 'validate', 'graph', 'render', 'patch'];
+/** npm and npx pass on a Ctrl-C that the terminal has already delivered. */
+const ECHO_MS = 500;
 
 export async function runCommand(name: keyof typeof commands, args: readonly string[], flags: Flags): Promise<void> {
   const progress = progressDisplay(flags);
   const interruption = new AbortController();
-  const interrupt = () => {
-    if (interruption.signal.aborted) process.exit(1);
-    interruption.abort();
-  };
-  process.on('SIGINT', interrupt).on('SIGTERM', interrupt);
+  // Offline work holds no lock and never yields, so a handler would only make it deaf to Ctrl-C.
+  if (!OFFLINE.includes(name)) abortOnSignals(interruption);
   const print = (data: unknown, text: () => string) => {
     progress.rest();
-    process.stdout.write(flags.json ? `${JSON.stringify(data, undefined, 2)}\n` : `${text().trimEnd()}\n`);
+    process.stdout.write(flags.json ? `${JSON.stringify(data, undefined, 2)}\n` : text().replace(/(?<!\n)$/, '\n'));
   };
   try {
     await commands[name]({
@@ -30,8 +31,18 @@ export async function runCommand(name: keyof typeof commands, args: readonly str
     process.exitCode = 1;
   } finally {
     progress.rest();
-    // Cancels whatever a failure left in flight, so that the process can end.
-    interruption.abort();
+  }
+}
+
+/** The first signal lets the run say what is unfinished and release its lock. A second one ends it at once. */
+function abortOnSignals(interruption: AbortController): void {
+  let firstAt: number | undefined;
+  for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) {
+    process.on(signal, () => {
+      firstAt ??= Date.now();
+      if (Date.now() - firstAt > ECHO_MS) process.exit(1);
+      interruption.abort();
+    });
   }
 }
 
@@ -41,7 +52,9 @@ function report(error: unknown, { json, debug }: Flags): void {
   const hint = known ? known.hint : 'This is a fault in taloskit. Run again with --debug, and report what it prints.';
   const stack = debug && error instanceof Error ? error.stack : undefined;
   const paint = painter(process.stderr);
-  process.stderr.write([`${paint('red', 'Error:')} ${message}`, hint, stack].filter(Boolean).join('\n') + '\n');
+  process.stderr.write(
+    [`${paint('red', 'Error:')} ${printable(message)}`, hint, stack].filter(Boolean).join('\n') + '\n',
+  );
   if (!json) return;
   const unfinished = error instanceof UnfinishedError ? error.unfinished : undefined;
   const data = { error: { code: known?.code ?? 'internal', message, hint, problems: known?.problems, unfinished } };

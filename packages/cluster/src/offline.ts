@@ -1,4 +1,4 @@
-import { readTextFile, type ClusterConfigs } from '@taloskit/core';
+import { TaloskitError, problemsError, readTextFile, type ClusterConfigs, type Problem } from '@taloskit/core';
 import { generateSecrets, parseSecrets, type SecretsBundle } from '@taloskit/talos-config';
 import { fragilities } from './advice.js';
 import { renderConfigs } from './configs.js';
@@ -21,12 +21,24 @@ function renderOffline({ definition }: Context, secrets: SecretsBundle): Cluster
 
 const throwAwaySecrets = () => generateSecrets({ serviceAccountKey: 'p256' });
 
+function problemsOf(outcome: PromiseSettledResult<unknown>): readonly Problem[] {
+  if (outcome.status === 'fulfilled') return [];
+  if (outcome.reason instanceof TaloskitError && outcome.reason.problems.length > 0) return outcome.reason.problems;
+  throw outcome.reason;
+}
+
 /** Checks all that can be checked offline: the spec, its patches and manifests, and every node's config. */
 export async function validate(source: ClusterSource, options: ClusterOptions = {}): Promise<Validation> {
   const context = await open(source, options);
   const { definition } = context;
-  const { notices, platforms } = renderOffline(context, await throwAwaySecrets());
-  if (definition.manifests.length > 0) (await import('./machines.js')).manifestsOf(definition);
+  const [configs, manifests] = await Promise.allSettled([
+    throwAwaySecrets().then((secrets) => renderOffline(context, secrets)),
+    definition.manifests.length > 0 && import('./machines.js').then(({ manifestsOf }) => manifestsOf(definition)),
+  ]);
+  if (configs.status === 'rejected' || manifests.status === 'rejected') {
+    throw problemsError(definition.subject, [configs, manifests].flatMap(problemsOf));
+  }
+  const { notices, platforms } = configs.value;
   const count = (role: string) =>
     definition.pools.flatMap(({ nodes }) => nodes.filter((node) => node.role === role)).length;
   return {

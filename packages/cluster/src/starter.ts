@@ -1,4 +1,5 @@
 import { nameProblems, throwProblems } from '@taloskit/core';
+import { stringify } from 'yaml';
 
 export interface StarterOptions {
   /** Default: "demo". */
@@ -40,7 +41,7 @@ export function starterFile({
 }: StarterOptions = {}): string {
   throwProblems('The new cluster', nameProblems('name', name));
   return `# yaml-language-server: $schema=${encodeURI(schemaPath)}
-name: ${name} # names every resource, and cannot be changed
+name: ${stringify(name).trim()} # names every resource, and cannot be changed
 
 talos:
   version: v1.13.9
@@ -57,7 +58,7 @@ kubernetes:
 # Talos config patches, as files or inline. Pools and single nodes take \`patches\` too.
 # patches:
 #   all:
-#     - machine: { sysctls: { vm.max_map_count: 262144 } }
+#     - machine: { sysctls: { vm.max_map_count: '262144' } }
 
 # Kubernetes objects to keep applied, such as the output of \`helm template\`.
 # manifests: [manifests/ingress.yaml]

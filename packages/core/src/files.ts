@@ -1,6 +1,6 @@
 import { createReadStream } from 'node:fs';
-import { mkdir } from 'node:fs/promises';
-import { dirname } from 'node:path';
+import { mkdir, readlink, realpath, stat } from 'node:fs/promises';
+import { dirname, resolve } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import { TaloskitError, systemCode } from './errors.js';
 
@@ -11,6 +11,8 @@ const FILE_FAULTS: Record<string, string | undefined> = {
   EACCES: 'permission is denied',
   EISDIR: 'it is a folder',
   ENOTDIR: 'part of its path is not a folder',
+  ELOOP: 'its symbolic links form a loop',
+  EROFS: 'the file system is read-only',
   ENOSPC: 'the disk is full',
 };
 
@@ -43,13 +45,30 @@ export async function readTextFile(path: string, maxBytes = MEBIBYTE): Promise<s
   }
 }
 
-/** Replaces the file in one step, readable by its owner alone. Missing folders are made. */
-export async function writePrivateFile(path: string, content: string | Buffer, { fsync = true } = {}): Promise<void> {
+/** Replaces the file in one step, readable by its owner alone. Missing folders are made, and a symbolic link stays. */
+export async function writePrivateFile(path: string, content: string | Buffer): Promise<void> {
   const { default: writeFileAtomic } = await import('write-file-atomic');
+  const existing = await stat(path).catch((error: unknown) => {
+    if (systemCode(error) !== 'ENOENT') throw fileError('write', path, error);
+  });
+  // Renaming over a device such as /dev/null would destroy it.
+  if (existing && !existing.isFile()) {
+    throw new TaloskitError(`Cannot write ${path}: it is not a regular file.`, {
+      code: 'failed',
+      hint: 'Name a file.',
+    });
+  }
   try {
-    await mkdir(dirname(path), { recursive: true, mode: 0o700 });
-    await writeFileAtomic(path, content, { mode: 0o600, fsync });
+    const target = await followLinks(path);
+    await mkdir(dirname(target), { recursive: true, mode: 0o700 });
+    await writeFileAtomic(target, content, { mode: 0o600 });
   } catch (error) {
     throw fileError('write', path, error);
   }
+}
+
+/** Unlike `realpath`, it follows a link whose target is not there yet. */
+async function followLinks(path: string): Promise<string> {
+  const target = await readlink(path).catch(() => undefined);
+  return target === undefined ? path : followLinks(resolve(await realpath(dirname(path)), target));
 }

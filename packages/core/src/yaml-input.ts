@@ -1,7 +1,27 @@
-import { isMap, isNode, isScalar, isSeq, type Document, type LineCounter, type Node } from 'yaml';
+import {
+  isMap,
+  isNode,
+  isScalar,
+  isSeq,
+  type Document,
+  type LineCounter,
+  type Node,
+  type Pair,
+  type YAMLMap,
+} from 'yaml';
 import type { Place } from './errors.js';
 
 export type YamlPath = readonly PropertyKey[];
+
+const indexes = new WeakMap<YAMLMap, Map<string | undefined, Pair>>();
+
+/** By each key as it was typed. Kept, so that placing every fault of a large map takes linear time. */
+function pairsOf(map: YAMLMap): Map<string | undefined, Pair> {
+  const index =
+    indexes.get(map) ?? new Map(map.items.map((pair) => [isScalar(pair.key) ? pair.key.source : undefined, pair]));
+  indexes.set(map, index);
+  return index;
+}
 
 /**
  * Parsed YAML that remembers where each value stood. Aliases and merge keys are already resolved.
@@ -55,7 +75,7 @@ export class YamlInput {
     let nearest: unknown = node;
     for (const step of path) {
       if (isMap(node)) {
-        const pair = node.items.find(({ key }) => isScalar(key) && String(key.value) === String(step));
+        const pair = pairsOf(node).get(String(step));
         [node, nearest] = [pair?.value, pair?.key ?? nearest];
       } else {
         node = isSeq(node) ? node.items[Number(step)] : undefined;

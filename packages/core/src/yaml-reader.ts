@@ -4,13 +4,16 @@ import { problemsError } from './errors.js';
 import { MEBIBYTE, readTextFile, tooLargeError } from './files.js';
 import { YamlInput } from './yaml-input.js';
 
-export const YAML_LIMITS = { bytes: MEBIBYTE, depth: 100, valuesFromAliases: 200_000 } as const;
+/** Time and memory follow tokens (about eight to a `key: value` line), not bytes. */
+export const YAML_LIMITS = { bytes: MEBIBYTE, tokens: 200_000, depth: 100, valuesFromAliases: 200_000 } as const;
 
 export interface ReadYamlOptions {
   /** Named in errors. */
   readonly file?: string;
   /** Default: 1 MiB. */
   readonly maxBytes?: number;
+  /** For all documents together; one document never gets more than the default. Default: 200,000. */
+  readonly maxTokens?: number;
 }
 
 // The parser's own messages quote the text, which may be a key.
@@ -24,6 +27,14 @@ const SYNTAX_FAULTS: Partial<Record<ErrorCode, string>> = {
   MISSING_CHAR: 'lacks a closing quote, a comma, a dash or the ": " after a key; add it',
 };
 
+const NO_BREAK_SPACE = 'has a no-break space, as text copied from a web page may; type a plain space instead';
+
+/** What copying from a web page leaves on a line. The parser blames something else for these. */
+const PASTE_FAULTS = [
+  [/^\s*(```|~~~)/, 'is a Markdown code fence; remove it, and the one at the end'],
+  [/^[ -]*\u00a0|:\u00a0/, NO_BREAK_SPACE],
+] as const;
+
 type Fail = (offset: number, message: string) => never;
 
 export async function loadYaml(path: string, options: ReadYamlOptions = {}): Promise<YamlInput> {
@@ -31,32 +42,64 @@ export async function loadYaml(path: string, options: ReadYamlOptions = {}): Pro
 }
 
 /** The one reader of users' YAML: it enforces `YAML_LIMITS`, and its errors never quote a value. */
-export function readYaml(text: string, { file, maxBytes = YAML_LIMITS.bytes }: ReadYamlOptions = {}): YamlInput {
+export function readYaml(text: string, options: ReadYamlOptions = {}): YamlInput {
+  const { file, maxBytes = YAML_LIMITS.bytes, maxTokens = YAML_LIMITS.tokens } = options;
   if (Buffer.byteLength(text) > maxBytes) throw tooLargeError(file ?? 'The YAML', maxBytes);
+  const source = text.replace(/^\uFEFF/, '').replace(/\r\n?/g, '\n');
   const lines = new LineCounter();
   const fail: Fail = (offset, message) => {
     const { line, col: column } = lines.linePos(offset);
     throw problemsError(file ?? 'The YAML', [{ file, line, column, path: '', message }]);
   };
+  let first: { offset: number; code?: ErrorCode } | undefined;
+  const failSyntax = (at: number): never => {
+    const { offset, code } = first ?? { offset: at };
+    const line = source.slice(lines.lineStarts[lines.linePos(offset).line - 1]).split('\n', 1)[0] ?? '';
+    const pasted = PASTE_FAULTS.find(([pattern]) => pattern.test(line))?.[1];
+    return fail(
+      offset,
+      pasted ?? (code && SYNTAX_FAULTS[code]) ?? 'is not valid YAML; check its quotes and indentation',
+    );
+  };
 
   const roots: Node[] = [];
   const resolve = aliasResolver(fail);
-  const source = text.replace(/^\uFEFF/, '').replace(/\r\n?/g, '\n');
   // The parser's own test for repeated keys takes quadratic time.
-  for (const { errors, contents } of new Composer({ uniqueKeys: false }).compose(tokens(source, lines, fail))) {
-    const [error] = errors;
-    if (error) fail(error.pos[0], SYNTAX_FAULTS[error.code] ?? 'is not valid YAML; check its quotes and indentation');
+  const composer = new Composer({ uniqueKeys: false });
+  Object.assign(composer, {
+    // Left alone, it builds an Error for every fault, and a megabyte of commas holds a million.
+    onError(at: number | number[] | { offset: number }, code: ErrorCode, _: string, isWarning?: boolean) {
+      const offset = typeof at === 'number' ? at : Array.isArray(at) ? (at[0] ?? 0) : at.offset;
+      if (!isWarning) first ??= { offset, code };
+    },
+  });
+  for (const { errors, contents } of composer.compose(tokens(source, { lines, maxTokens, fail, failSyntax }))) {
+    if (first ?? errors[0]) failSyntax(errors[0]?.pos[0] ?? 0);
     if (contents && !(isScalar(contents) && contents.value === null)) roots.push(resolve(contents));
   }
+  if (first) failSyntax(first.offset);
   return new YamlInput({ file, roots, lines, document: new Document(null, { logLevel: 'silent' }) });
 }
 
-function* tokens(source: string, lines: LineCounter, fail: Fail): Generator<CST.Token> {
+function* tokens(
+  source: string,
+  reading: { lines: LineCounter; maxTokens: number; fail: Fail; failSyntax: (offset: number) => never },
+): Generator<CST.Token> {
+  const { lines, maxTokens, fail, failSyntax } = reading;
   const parser = new Parser(lines.addNewLine);
+  const tooMany = (what: string, limit: number) =>
+    fail(parser.offset, `takes the ${what} past the limit of ${limit} YAML tokens; split it`);
+  let [inFile, inDocument] = [0, 0];
   lines.addNewLine(0);
   for (const lexeme of new Lexer().lex(source)) {
-    yield* parser.next(lexeme);
+    for (const token of parser.next(lexeme)) {
+      if (token.type === 'error') failSyntax(token.offset);
+      if (token.type === 'document') inDocument = 0;
+      yield token;
+    }
     if (parser.stack.length > YAML_LIMITS.depth) fail(parser.offset, TOO_DEEP);
+    if (++inFile > maxTokens) tooMany('file', maxTokens);
+    if (++inDocument > YAML_LIMITS.tokens) tooMany('document', YAML_LIMITS.tokens);
   }
   yield* parser.end();
 }
@@ -83,6 +126,9 @@ function aliasResolver(fail: Fail): (root: Node) => Node {
         fail(offsetOf(node), `takes aliases past the limit of ${YAML_LIMITS.valuesFromAliases} values; use fewer`);
       }
       return target;
+    }
+    if (isScalar(node) && node.type === 'PLAIN' && /^[\w.-]+:\u00a0/.test(node.source ?? '')) {
+      fail(offsetOf(node), NO_BREAK_SPACE);
     }
     // Long text counts for more, or one large scalar could be repeated without bound.
     let size = 1 + (isScalar(node) ? (node.source?.length ?? 0) >> 6 : 0);
@@ -115,6 +161,8 @@ function mergedPairs(map: YAMLMap, fail: Fail): Pair[] {
     isScalar(key) ? (key.source ?? '') : fail(offsetOf(key), 'has a list or map as a key; put the value in quotes');
   for (const pair of map.items) {
     const name = nameOf(pair);
+    // Indentation made of no-break spaces is valid YAML: it becomes part of the key.
+    if (name.startsWith('\u00a0')) fail(offsetOf(pair.key), NO_BREAK_SPACE);
     if (pairs.has(name)) fail(offsetOf(pair.key), `repeats the key "${name}"; merge the two`);
     if (name !== '<<' || !isScalar(pair.key) || pair.key.type !== 'PLAIN') {
       pairs.set(name, pair);

@@ -46,8 +46,15 @@ async function converge(
   run: (options: cluster.ApplyOptions) => Promise<cluster.ApplyResult>,
 ): Promise<void> {
   const { flags, print } = invocation;
-  const startedAt = Date.now();
-  const result = await run({ ...applyOptions(invocation), confirm: confirmation(invocation, formatPlan) });
+  const ask = confirmation(invocation, formatPlan);
+  let startedAt = Date.now();
+  const confirm = async (shown: cluster.ClusterPlan) => {
+    const askedAt = Date.now();
+    const isConfirmed = await ask(shown);
+    startedAt += Date.now() - askedAt;
+    return isConfirmed;
+  };
+  const result = await run({ ...applyOptions(invocation), confirm });
   const { cluster: name, changes, pending } = result;
   const done = `Made ${plural(changes.length, 'change')} in ${formatDuration(Date.now() - startedAt)}`;
   const next: [string, string][] = flags.sandbox
@@ -77,9 +84,7 @@ export function apply(invocation: Invocation): Promise<void> {
       hint: 'Add --sandbox, or leave it out.',
     });
   }
-  return converge(invocation, (options) =>
-    sandbox ? rehearse(invocation, (env) => cluster.apply(file, { ...options, env })) : cluster.apply(file, options),
-  );
+  return converge(invocation, (options) => (sandbox ? rehearse(invocation, options) : cluster.apply(file, options)));
 }
 
 export function replace(invocation: Invocation): Promise<void> {

@@ -1,10 +1,11 @@
+import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { writeFile, mkdir } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
 import * as cluster from '@taloskit/cluster';
-import { TaloskitError, fileError, loadYaml, systemCode, writePrivateFile } from '@taloskit/core';
-import { patchConfig } from '@taloskit/talos-config';
+import { TaloskitError, fileError, formatProblem, loadYaml, systemCode, type Secret } from '@taloskit/core';
+import { checkConfig, patchConfig } from '@taloskit/talos-config';
 import { noticeLines } from '../display/plan.js';
-import { painter, plural } from '../display/text.js';
+import { painter, plural, printable } from '../display/text.js';
 import type { Invocation } from '../invocation.js';
 import { nextCommands } from './next.js';
 
@@ -58,7 +59,16 @@ export async function graph({ flags, call, print }: Invocation): Promise<void> {
 export async function render({ flags: { file, out = '', secrets }, call, print }: Invocation): Promise<void> {
   const { nodes, notices } = await cluster.render(file, { ...call, secretsFile: secrets });
   const files = Object.entries(nodes).map(([name, config]) => ({ path: join(out, `${name}.yaml`), config }));
-  for (const { path, config } of files) await writePrivateFile(path, config.reveal(), { fsync: false });
+  try {
+    mkdirSync(out, { recursive: true, mode: 0o700 });
+    // These can be rendered again, so speed counts for more than atomicity. A new file never has an old, wider mode.
+    for (const { path, config } of files) {
+      rmSync(path, { force: true });
+      writeFileSync(path, config.reveal(), { mode: 0o600, flag: 'wx' });
+    }
+  } catch (error) {
+    throw fileError('write', out, error);
+  }
   const lines = () => [
     ...noticeLines(notices, painter(process.stdout)),
     `Wrote ${plural(files.length, 'config')} to ${out}.`,
@@ -72,6 +82,19 @@ export async function patch({
   print,
 }: Invocation): Promise<void> {
   const base = await loadYaml(config);
-  const patched = patchConfig(base, await Promise.all(files.map((file) => loadYaml(file))), { allowUnknown }).reveal();
-  print({ config: patched }, () => patched);
+  const patched = patchConfig(base, await Promise.all(files.map((file) => loadYaml(file))), { allowUnknown });
+  const warnings = findingsIn(patched, allowUnknown);
+  const label = painter(process.stderr)('yellow', 'Warning:');
+  for (const warning of warnings) process.stderr.write(`${label} ${printable(warning)}\n`);
+  print({ config: patched.reveal(), warnings }, () => patched.reveal());
+}
+
+/** Never an error: the result may be one step of several, and talosctl prints it too. */
+function findingsIn(config: Secret, allowUnknown?: readonly string[]): string[] {
+  try {
+    return checkConfig(config, { allowUnknown });
+  } catch (error) {
+    if (!(error instanceof TaloskitError)) throw error;
+    return error.problems.length > 0 ? error.problems.map((problem) => `${formatProblem(problem)}.`) : [error.message];
+  }
 }

@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import { rm } from 'node:fs/promises';
-import { localFolder, validate } from '@taloskit/cluster';
+import { apply, localFolder, validate, type ApplyOptions, type ApplyResult, type ClusterPlan } from '@taloskit/cluster';
 import { TaloskitError, messageOf, writePrivateFile } from '@taloskit/core';
 import { shellWord } from '../display/text.js';
 import type { Invocation } from '../invocation.js';
@@ -32,19 +32,20 @@ export async function sandbox({
   }
 }
 
-/** Runs against a sandbox of its own, and leaves nothing behind. */
-export async function rehearse<T>(
+/** Applies to a sandbox of its own, whose settings stand in for the whole environment. It keeps no secrets. */
+export async function rehearse(
   { flags: { file, timeScale }, call }: Invocation,
-  run: (env: Record<string, string>) => Promise<T>,
-): Promise<T> {
+  options: ApplyOptions,
+): Promise<ApplyResult> {
   const [{ providers }, { startMoto, startSandbox }] = await Promise.all([
-    validate(file, call),
+    validate(file, { ...call, env: {} }),
     import('@taloskit/sandbox'),
   ]);
   const moto = providers.includes('aws')
     ? await startMoto({ command: 'moto_server' }).catch((error: unknown) => {
-        throw new TaloskitError(`Rehearsing AWS zones needs moto_server on the PATH: ${messageOf(error)}`, {
+        throw new TaloskitError('Rehearsing AWS zones needs a working moto_server on the PATH.', {
           code: 'failed',
+          cause: error,
           hint: 'Install moto with its server extra, such as by `pipx install "moto[server]"`.',
         });
       })
@@ -52,7 +53,10 @@ export async function rehearse<T>(
   try {
     const started = await startSandbox({ timeScale, aws: moto?.url });
     const folder = await localFolder(file, { env: started.env });
-    return await run(started.env).finally(() =>
+    // The advice to back up the secrets is wrong for these.
+    const confirm = ({ notices, ...plan }: ClusterPlan) =>
+      options.confirm?.({ ...plan, notices: notices.filter((notice) => !notice.includes(folder)) }) ?? true;
+    return await apply(file, { ...options, confirm, env: started.env }).finally(() =>
       Promise.all([started.close(), rm(folder, { recursive: true, force: true })]),
     );
   } finally {

@@ -1,6 +1,6 @@
 import type { ClusterPlan, DestroyResult } from '@taloskit/cluster';
 import { groupBy, type Change, type CostEstimate, type FieldChange } from '@taloskit/core';
-import { columns, plural, type Paint } from './text.js';
+import { columns, fitsTerminal, plural, printable, type Paint } from './text.js';
 
 const MARKS = {
   create: ['green', '+'],
@@ -18,9 +18,17 @@ const IMPACTS = {
   'data-loss': 'data loss',
 };
 
+const WHOLE_CLUSTER = 'whole cluster';
+
+export const zoneOf = (change?: Change) => change?.zone ?? WHOLE_CLUSTER;
+
+export function byZoneName([a]: [string, unknown], [b]: [string, unknown]): number {
+  return Number(a === WHOLE_CLUSTER) - Number(b === WHOLE_CLUSTER) || a.localeCompare(b);
+}
+
 function fieldLine({ path, from, to }: FieldChange): string {
   const values = from === undefined && to === undefined ? '' : `: ${from ?? '(unset)'} -> ${to ?? '(unset)'}`;
-  return `      ${path}${values}`;
+  return printable(`      ${path}${values}`);
 }
 
 function byZone(changes: readonly Change[], paint: Paint): string[] {
@@ -31,9 +39,7 @@ function byZone(changes: readonly Change[], paint: Paint): string[] {
     firstWith.set(lines.join(), first ?? name);
     return first === undefined ? lines : [paint('dim', `      the same as ${first}`)];
   };
-  const zones = [...groupBy(changes, ({ zone }) => zone ?? '')].sort(
-    ([a], [b]) => Number(!a) - Number(!b) || a.localeCompare(b),
-  );
+  const zones = [...groupBy(changes, zoneOf)].sort(byZoneName);
   return zones.flatMap(([zone, members]) => {
     const rows = members.map(({ action, kind, name, summary, impact = [] }) => {
       const warning =
@@ -45,12 +51,10 @@ function byZone(changes: readonly Change[], paint: Paint): string[] {
         [summary && paint('dim', summary), warning].filter(Boolean).join(' '),
       ];
     });
-    const lines = columns(rows);
-    return [
-      paint('bold', zone || 'whole cluster'),
-      ...members.flatMap((change, index) => [lines[index] ?? '', ...details(change)]),
-      '',
-    ];
+    const aligned = columns(rows);
+    // Padding that wraps is worse than none.
+    const lines = aligned.every(fitsTerminal) ? aligned : rows.map((row) => row.join('  ').trimEnd());
+    return [paint('bold', zone), ...members.flatMap((change, index) => [lines[index] ?? '', ...details(change)]), ''];
   });
 }
 

@@ -1,7 +1,8 @@
-import { describeChange, formatDuration, type Change, type ProgressEvent } from '@taloskit/core';
+import { describeChange, formatDuration, type ProgressEvent } from '@taloskit/core';
 import { createLogUpdate } from 'log-update';
+import { Board, type StepEvent, type ZoneRow } from './board.js';
 import { noticeLines } from './plan.js';
-import { columns, painter } from './text.js';
+import { columns, painter, printable, widthOf } from './text.js';
 
 export interface ProgressDisplay {
   readonly onProgress: (event: ProgressEvent) => void;
@@ -9,123 +10,96 @@ export interface ProgressDisplay {
   rest(): void;
 }
 
-interface ZoneProgress {
-  total: number;
-  done: number;
-  failed: number;
-  /** What each running step is doing, the latest news last. */
-  readonly running: Map<string, string>;
-  /** When its latest step ended. */
-  endedAfter?: string;
+interface View {
+  readonly tickMs: number;
+  tick(rows: readonly ZoneRow[]): void;
+  step?(event: StepEvent): void;
+  end?(rows: readonly ZoneRow[]): void;
+  say(line: string): void;
 }
 
 const SPINNER = '⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏';
-const FRAME_MS = 100;
-/** Without a terminal, a step says what it waits for this often at most. */
-const PLAIN_WAIT_MS = 15_000;
 const DONE = { create: 'created', update: 'updated', replace: 'replaced', delete: 'deleted', check: 'checked' };
 
 /** Progress on stderr: a live line for each zone on a terminal, plain lines otherwise. */
 export function progressDisplay({ debug = false }: { debug?: boolean }): ProgressDisplay {
   const stream = process.stderr;
   const paint = painter(stream);
-  const startedAt = Date.now();
-  const elapsed = () => formatDuration(Date.now() - startedAt);
-  const live = stream.isTTY && process.env.TERM !== 'dumb' ? liveZones(elapsed) : undefined;
-  const write = (line: string) => {
-    live?.clear();
-    stream.write(`${line}\n`);
-  };
-  const lastSaid = new Map<string | undefined, number>();
-  const plain = (change: Change | undefined, text: string) =>
-    write(`[${elapsed()}] ${change?.zone ? `${change.zone}: ` : ''}${text}`);
+  const view = stream.isTTY && process.env.TERM !== 'dumb' ? liveView(stream) : plainView(stream);
+  let run: { board: Board; timer: NodeJS.Timeout } | undefined;
+  const start = (board = new Board()) => ({ board, timer: setInterval(() => view.tick(board.rows()), view.tickMs) });
 
   return {
-    rest: () => live?.rest(),
     onProgress(event) {
-      if (event.type === 'notice') write(noticeLines([event.message], paint).join());
+      if (event.type === 'notice') view.say(noticeLines([event.message], paint).join());
       else if (event.type === 'debug') {
-        if (debug) write(paint('dim', `debug: ${event.message}`));
-      } else if (live) live.update(event);
-      else if (event.type === 'finished')
-        plain(event.change, `${DONE[event.change.action]} ${event.change.kind} ${event.change.name}`);
-      else if (event.type === 'failed') plain(event.change, `could not ${describeChange(event.change)}`);
-      else if (event.type === 'started' && event.change.impact)
-        plain(event.change, `starting to ${describeChange(event.change)}`);
-      else if (event.type === 'waiting' && Date.now() - (lastSaid.get(event.change?.zone) ?? 0) > PLAIN_WAIT_MS) {
-        lastSaid.set(event.change?.zone, Date.now());
-        plain(event.change, `waiting for ${event.message}`);
+        if (debug) view.say(paint('dim', `debug: ${printable(event.message)}`));
+      } else {
+        (run ??= start()).board.record(event);
+        view.step?.(event);
       }
+    },
+    rest() {
+      if (!run) return;
+      clearInterval(run.timer);
+      view.end?.(run.board.rows());
+      run = undefined;
     },
   };
 }
 
-function liveZones(elapsed: () => string) {
-  const stream = process.stderr;
+/** For logs: a line when a step ends or a disruptive one starts, and now and then what each zone waits for. */
+function plainView(stream: NodeJS.WriteStream): View {
+  const startedAt = Date.now();
+  const say = (line: string) => void stream.write(`${line}\n`);
+  const log = (zone: string | undefined, text: string) =>
+    say(`[${formatDuration(Date.now() - startedAt)}] ${zone ? `${zone}: ` : ''}${text}`);
+  return {
+    say,
+    tickMs: 15_000,
+    tick(rows) {
+      for (const { zone, doing } of rows) if (doing) log(zone, doing);
+    },
+    step(event) {
+      if (event.type === 'scheduled' || event.type === 'waiting') return;
+      const { change } = event;
+      if (event.type === 'finished') log(change.zone, `${DONE[change.action]} ${change.kind} ${change.name}`);
+      else if (event.type === 'failed') log(change.zone, `did not ${describeChange(change)}`);
+      else if (change.impact?.length) log(change.zone, `starting to ${describeChange(change)}`);
+    },
+  };
+}
+
+function liveView(stream: NodeJS.WriteStream): View {
   const paint = painter(stream);
   const draw = createLogUpdate(stream, { showCursor: true });
-  const zones = new Map<string, ZoneProgress>();
-  let timer: NodeJS.Timeout | undefined;
+  let ticks = 0;
 
-  const zoneOf = (change?: Change): ZoneProgress => {
-    const name = change?.zone ?? 'whole cluster';
-    const zone = zones.get(name) ?? { total: 0, done: 0, failed: 0, running: new Map() };
-    zones.set(name, zone);
-    return zone;
-  };
-
-  function frame(isFinal = false): string {
-    const spinner = isFinal ? '·' : (SPINNER[Math.floor(Date.now() / FRAME_MS) % SPINNER.length] ?? '');
-    const all = [...zones].sort(([a], [b]) => Number(a.includes(' ')) - Number(b.includes(' ')) || a.localeCompare(b));
-    const rows = all.map(([name, { total, done, failed, running, endedAfter }]) => {
-      const isDone = done === total && total > 0;
-      const mark = failed > 0 ? paint('red', '✖') : isDone ? paint('green', '✔') : paint('cyan', spinner);
-      const time = (running.size === 0 && (isDone || failed > 0) ? endedAfter : undefined) ?? elapsed();
-      return {
-        cells: [`${mark} ${name}`, total > 0 ? `${done}/${total}` : '', time],
-        news: isFinal ? '' : ([...running.values()].at(-1) ?? ''),
-      };
-    });
-    const lines = columns(rows.map(({ cells }) => cells));
-    const room =
-      stream.columns -
-      Math.max(...rows.map(({ cells }) => cells.slice(1).join('  ').length)) -
-      Math.max(...all.map(([name]) => name.length)) -
-      10;
-    const padded = columns(
-      rows.map(({ news }, index) => [
-        lines[index] ?? '',
-        paint('dim', news.replaceAll('\n', ' ').slice(0, Math.max(room, 0))),
-      ]),
-    );
-    return padded.slice(0, isFinal ? undefined : Math.max(stream.rows - 2, 1)).join('\n');
+  function table(rows: readonly ZoneRow[], working: string): string[] {
+    const marks = { working: paint('cyan', working), done: paint('green', '✔'), failed: paint('red', '✖') };
+    return columns(rows.map(({ zone, state, count, time }) => [`${marks[state]} ${zone}`, count, time.padStart(6)]));
   }
 
   return {
-    clear: () => draw.clear(),
-    update(event: Exclude<ProgressEvent, { type: 'notice' | 'debug' }>) {
-      timer ??= setInterval(() => draw(frame()), FRAME_MS).unref();
-      if (event.type === 'scheduled') {
-        for (const change of event.changes) zoneOf(change).total++;
-        return;
-      }
-      const zone = zoneOf(event.change);
-      const id = event.change?.id ?? '';
-      zone.running.delete(id);
-      if (event.type === 'started') zone.running.set(id, describeChange(event.change));
-      else if (event.type === 'waiting') zone.running.set(id, `waiting for ${event.message}`);
-      else {
-        zone[event.type === 'finished' ? 'done' : 'failed']++;
-        zone.endedAfter = elapsed();
-      }
+    tickMs: 100,
+    say(line) {
+      draw.clear();
+      stream.write(`${line}\n`);
     },
-    rest() {
-      clearInterval(timer);
-      timer = undefined;
-      if ([...zones.values()].some(({ total }) => total > 0)) draw(frame(true));
-      else draw.clear();
-      draw.done();
-      zones.clear();
+    tick(all) {
+      // A frame taller than the window cannot be redrawn, so finished zones make room.
+      const height = Math.max(stream.rows - 2, 1);
+      const rows = all.length > height ? all.filter(({ state }) => state !== 'done').slice(0, height) : all;
+      const lines = table(rows, SPINNER.charAt(ticks++ % SPINNER.length)).map((line, index) => {
+        const [doing, room] = [rows[index]?.doing ?? '', Math.max(stream.columns - widthOf(line) - 3, 1)];
+        return `${line}  ${paint('dim', doing.length > room ? `${doing.slice(0, room - 1)}…` : doing)}`;
+      });
+      draw(lines.join('\n'));
+    },
+    end(all) {
+      draw.clear();
+      const rows = all.filter(({ count }) => count !== '');
+      if (rows.length > 0) stream.write(`${table(rows, '·').join('\n')}\n\n`);
     },
   };
 }

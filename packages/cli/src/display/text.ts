@@ -11,9 +11,14 @@ export function plural(count: number, noun: string): string {
   return `${count} ${noun}${count === 1 ? '' : 's'}`;
 }
 
+export const widthOf = (text = '') => stripVTControlCharacters(text).length;
+
+export function fitsTerminal(line: string): boolean {
+  return !process.stdout.isTTY || widthOf(line) <= process.stdout.columns;
+}
+
 /** Lines with their cells in columns. */
 export function columns(rows: readonly (readonly string[])[]): string[] {
-  const widthOf = (cell = '') => stripVTControlCharacters(cell).length;
   const widths = (rows[0] ?? []).map((_, index) => rows.reduce((most, row) => Math.max(most, widthOf(row[index])), 0));
   return rows.map((row) =>
     row
@@ -21,6 +26,11 @@ export function columns(rows: readonly (readonly string[])[]): string[] {
       .join('  ')
       .trimEnd(),
   );
+}
+
+/** Text from a file or a service, with nothing in it that a terminal would obey. */
+export function printable(text: string): string {
+  return text.replace(/[^\P{Cc}\n]/gu, ' ');
 }
 
 /** A word that a shell reads back as itself. */

@@ -29,6 +29,7 @@ interface PlacedZone {
 }
 
 const DEFAULT_CLOUD = { hcloud: 1, aws: 2 };
+const MAX_ZONES = 500;
 const DNS_NAME = /^(?=.{1,253}$)([a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?\.)+[a-z]([a-z0-9-]{0,61}[a-z0-9])?$/;
 
 /** Reports every fault of every zone at once, each at its place in the file. */
@@ -50,6 +51,8 @@ export async function define(source: SpecSource, environment: Environment): Prom
 
   async function poolOptions({ patches, nodes = {}, ...pool }: PoolSpec, at: YamlPath): Promise<PoolOptions> {
     const overrides = Object.entries(nodes).map(async ([slot, node]) => {
+      if (!/^[1-9]\d*$/.test(slot))
+        problems.push(problemAt([...at, 'nodes', slot], 'is no slot; write it as 1, 2 or 3'));
       return [
         slot,
         { ...node, patches: await files.patches(node.patches, [...at, 'nodes', slot, 'patches']) },
@@ -120,6 +123,7 @@ export async function define(source: SpecSource, environment: Environment): Prom
     files.patches(spec.patches?.workers, ['patches', 'workers']),
     files.manifests(spec.manifests ?? []),
   ]);
+  problems.sort((a, b) => (a.file ?? '').localeCompare(b.file ?? '') || (a.line ?? 0) - (b.line ?? 0));
   throwProblems(subject, problems);
   return {
     ...source,
@@ -140,12 +144,22 @@ function zonesOf({ spec }: SpecSource) {
 
 /** Checked before any node is built. A pool that is too large by itself gets the stage's more exact message. */
 function sizeProblems(source: SpecSource): Problem[] {
-  const pools = zonesOf(source).flatMap(({ controlPlanes, workers = {} }) => [
+  const zones = zonesOf(source);
+  const pools = zones.flatMap(({ controlPlanes, workers = {} }) => [
     ...(controlPlanes ? [controlPlanes] : []),
     ...Object.values(workers),
   ]);
   const count = pools.reduce((sum, pool) => sum + Math.min(Math.max(nodeCount(pool), 0), 229), 0);
-  return count > MAX_NODES ? [source.problemAt(['regions'], `asks for ${count} nodes; the limit is ${MAX_NODES}`)] : [];
+  const sizes = [
+    ['nodes', count, MAX_NODES],
+    ['pools', pools.length, MAX_NODES],
+    ['zones', zones.length, MAX_ZONES],
+  ] as const;
+  return sizes
+    .filter(([, size, limit]) => size > limit)
+    .map(([what, size, limit]) =>
+      source.problemAt(['regions'], `asks for ${size} ${what}; the limit is ${limit}, so split the cluster`),
+    );
 }
 
 function wholeSpecProblems(source: SpecSource): Problem[] {

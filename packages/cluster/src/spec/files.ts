@@ -5,13 +5,17 @@ import {
   loadYaml,
   type Patch,
   type Problem,
+  type ReadYamlOptions,
   type YamlInput,
   type YamlPath,
 } from '@taloskit/core';
 import type { SpecSource } from './source.js';
 
 /** Charts with CRDs run to several MiB. */
-export const MAX_MANIFEST_BYTES = 16 * MEBIBYTE;
+const MANIFEST_LIMITS = { maxBytes: 16 * MEBIBYTE, maxTokens: 1_000_000 };
+
+/** Such text must not be repeated as a path that does not exist: it may hold a secret. */
+const YAML_TEXT = /[\n{]|: /;
 
 export function pathIn({ directory }: Pick<SpecSource, 'directory'>, path: string): string {
   return isAbsolute(path) ? path : join(directory, path);
@@ -21,9 +25,9 @@ export function pathIn({ directory }: Pick<SpecSource, 'directory'>, path: strin
 export function fileReader(source: SpecSource, problems: Problem[]) {
   const files = new Map<string, Promise<YamlInput>>();
 
-  async function read(name: string, at: YamlPath, maxBytes?: number): Promise<YamlInput[]> {
+  async function read(name: string, at: YamlPath, limits?: ReadYamlOptions): Promise<YamlInput[]> {
     const path = pathIn(source, name);
-    const loading = files.get(path) ?? loadYaml(path, { maxBytes });
+    const loading = files.get(path) ?? loadYaml(path, limits);
     files.set(path, loading);
     try {
       return [await loading];
@@ -38,13 +42,20 @@ export function fileReader(source: SpecSource, problems: Problem[]) {
   async function patch(entry: string | object, at: YamlPath): Promise<Patch[]> {
     // An inline patch keeps its YAML, since Talos types each scalar by the field it lands in.
     if (typeof entry !== 'string') return [source.yaml?.fragment(at) ?? entry];
-    if (!/\n|: /.test(entry)) return read(entry, at);
-    problems.push(
-      source.problemAt(
-        at,
-        'is text, which is read as a file path; write an inline patch as a map, without "|" or quotes',
-      ),
-    );
+    if (!YAML_TEXT.test(entry)) return read(entry, at);
+    return refuse(at, 'is text, which is read as a file path; write an inline patch as a map, without "|" or quotes');
+  }
+
+  async function manifest(name: string, at: YamlPath): Promise<YamlInput[]> {
+    if (YAML_TEXT.test(name)) return refuse(at, 'is YAML text; save it in a file, and give the path');
+    const inputs = await read(name, at, MANIFEST_LIMITS);
+    // A failed `helm template > file` leaves this, and taking it at its word would prune the whole chart.
+    if (inputs[0]?.roots().length !== 0) return inputs;
+    return refuse(at, `names ${name}, which is empty; write it again, or remove this entry to delete its objects`);
+  }
+
+  function refuse(at: YamlPath, message: string): [] {
+    problems.push(source.problemAt(at, message));
     return [];
   }
 
@@ -52,6 +63,6 @@ export function fileReader(source: SpecSource, problems: Problem[]) {
     patches: async (entries: readonly (string | object)[] | undefined, at: YamlPath) =>
       (await Promise.all((entries ?? []).map((entry, index) => patch(entry, [...at, index])))).flat(),
     manifests: async (names: readonly string[]) =>
-      (await Promise.all(names.map((name, index) => read(name, ['manifests', index], MAX_MANIFEST_BYTES)))).flat(),
+      (await Promise.all(names.map((name, index) => manifest(name, ['manifests', index])))).flat(),
   };
 }

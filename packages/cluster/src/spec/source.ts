@@ -3,6 +3,7 @@ import { pathToFileURL } from 'node:url';
 import { stat } from 'node:fs/promises';
 import {
   TaloskitError,
+  fileError,
   hasCode,
   isRecord,
   loadYaml,
@@ -14,7 +15,7 @@ import {
 import type { Problem, YamlInput, YamlPath } from '@taloskit/core';
 import type { z } from 'zod';
 import { childSchemas, specValue } from './from-yaml.js';
-import { clusterSchema, specSchema, type CheckedSpec, type ClusterSpec } from './schema.js';
+import { clusterSchema, specSchema, type CheckedSpec, type ClusterSpec, type JsonSchema } from './schema.js';
 
 /** The path of a cluster file (YAML, JSON or a module), or the spec itself. */
 export type ClusterSource = string | ClusterSpec;
@@ -31,6 +32,9 @@ export interface SpecSource {
 }
 
 const MODULE_EXTENSIONS = ['.js', '.mjs', '.cjs', '.ts', '.mts', '.cts'];
+
+let schemas: JsonSchema[] | undefined;
+const rootSchemas = () => (schemas ??= [clusterSchema()]);
 
 export async function readSpec(source: ClusterSource, directory = '.'): Promise<SpecSource> {
   const file = typeof source === 'string' ? source : undefined;
@@ -75,22 +79,25 @@ async function readFile(file: string): Promise<{ data: unknown; yaml?: YamlInput
       : 'is empty; `taloskit init` writes a starter';
     throw problemsError(file, [{ ...yaml.placeOf(second), path: '', message }]);
   }
-  return { data: specValue(root, [clusterSchema()]), yaml };
+  return { data: specValue(root, rootSchemas()), yaml };
 }
 
 async function importSpec(file: string): Promise<unknown> {
+  const { mtimeMs } = await stat(file).catch((error: unknown) => {
+    throw fileError('read', file, error);
+  });
   try {
     // The time makes `watch` see edits, which the module cache would hide.
-    const module: unknown = await import(`${pathToFileURL(resolve(file)).href}?${(await stat(file)).mtimeMs}`);
+    const module: unknown = await import(`${pathToFileURL(resolve(file)).href}?${mtimeMs}`);
     if (isRecord(module) && module.default !== undefined) return module.default;
   } catch (error) {
-    const needsNewerNode = systemCode(error) === 'ERR_UNKNOWN_FILE_EXTENSION';
-    throw new TaloskitError(`Cannot load ${file}: ${messageOf(error)}`, {
-      code: 'invalid-input',
-      hint: needsNewerNode
-        ? 'Node loads TypeScript from 22.18 on. Upgrade it, or use a .mjs file.'
-        : 'Mend the module, and try again.',
-    });
+    // A syntax error quotes the source, which may be a secret.
+    const isSyntax = isRecord(error) && error.name === 'SyntaxError';
+    const [cause, hint] =
+      systemCode(error) === 'ERR_UNKNOWN_FILE_EXTENSION'
+        ? [`Node ${process.versions.node} does not run TypeScript.`, 'Use Node 22.18 or later, or a .mjs file.']
+        : [isSyntax ? 'it has a syntax error.' : messageOf(error), 'Run the file with node to see where.'];
+    throw new TaloskitError(`Cannot load ${file}: ${cause}`, { code: 'invalid-input', hint });
   }
   throw new TaloskitError(`${file} has no default export.`, {
     code: 'invalid-input',
@@ -111,10 +118,10 @@ const TYPE_WORDS: Record<string, string | undefined> = {
 /** Messages never repeat a value, which could be a patch with a secret in it. */
 function explain(issue: z.core.$ZodIssue, parent: YamlPath, problemAt: SpecSource['problemAt']): Problem[] {
   const path = [...parent, ...issue.path];
-  const schemas = () => path.reduce((choices, key) => childSchemas(choices, key), [clusterSchema()]);
+  const choicesHere = () => path.reduce((choices, key) => childSchemas(choices, key), rootSchemas());
   switch (issue.code) {
     case 'unrecognized_keys': {
-      const known = [...new Set(schemas().flatMap(({ properties = {} }) => Object.keys(properties)))];
+      const known = [...new Set(choicesHere().flatMap(({ properties = {} }) => Object.keys(properties)))];
       return issue.keys.map((key) =>
         problemAt(
           [...path, key],
@@ -131,15 +138,22 @@ function explain(issue: z.core.$ZodIssue, parent: YamlPath, problemAt: SpecSourc
       return [problemAt(path, `must be one of ${issue.values.join(', ')}`)];
     case 'too_small':
       return [
-        problemAt(path, issue.origin === 'string' ? 'is empty; give a value or remove the key' : 'is out of range'),
+        problemAt(
+          path,
+          issue.origin === 'string'
+            ? 'is empty; give a value or remove the key'
+            : 'is out of range; give a larger number',
+        ),
       ];
+    case 'too_big':
+      return [problemAt(path, 'is out of range; give a smaller number')];
     case 'invalid_union': {
       // The choice whose faults lie deeper is the one that the user meant.
       const meant = issue.errors.find((errors) =>
         errors.some((each) => each.path.length > 0 || each.code === 'unrecognized_keys'),
       );
       if (meant) return meant.flatMap((each) => explain(each, path, problemAt));
-      const words = schemas().flatMap((schema) => (typeof schema.const === 'string' ? schema.const : []));
+      const words = choicesHere().flatMap((schema) => (typeof schema.const === 'string' ? schema.const : []));
       return [problemAt(path, words.length > 0 ? `must be one of ${words.join(', ')}` : issue.message)];
     }
     default:
