@@ -14,22 +14,14 @@ const CLAIM_TAGS = ['CSIVolumeName', 'kubernetes.io/created-for/pvc/name'];
 interface Input {
   readonly sites: readonly Site[];
   readonly regions: readonly Region[];
-  /** Regions that a later run looks at even without a record. */
-  readonly specLocations: readonly string[];
 }
 
-export async function planDestroy(
-  { sites, regions, specLocations }: Input,
-  options: DestroyOptions,
-): Promise<DestroyPlan> {
+export async function planDestroy({ sites, regions }: Input, options: DestroyOptions): Promise<DestroyPlan> {
   const byRegion = groupBy(sites, ({ region }) => region);
   const [teardown, volumes] = await Promise.all([
     planTeardown(sites, { sparesNodes: false }, options),
     Promise.all(regions.map((region) => planVolumes(region, byRegion.get(region) ?? [], options))),
   ]);
-  const inSpec = new Set(
-    sites.filter(({ live }) => specLocations.includes(live.location)).map(({ live }) => live.name),
-  );
   const marks = groupBy(
     volumes.flatMap(({ marks }) => marks),
     ({ before }) => before,
@@ -43,12 +35,7 @@ export async function planDestroy(
     ...volumes.flatMap(({ deletions }) => deletions),
   ];
   return {
-    // Only the record leads to regions outside the spec, so its last copy goes after everything there.
-    steps: inStages([
-      contents,
-      networks.filter(({ change }) => !inSpec.has(change.zone ?? '')),
-      networks.filter(({ change }) => inSpec.has(change.zone ?? '')),
-    ]),
+    steps: inStages([contents, networks]),
     leftovers: [...teardown.leftovers, ...volumes.flatMap(({ leftovers }) => leftovers)],
   };
 }

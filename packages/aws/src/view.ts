@@ -1,4 +1,4 @@
-import { groupBy, unique, type CloudView, type CostEstimate, type TalosImage } from '@taloskit/core';
+import { groupBy, type CloudView, type CostEstimate, type TalosImage } from '@taloskit/core';
 import { wantedAddresses, zonePlatform } from './addresses.js';
 import { planDestroy } from './destroy.js';
 import { planZones, type SpecSite } from './plan.js';
@@ -29,8 +29,7 @@ export function cloudView({ sites, dropped, regions, talos, installer }: Observa
       wantedAddresses(site.zone).flatMap((wanted) => new ZoneSteps(site).ensure(wanted)),
     ),
     plan: (input, options) => planZones({ ...input, sites, dropped, talos }, options),
-    planDestroy: (options) =>
-      planDestroy({ sites: existing, regions, specLocations: unique(zones.map(({ location }) => location)) }, options),
+    planDestroy: (options) => planDestroy({ sites: existing, regions }, options),
     cost: () => Promise.resolve(unpricedCost(zones)),
   };
 }

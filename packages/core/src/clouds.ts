@@ -10,7 +10,8 @@ import type {
   Inventory,
   ObserveOptions,
 } from './cloud-contract.js';
-import { runSteps, type Step } from './graph.js';
+import { groupBy } from './collections.js';
+import { inStages, runSteps, type Step } from './graph.js';
 import { withLock } from './lock.js';
 import type { CallOptions } from './progress.js';
 import type { RecordKeeper } from './record-keeper.js';
@@ -105,11 +106,13 @@ export async function planDestruction(
   options: DestroyOptions,
 ): Promise<DestroyPlan & Destruction> {
   const plans = await Promise.all(clouds.map(({ view }) => view.planDestroy(options)));
-  // A network holds the record, which is the only trace of regions that the spec no longer has.
-  const holdsRecord = ({ change }: Step) => change.kind === 'network';
-  const all = plans.flatMap(({ steps }) => steps);
-  const others = all.filter((step) => !holdsRecord(step)).map(({ change }) => change.id);
-  const steps = all.map((step) => (holdsRecord(step) ? { ...step, after: [...(step.after ?? []), ...others] } : step));
+  const inSpec = new Set(clouds.flatMap(({ driver }) => driver.zones.map(({ pool }) => pool.zone.name)));
+  // Networks hold the record, and only it leads to regions outside the spec, so its last copy goes last.
+  const stages = groupBy<Step, number>(
+    plans.flatMap(({ steps }) => steps),
+    ({ change }) => (change.kind !== 'network' ? 0 : inSpec.has(change.zone ?? '') ? 2 : 1),
+  );
+  const steps = inStages([0, 1, 2].map((stage) => stages.get(stage) ?? []));
   return { steps, changes: steps.map(({ change }) => change), leftovers: plans.flatMap(({ leftovers }) => leftovers) };
 }
 
