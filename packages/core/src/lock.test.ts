@@ -104,6 +104,15 @@ test("another machine's lock lapses after two minutes without renewal", async ()
   expect(await run(store)).toBe('worked');
 });
 
+test('a lock that only looks old, as its holder has a slow clock, is not taken', async () => {
+  const store = await heldBy({ machine: 'elsewhere', renewed: 1000 });
+  const onProgress = () => store.renew('theirs', { ...store.lock.labels, 'lock.taloskit/renewed': '21000' });
+  await expect(withLock([store], { ...options, onProgress }, async () => 'worked')).rejects.toMatchObject({
+    code: 'locked',
+  });
+  expect(await run(await heldBy({ machine: 'elsewhere', renewed: 'garbled' }))).toBe('worked');
+});
+
 test('a long run keeps its lock by renewing it', async () => {
   const store = memoryStore();
   const { signal, end } = await hold(store);

@@ -5,12 +5,13 @@ import type { LockStore } from './cloud-contract.js';
 import { TaloskitError, messageOf, systemCode } from './errors.js';
 import type { Labels } from './labels.js';
 import type { CallOptions } from './progress.js';
-import { formatDuration, retry } from './waiting.js';
+import { formatDuration, pause, retry } from './waiting.js';
 
 const HEARTBEAT_MS = 20_000;
 /** A holder that cannot renew stops well before others may take over. */
 const GIVE_UP_MS = 90_000;
 const LEASE_MS = 120_000;
+const WATCH_MS = 2 * HEARTBEAT_MS + 5000;
 const RELEASE_MS = 10_000;
 
 const KEYS = {
@@ -91,21 +92,30 @@ function acquire(store: LockStore, own: Labels, options: CallOptions): Promise<s
     const lock = await store.read(options);
     if (!lock) throw contended;
     if (lock.labels[KEYS.run] === own[KEYS.run]) return lock.id;
-    if (!isAbandoned(lock.labels, own)) throw heldError(lock.labels);
+    if (!hasEnded(lock.labels, own) && !(await hasLapsed(store, lock.labels, options))) throw heldError(lock.labels);
     await store.remove(lock.id, options);
     throw contended;
   };
   return retry(attempt, { ...options, when: (error) => error === contended });
 }
 
-function isAbandoned(lock: Labels, own: Labels): boolean {
-  if (endedRuns.has(lock[KEYS.run] ?? '') || Date.now() - Number(lock[KEYS.renewed]) > LEASE_MS) return true;
+function hasEnded(lock: Labels, own: Labels): boolean {
+  if (endedRuns.has(lock[KEYS.run] ?? '')) return true;
   if (lock[KEYS.machine] !== own[KEYS.machine]) return false;
   try {
     return !process.kill(Number(lock[KEYS.pid]), 0);
   } catch (error) {
     return systemCode(error) === 'ESRCH';
   }
+}
+
+/** The holder's clock may be behind ours, so a lock that looks old is also watched for a sign of life. */
+async function hasLapsed(store: LockStore, lock: Labels, options: CallOptions): Promise<boolean> {
+  if (Date.now() - Number(lock[KEYS.renewed]) <= LEASE_MS) return false;
+  options.onProgress?.({ type: 'waiting', message: 'an old lock: checking that its run has ended' });
+  await pause(WATCH_MS, options);
+  const later = await store.read(options);
+  return !later || later.labels[KEYS.renewed] === lock[KEYS.renewed];
 }
 
 function heldError(lock: Labels): TaloskitError {
