@@ -1,4 +1,5 @@
-#!/usr/bin/env node
+#!/usr/bin/env -S node --
+// Without the `--`, Node takes the sandbox's --env-file for its own, and stops as the file is not there yet.
 import { program } from './program.js';
 
 const streams = [process.stdout, process.stderr];

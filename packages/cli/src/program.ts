@@ -189,14 +189,8 @@ export function program(): Command {
   );
 
   root.commandsGroup('Rehearse:');
-  add(
-    root,
-    'sandbox',
-    'sandbox',
-    ['Serve a simulated cloud until stopped', 'sandbox --env-file sandbox.env'],
-    ['timeScale'],
-  )
-    .requiredOption('--env-file <file>', 'where to write the settings that point commands at it')
+  add(root, 'sandbox', 'sandbox', ['Serve a simulated cloud until stopped', 'sandbox -o sandbox.env'], ['timeScale'])
+    .option('-o, --env-file <file>', 'where to write the settings that point commands at it', 'sandbox.env')
     .option('--aws <url>', 'simulate AWS too, in front of the moto server at this loopback URL');
   return root.commandsGroup('Help:').helpCommand('help [command]', "Show a command's flags and an example");
 }

@@ -128,7 +128,9 @@ function memberSpot({ path, field, exposure }: Spot, key: string): Spot {
   const member = field?.shape === 'struct' ? own(field.fields, key) : field?.shape === 'map' ? field.item : undefined;
   // Keys of sections, such as registries' host names, say nothing about the values inside.
   const hidden = field?.shape === 'struct' ? !member : member?.shape !== 'struct' && suggestsSecret(key);
-  return { path: childPath(path, key), field: member, exposure: hidden ? 'hidden' : narrowed(exposure, member) };
+  // Any flag may carry a credential, whatever its name.
+  const inherited = /extraArgs$/i.test(key) ? 'numbers' : exposure;
+  return { path: childPath(path, key), field: member, exposure: hidden ? 'hidden' : narrowed(inherited, member) };
 }
 
 function narrowed(exposure: Exposure, field: Field | undefined): Exposure {

@@ -8,6 +8,8 @@ const SECRET_NAME =
   /secret|token|pass(w|phrase|\b)|pwd|credential|key(?![a-z])|auth(?!ori[sz]ation-mode)|bearer|cookie|header|dsn/i;
 /** A URL with a user or a query, a PEM block, or a bootstrap token. */
 const CREDENTIAL = /\/\/[^/\s]*@|\/\/[^?\s]*\?|^[^/\s:]+:[^/\s]+@(?!sha\d)|-----BEGIN|^[a-z0-9]{6}\.[a-z0-9]{16}$/;
+/** Flags hold their numbers as text. Longer ones could be a PIN or an account. */
+const QUANTITY = /^(true|false|\d{1,4}[a-zA-Z]{0,2})$/;
 const LONGEST_SHOWN = 300;
 
 /** For names that users choose: flags, labels and the keys of free-form data. */
@@ -26,7 +28,7 @@ export function shown(value: Value, exposure: Exposure): string {
   if (isList(value)) return `[${value.map((item) => shown(item, exposure)).join(', ')}]`;
   if (isMapping(value)) return '{}';
   if (typeof value !== 'string') return value instanceof Literal ? value.text : String(value);
-  if (exposure === 'numbers' || !isHarmlessText(value)) return MASK;
+  if (exposure === 'numbers' ? !QUANTITY.test(value) : !isHarmlessText(value)) return MASK;
   // Quoting also keeps control characters away from the terminal.
   return /^[ -~]+$/.test(value) ? value : JSON.stringify(value);
 }
