@@ -73,6 +73,12 @@ test('a JavaScript module stands in for the file', async () => {
   expect((await space.json('graph -f c.mjs')).mermaid).toMatch(/^flowchart TB\n[^]*worker-2 10\.1\.11\.22/);
 });
 
+test('the process ends although something is still open', async () => {
+  const space = workspace();
+  space.write('c.mjs', `setInterval(() => {}, 1000);\nexport default ${JSON.stringify(specOf())};`);
+  expect((await space.run('graph -f c.mjs')).code).toBe(0);
+});
+
 const nodeOf = (name) => join(judgesHome, name, 'bin/node');
 const withNodes = existsSync(nodeOf('node-current')) || process.env.TALOSKIT_TEST_REQUIRE_JUDGES ? test : test.skip;
 withNodes('a TypeScript module loads on current Node, and Node 20 says why it cannot', async () => {

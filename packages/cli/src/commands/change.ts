@@ -34,11 +34,13 @@ function confirmation<Plan>({ flags, progress, call }: Invocation, format: (plan
       });
     }
     const terminal = createInterface({ input: process.stdin, output: process.stderr });
-    const closed = new Promise<string>((resolve) => terminal.once('close', () => resolve('')));
-    const asked = terminal.question('Type "yes" to go ahead: ', { signal: call.signal }).catch(() => '');
+    const closed = new Promise<undefined>((resolve) => terminal.once('close', () => resolve(undefined)));
+    const asked = terminal.question('Type "yes" to go ahead: ', { signal: call.signal }).catch(() => undefined);
     const answer = await Promise.race([asked, closed]);
     terminal.close();
-    return /^y(es)?$/i.test(answer.trim());
+    // Ctrl-C and Ctrl-D leave the cursor on the prompt's line.
+    if (answer === undefined) process.stderr.write('\n');
+    return /^y(es)?$/i.test(answer?.trim() ?? '');
   };
 }
 

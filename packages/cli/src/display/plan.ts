@@ -18,6 +18,7 @@ const IMPACTS = {
   'data-loss': 'data loss',
 };
 
+const SLOT = /(?<=-(control-plane|worker)-)\d+$/;
 const WHOLE_CLUSTER = 'whole cluster';
 
 export const zoneOf = (change?: Change) => change?.zone ?? WHOLE_CLUSTER;
@@ -31,16 +32,33 @@ function fieldLine({ path, from, to }: FieldChange): string {
   return printable(`      ${path}${values}`);
 }
 
+/** The same update of numbered siblings becomes one line, such as "worker-{1..3,5}". */
+function folded(changes: readonly Change[]): Change[] {
+  const likeness = ({ id, action, kind, name, summary, impact, fields }: Change) =>
+    action === 'update' ? JSON.stringify([kind, name.replace(SLOT, ''), summary, impact, fields]) : id;
+  return [...groupBy(changes, likeness).values()].flatMap((alike) => {
+    const slots = new Set(alike.map(({ name }) => Number(SLOT.exec(name)?.[0])));
+    const [first] = alike;
+    if (!first || slots.size === 1) return alike;
+    return { ...first, name: first.name.replace(SLOT, `{${ranges(slots)}}`) };
+  });
+}
+
+function ranges(numbers: ReadonlySet<number>): string {
+  const starts = [...numbers].filter((number) => !numbers.has(number - 1)).sort((a, b) => a - b);
+  return starts
+    .map((start) => {
+      let end = start;
+      while (numbers.has(end + 1)) end++;
+      return end > start ? `${start}..${end}` : start;
+    })
+    .join();
+}
+
 function byZone(changes: readonly Change[], paint: Paint): string[] {
-  const firstWith = new Map<string, string>();
-  const details = ({ fields = [], name }: Change) => {
-    const lines = fields.map(fieldLine);
-    const first = lines.length > 1 ? firstWith.get(lines.join()) : undefined;
-    firstWith.set(lines.join(), first ?? name);
-    return first === undefined ? lines : [paint('dim', `      the same as ${first}`)];
-  };
   const zones = [...groupBy(changes, zoneOf)].sort(byZoneName);
-  return zones.flatMap(([zone, members]) => {
+  return zones.flatMap(([zone, all]) => {
+    const members = folded(all);
     const rows = members.map(({ action, kind, name, summary, impact = [] }) => {
       const warning =
         impact.length > 0 ? paint('red', `[${impact.map((each) => IMPACTS[each]).join(', ')}]`) : undefined;
@@ -54,7 +72,11 @@ function byZone(changes: readonly Change[], paint: Paint): string[] {
     const aligned = columns(rows);
     // Padding that wraps is worse than none.
     const lines = aligned.every(fitsTerminal) ? aligned : rows.map((row) => row.join('  ').trimEnd());
-    return [paint('bold', zone), ...members.flatMap((change, index) => [lines[index] ?? '', ...details(change)]), ''];
+    return [
+      paint('bold', zone),
+      ...members.flatMap(({ fields = [] }, index) => [lines[index] ?? '', ...fields.map(fieldLine)]),
+      '',
+    ];
   });
 }
 

@@ -50,6 +50,7 @@ describe('diffConfigs', () => {
     document('ExtensionServiceConfig', 'name: a, environment: [A=PLANTED], configFiles: [{content: PLANTED}]'),
     document('SideroLinkConfig', 'apiUrl: "https://a/PLANTED"'),
     document('WarpConfig', 'a: PLANTED'),
+    'machine: {kubelet: {extraArgs: {provider-id: PLANTED}}}',
   ])('%s is masked, added or removed', (patch) => {
     for (const { fields } of [diffConfigs(base, patched(patch)), diffConfigs(patched(patch), base)]) {
       expect(JSON.stringify(fields)).toContain('(secret)');
