@@ -1,21 +1,23 @@
-import { TaloskitError, changesOf, lockStoresOf, runRounds, runSteps, withLock } from '@taloskit/core';
-import type { CallOptions, Change, Step } from '@taloskit/core';
+import {
+  UnfinishedError,
+  abortedError,
+  changesOf,
+  hasCode,
+  lockStoresOf,
+  runRounds,
+  runSteps,
+  withLock,
+} from '@taloskit/core';
+import type { CallOptions, Change, ProgressEvent } from '@taloskit/core';
 import { generateSecrets, type SecretsBundle } from '@taloskit/talos-config';
 import { cachedRenderer } from './configs.js';
+import { allowed, approver, nextSteps, type Consent } from './consent.js';
 import { checkSecrets, observe, open, type Context } from './context.js';
-import { costOf, describePlan, look, type ClusterPlan, type PlanOptions } from './plan.js';
-import { RECORDED_VERSION_ID } from './record.js';
+import { costOf, describePlan, look, type PlanOptions } from './plan.js';
 import type { ClusterSource } from './spec/source.js';
 import { survey, type Survey, type SurveyInput } from './survey.js';
 
-export interface ApplyOptions extends PlanOptions {
-  /** Asked before the first change, and again if a disruptive change comes up that it has not seen. Default: go on. */
-  readonly confirm?: (plan: ClusterPlan) => boolean | Promise<boolean>;
-  /** If false, whatever restarts or deletes something is left pending. Default: true. */
-  readonly disruptive?: boolean;
-  /** If false, the run ends where it would only wait for nodes. Default: true. */
-  readonly waitForNodes?: boolean;
-}
+export interface ApplyOptions extends PlanOptions, Consent {}
 
 export interface ApplyResult {
   readonly cluster: string;
@@ -58,19 +60,25 @@ export async function converge(context: Context, options: ApplyOptions, repair: 
 
   const approve = approver(options);
   await approve(describe(first));
-  return withLock(lockStoresOf(observation), call, async (locked) => {
+  let latest = first;
+  const finished = new Set<string>();
+  const onProgress = (event: ProgressEvent) => {
+    if (event.type === 'finished') finished.add(event.change.id);
+    call.onProgress?.(event);
+  };
+  const work = async (locked: CallOptions) => {
     secrets = await keepSecrets(context, secrets, stored, locked);
     for (const server of observation.inventory.servers.filter(({ name }) => repair.marks?.includes(name))) {
       await definition.drivers.find(({ provider }) => provider === server.provider)?.retireServer(server, locked);
     }
     if (repair.restore) await first.fleet?.snapshots?.setAwaitingRestore(repair.restore);
 
-    let latest = first;
     const told = new Set(first.dnsNotices.filter(() => options.confirm));
     const nextRound = async () => {
       latest.fleet?.close();
       const current = await observe(context, locked);
       latest = await survey(context, { ...options, observation: current, secrets, render }, locked);
+      finished.clear();
       for (const message of latest.dnsNotices.filter((notice) => !told.has(notice))) {
         told.add(message);
         locked.onProgress?.({ type: 'notice', message });
@@ -89,6 +97,16 @@ export async function converge(context: Context, options: ApplyOptions, repair: 
     } finally {
       latest.fleet?.close();
     }
+  };
+  return withLock(lockStoresOf(observation), { ...call, onProgress }, work).catch((error: unknown) => {
+    // A round knows only its own steps, and between rounds none is running.
+    const left = latest.phases.flat().flatMap(({ change }) => (finished.has(change.id) ? [] : change));
+    if (!call.signal?.aborted || !hasCode(error, 'aborted') || left.length === 0) throw error;
+    throw new UnfinishedError(
+      [],
+      [...new Map(left.map((change) => [change.id, change])).values()],
+      abortedError(call.signal),
+    );
   });
 }
 
@@ -106,36 +124,6 @@ async function keepSecrets(
   return winner ?? context.local.store.create(fresh, options);
 }
 
-const isDisruptive = ({ action, impact = [], kind }: Change) =>
-  impact.length > 0 || (action === 'delete' && !['cordon', 'etcd member', 'Kubernetes Node'].includes(kind));
-
-const isNodeWait = ({ change }: Step) => change.action === 'check' && change.kind === 'node';
-
-/** The survey without what the options hold back. A held step holds back the phases after it too. */
-function allowed(found: Survey, { disruptive = true }: ApplyOptions): Survey {
-  if (disruptive) return found;
-  const held = new Set<string>();
-  const phases = found.phases.map((phase) =>
-    phase.filter((step) => {
-      const isHeld =
-        changesOf([step]).some(isDisruptive) || (step.after ?? []).some((id) => held.has(id) && id !== 'manifests');
-      if (isHeld || (step.change.id === RECORDED_VERSION_ID && held.size > 0)) held.add(step.change.id);
-      return !held.has(step.change.id);
-    }),
-  );
-  return {
-    ...found,
-    phases,
-    pending: [...found.pending, ...changesOf(found.phases.flat().filter(({ change }) => held.has(change.id)))],
-  };
-}
-
-function nextSteps(found: Survey, options: ApplyOptions): readonly Step[] {
-  const steps = allowed(found, options).phases.find((phase) => phase.length > 0) ?? [];
-  if (options.waitForNodes !== false) return steps;
-  return changesOf(steps).length > 0 ? steps.filter((step) => !isNodeWait(step)) : [];
-}
-
 function leftOver({ pending, phases }: Survey): Change[] {
   return [...pending, ...changesOf(phases.flat())];
 }
@@ -143,21 +131,4 @@ function leftOver({ pending, phases }: Survey): Change[] {
 /** A mark that outlived its restore could wipe etcd at the next outage. */
 async function dropFinishedRestore({ fleet, state, phases }: Survey): Promise<void> {
   if (state?.members && phases.flat().length === 0) await fleet?.snapshots?.setAwaitingRestore(undefined);
-}
-
-function approver({ confirm }: ApplyOptions): (plan: ClusterPlan) => Promise<void> {
-  let seen: Set<string> | undefined;
-  return async (plan) => {
-    // A server made in this run holds nothing yet, so it may be restarted unasked.
-    const isNew = (change: Change) =>
-      isDisruptive(change) && !seen?.has(change.id) && !seen?.has(`server/${change.name}`);
-    if (!confirm || plan.changes.length === 0 || (seen && !plan.changes.some(isNew))) return;
-    if (!(await confirm(plan))) throw declined();
-    const ids = plan.changes.flatMap(({ id, action }) => (id.startsWith('server/') && action !== 'create' ? [] : id));
-    seen = new Set([...(seen ?? []), ...ids]);
-  };
-}
-
-export function declined(): TaloskitError {
-  return new TaloskitError('Stopped, as the plan was not confirmed.', { code: 'aborted' });
 }

@@ -1,5 +1,5 @@
 import { destroyClouds, type CallOptions, type Destruction } from '@taloskit/core';
-import { declined } from './apply.js';
+import { declined } from './consent.js';
 import { checkSecrets, observe, open, type ClusterOptions } from './context.js';
 import type { ClusterSource } from './spec/source.js';
 

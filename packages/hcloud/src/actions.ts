@@ -70,7 +70,7 @@ export class Actions {
   async #ended(action: Action, about: string, options: CallOptions): Promise<Action> {
     if (action.status !== 'running') return action;
     throwIfAborted(options);
-    options.onProgress?.({ type: 'waiting', message: `Hetzner's ${action.command}` });
+    options.onProgress?.({ type: 'waiting', message: `Hetzner to ${action.command.replaceAll('_', ' ')}` });
     return new Promise((resolve, reject) => {
       const abort = () => waiter.reject(abortedError(options.signal));
       const leaving =

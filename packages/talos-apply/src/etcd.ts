@@ -86,7 +86,9 @@ export async function probeEtcdData(fleet: Fleet, node: NodeRef, options: CallOp
     if (entries.some((entry) => entry.name !== '.' && !entry.error)) return { data: 'present' };
     return error || entries.length === 0 ? { data: 'unknown', reason: error ?? 'no listing' } : { data: 'empty' };
   } catch (error) {
-    return { data: 'unknown', reason: faultOf(options)(error) };
+    const reason = faultOf(options)(error);
+    // The folder appears once the node has mounted its disk.
+    return { data: 'unknown', reason: reason.includes('no such file') ? 'it is still starting' : reason };
   }
 }
 

@@ -1,13 +1,6 @@
 import { createInterface } from 'node:readline/promises';
 import * as cluster from '@taloskit/cluster';
-import {
-  TaloskitError,
-  UnfinishedError,
-  formatDuration,
-  hasCode,
-  type Change,
-  type ProgressEvent,
-} from '@taloskit/core';
+import { TaloskitError, formatDuration } from '@taloskit/core';
 import { formatDestruction, formatPlan, leftoverLines, pendingLines } from '../display/plan.js';
 import { painter, plural, type Paint } from '../display/text.js';
 import type { Invocation } from '../invocation.js';
@@ -54,26 +47,16 @@ async function converge(
   invocation: Invocation,
   run: (options: cluster.ApplyOptions) => Promise<cluster.ApplyResult>,
 ): Promise<void> {
-  const { flags, call, print } = invocation;
-  const remaining = new Map<string, Change>();
-  const onProgress = (event: ProgressEvent) => {
-    if (event.type === 'finished') remaining.delete(event.change.id);
-    call.onProgress?.(event);
-  };
+  const { flags, print } = invocation;
   const ask = confirmation(invocation, formatPlan);
   let startedAt = Date.now();
   const confirm = async (shown: cluster.ClusterPlan) => {
     const askedAt = Date.now();
     const isConfirmed = await ask(shown);
     startedAt += Date.now() - askedAt;
-    if (isConfirmed) for (const change of shown.changes) remaining.set(change.id, change);
     return isConfirmed;
   };
-  const result = await run({ ...applyOptions(invocation), confirm, onProgress }).catch((error: unknown) => {
-    // Between two rounds no step is running, so only the confirmed plan tells what is left.
-    const isBare = error instanceof TaloskitError && !(error instanceof UnfinishedError) && hasCode(error, 'aborted');
-    throw isBare && remaining.size > 0 ? new UnfinishedError([], [...remaining.values()], error) : error;
-  });
+  const result = await run({ ...applyOptions(invocation), confirm });
   const { cluster: name, changes, pending } = result;
   const done = `Made ${plural(changes.length, 'change')} in ${formatDuration(Date.now() - startedAt)}`;
   const next: [string, string][] = flags.sandbox
