@@ -55,9 +55,10 @@ const [large, other, objects] = await time('loadYaml', () =>
 const manifests = await time('readManifests', () => readManifests([objects]));
 const ofPool = { ...VERSIONS, secrets, cluster, endpoint: 'api.example.com', role: 'worker', patches: [large] };
 const base = (await time('poolConfig', () => config.poolConfig(ofPool))).reveal();
-const patched = (await time('patchConfig', () => config.patchConfig(base, [other]))).reveal();
-await time('checkConfig', () => config.checkConfig(patched));
-await time('diffConfigs', () => config.diffConfigs(base, patched));
+const edited = config.poolConfig({ ...ofPool, patches: [other] }).reveal();
+await time('patchConfig', () => config.patchConfig(base, [other]));
+await time('checkConfig', () => config.checkConfig(base));
+await time('diffConfigs', () => config.diffConfigs(base, edited));
 
 const cloud = await time('hcloud', () => hcloud({ cluster, talos, zones, dial }));
 const platforms = await time('hcloud().reserve', () => cloud.reserve(call));

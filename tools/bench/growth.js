@@ -22,7 +22,10 @@ function growthOf([small, medium, large]) {
 /** `work` gives CPU seconds by name. */
 async function atEachScale(title, work) {
   const samples = [];
-  for (const scale of SCALES) samples.push(await inSandbox(scaledFiles(scale), {}, work));
+  for (const scale of SCALES) {
+    console.error(`  size ${scale}`);
+    samples.push(await inSandbox(scaledFiles(scale), {}, work));
+  }
   const rows = Object.keys(samples[0]).map((name) => {
     const costs = samples.map((sample) => sample[name]);
     return { name, costs, growth: growthOf(costs) };
