@@ -40,7 +40,7 @@ export async function apply(source: ClusterSource, options: ApplyOptions = {}): 
 }
 
 export async function converge(context: Context, options: ApplyOptions, repair: Repair = {}): Promise<ApplyResult> {
-  const { definition, local, call } = context;
+  const { definition, call } = context;
   const cluster = definition.spec.name;
   const render = cachedRenderer(definition);
   const { observation, stored } = await look(context, { ...call, assumeRetiring: repair.marks });

@@ -1,5 +1,5 @@
 import { MEBIBYTE, NotYet, abridge, isRecord, messageOf, waitFor, type CallOptions } from '@taloskit/core';
-import type { KubeClient, KubeNode } from '@taloskit/kube-client';
+import type { KubeNode } from '@taloskit/kube-client';
 import pLimit from 'p-limit';
 import { briefly, faultOf, isMemberAt, listMembers, observeEtcd } from './etcd.js';
 import type { Fleet, NodeRef } from './fleet.js';
@@ -131,7 +131,7 @@ function machineChecks(fleet: Fleet, options: HealthOptions): Check[] {
 
 function kubernetesChecks(fleet: Fleet, options: HealthOptions): Check[] {
   const pods = async (app: string) => {
-    const kube: KubeClient = await fleet.kube(options);
+    const kube = await fleet.kube(options);
     return kube.pods({ namespace: 'kube-system', labelSelector: `k8s-app=${app}` }, options);
   };
   const nodes = async () => {
