@@ -1,4 +1,5 @@
 import { describe, expect, test } from '@jest/globals';
+import { imageFactory, schematicFor, schematicId } from '@taloskit/image-factory';
 import { memoryRecord } from '@taloskit/talos-apply';
 import { parseKubeconfig } from '@taloskit/talos-config';
 import { until } from '../support/rig.js';
@@ -64,9 +65,10 @@ describe('bootstrap', () => {
   });
 
   test('is refused on empty machines if the record says done', async () => {
-    const rig = await startMachines(machines('cp-1'));
+    const nodes = machines('cp-1');
+    const rig = await startMachines(nodes);
     const bootstrapRecord = memoryRecord({ state: 'done' });
-    await expect(rig.apply(undefined, { bootstrapRecord })).rejects.toMatchObject({ code: 'refused' });
+    await expect(rig.apply(nodes, { bootstrapRecord })).rejects.toMatchObject({ code: 'refused' });
     expect(bootstrapCalls(rig)).toEqual([]);
   });
 
@@ -94,11 +96,17 @@ describe('bootstrap', () => {
   });
 });
 
-test.failing('an installer that is not from Image Factory does not take extensions away unasked', async () => {
-  const schematic = 'a'.repeat(64);
+test("Talos is upgraded only on request, and keeps the node's extensions", async () => {
+  const extensions = schematicFor({ extensions: ['siderolabs/iscsi-tools'] });
+  const schematic = schematicId(extensions);
   const rig = await startMachines(machines('cp-1'), { schematic });
-  await rig.apply();
-  const newer = machine('cp-1', ({ install }) => (install.image = 'ghcr.io/siderolabs/installer:v1.13.9'));
-  await rig.apply([newer]).catch((error) => expect(error.code).toBe('refused'));
-  expect(rig.world.node('cp-1').schematic).toBe(schematic);
+  await imageFactory({ url: rig.factoryUrl }).upload(extensions);
+  const newer = [machine('cp-1', ({ install }) => (install.image = 'ghcr.io/siderolabs/installer:v1.13.9'))];
+
+  await rig.apply(newer);
+  expect(rig.records.upgrades).toEqual([]);
+
+  await rig.apply(newer, { upgrade: true });
+  const node = rig.world.node('cp-1');
+  expect([node.version, node.schematic]).toEqual(['v1.13.9', schematic]);
 });

@@ -42,7 +42,7 @@ export async function startMachines(nodes, machineOptions = {}) {
   };
   return {
     world,
-    traffic,
+    factoryUrl: sandbox.env.TALOSKIT_IMAGE_FACTORY_URL,
     records: world.records,
     add,
     call,
