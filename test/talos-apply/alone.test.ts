@@ -72,7 +72,7 @@ describe('bootstrap', () => {
     expect(bootstrapCalls(rig)).toEqual([]);
   });
 
-  test.failing('is not sent to a new control plane listed alone, when an endpoint holds the data', async () => {
+  test('is not sent to a new control plane listed alone, when an endpoint holds the data', async () => {
     const rig = await startMachines(machines('cp-1'));
     await rig.apply();
     const calls = bootstrapCalls(rig);
@@ -87,7 +87,7 @@ describe('bootstrap', () => {
     expect(bootstrapCalls(rig)).toEqual(calls);
   });
 
-  test.failing('refuses a config of type init, which bootstraps itself', async () => {
+  test('refuses a config of type init, which bootstraps itself', async () => {
     const nodes = [machine('cp-1'), machine('cp-2', (section) => (section.type = 'init'))];
     const rig = await startMachines(nodes, { config: undefined });
     await expect(rig.apply(nodes, { maintenance: true, ...IMPATIENT })).rejects.toMatchObject({

@@ -1,6 +1,7 @@
 import { expect, test } from '@jest/globals';
 import { Secret } from '@taloskit/core';
 import * as talos from '@taloskit/talos-apply';
+import { until } from '../support/rig.js';
 import { configMap } from '../support/workloads.js';
 import { IMPATIENT, machine, startMachines } from './machines.js';
 
@@ -42,11 +43,14 @@ test('a step does not restart a control plane while another is down', async () =
   expect([records.applies, records.reboots]).toEqual([[], []]);
 });
 
-test('a restore brings back the state of its snapshot', async () => {
-  const { fleet, call, world } = await running('cp-1');
+test('a restore is refused while etcd has quorum, and otherwise brings back the state of its snapshot', async () => {
+  const { fleet, call, world, nodes } = await running('cp-1', 'cp-2');
   world.kube.createMissing([configMap('early')]);
   const snapshot = await talos.etcdSnapshot(fleet, call);
   world.kube.createMissing([configMap('late')]);
+  await expect(talos.restoreEtcd(fleet, snapshot, call)).rejects.toThrow(/has quorum/);
+  await fleet.talos(nodes[1]).reset({ graceful: false, reboot: true, wipe: ['EPHEMERAL'] }, call);
+  await until(() => !world.clusters[0].leader);
 
   await talos.restoreEtcd(fleet, snapshot, call);
 
@@ -54,7 +58,7 @@ test('a restore brings back the state of its snapshot', async () => {
   expect(['early', 'late'].filter((name) => names.includes(name))).toEqual(['early']);
 });
 
-test.failing('a snapshot can be taken while etcd has a space alarm', async () => {
+test('a snapshot can be taken while etcd has a space alarm', async () => {
   const { fleet, call, world } = await running('cp-1');
   world.node('cp-1').setEtcdAlarm('NOSPACE');
   expect((await talos.etcdSnapshot(fleet, call)).length % 512).toBe(32);

@@ -185,7 +185,7 @@ export function program(): Command {
     'restore <file>',
     'restore',
     ['Bring back a cluster that has lost its control planes', 'etcd restore backup.snapshot'],
-    ['file', 'yes', 'nodeTimeout'],
+    ['file', 'yes', 'replaceAll', 'nodeTimeout'],
   );
 
   root.commandsGroup('Rehearse:');

@@ -8,7 +8,7 @@ import {
   runSteps,
   withLock,
 } from '@taloskit/core';
-import type { CallOptions, Change, ProgressEvent } from '@taloskit/core';
+import type { CallOptions, Change, Observation, ProgressEvent } from '@taloskit/core';
 import { generateSecrets, type SecretsBundle } from '@taloskit/talos-config';
 import { cachedRenderer } from './configs.js';
 import { allowed, approver, nextSteps, type Consent } from './consent.js';
@@ -51,10 +51,10 @@ export async function converge(context: Context, options: ApplyOptions, repair: 
   ]);
   first.fleet?.close();
   repair.check?.(first);
+  await dropFinishedRestore(first, observation);
   const describe = (found: Survey) =>
     describePlan(context, { observation, stored, found: allowed(found, options), cost });
   if (nextSteps(first, options).length === 0) {
-    await dropFinishedRestore(first);
     return { cluster, changes: [], pending: leftOver(first) };
   }
 
@@ -68,10 +68,7 @@ export async function converge(context: Context, options: ApplyOptions, repair: 
   };
   const work = async (locked: CallOptions) => {
     secrets = await keepSecrets(context, secrets, stored, locked);
-    for (const server of observation.inventory.servers.filter(({ name }) => repair.marks?.includes(name))) {
-      await definition.drivers.find(({ provider }) => provider === server.provider)?.retireServer(server, locked);
-    }
-    if (repair.restore) await first.fleet?.snapshots?.setAwaitingRestore(repair.restore);
+    if (repair.check) await begin(context, { ...options, ...repair, secrets, render }, locked);
 
     const told = new Set(first.dnsNotices.filter(() => options.confirm));
     const nextRound = async () => {
@@ -79,6 +76,7 @@ export async function converge(context: Context, options: ApplyOptions, repair: 
       const current = await observe(context, locked);
       latest = await survey(context, { ...options, observation: current, secrets, render }, locked);
       finished.clear();
+      await dropFinishedRestore(latest, current);
       for (const message of latest.dnsNotices.filter((notice) => !told.has(notice))) {
         told.add(message);
         locked.onProgress?.({ type: 'notice', message });
@@ -88,7 +86,6 @@ export async function converge(context: Context, options: ApplyOptions, repair: 
     };
     try {
       const changes = await runRounds(nextRound, locked);
-      await dropFinishedRestore(latest);
       if (latest.fleet && options.waitForNodes !== false) {
         const { talos } = await import('./machines.js');
         await runSteps([talos.healthStep(latest.fleet)], locked);
@@ -128,7 +125,27 @@ function leftOver({ pending, phases }: Survey): Change[] {
   return [...pending, ...changesOf(phases.flat())];
 }
 
-/** A mark that outlived its restore could wipe etcd at the next outage. */
-async function dropFinishedRestore({ fleet, state, phases }: Survey): Promise<void> {
-  if (state?.members && phases.flat().length === 0) await fleet?.snapshots?.setAwaitingRestore(undefined);
+/** Sets the marks that commit later runs to a repair. The question may have stood a long time, so it is checked again. */
+async function begin(
+  context: Context,
+  input: Repair & Omit<SurveyInput, 'observation'>,
+  options: CallOptions,
+): Promise<void> {
+  const { marks = [], restore, check } = input;
+  const observation = await observe(context, { ...options, assumeRetiring: marks });
+  const found = await survey(context, { ...input, observation }, options);
+  found.fleet?.close();
+  check?.(found);
+  if (restore) await found.fleet?.snapshots?.setAwaitingRestore(restore);
+  for (const server of observation.inventory.servers.filter(({ name }) => marks.includes(name))) {
+    await context.definition.drivers
+      .find(({ provider }) => provider === server.provider)
+      ?.retireServer(server, options);
+  }
+}
+
+/** A mark that outlived its restore could bring an old snapshot back at the next outage. */
+async function dropFinishedRestore({ fleet, state }: Survey, { inventory }: Observation): Promise<void> {
+  const isReplacing = inventory.servers.some(({ role, retiring }) => role === 'control-plane' && retiring);
+  if (state?.members && !isReplacing) await fleet?.snapshots?.setAwaitingRestore(undefined);
 }

@@ -18,29 +18,37 @@ const isDisruptive = ({ action, impact = [], kind }: Change) =>
 
 const isNodeWait = ({ change }: Step) => change.action === 'check' && change.kind === 'node';
 
-/** The survey without what the options hold back. A held step holds back the phases after it too. */
+/** The steps that pass a test, less those that wait for one that does not. */
+function keeping(steps: readonly Step[], isKept: (step: Step) => boolean): Step[] {
+  const dropped = new Set(steps.filter((step) => !isKept(step)).map(({ change }) => change.id));
+  const left = (all: readonly Step[]) => all.filter(({ change }) => !dropped.has(change.id));
+  for (let before = 0; before < dropped.size;) {
+    before = dropped.size;
+    for (const { change, after = [] } of left(steps)) if (after.some((id) => dropped.has(id))) dropped.add(change.id);
+  }
+  return left(steps);
+}
+
+/** The survey with what the options hold back moved to `pending`. */
 export function allowed(found: Survey, { disruptive = true }: Consent): Survey {
   if (disruptive) return found;
-  const held = new Set<string>();
-  const phases = found.phases.map((phase) =>
-    phase.filter((step) => {
-      const isHeld =
-        changesOf([step]).some(isDisruptive) || (step.after ?? []).some((id) => held.has(id) && id !== 'manifests');
-      if (isHeld || (step.change.id === RECORDED_VERSION_ID && held.size > 0)) held.add(step.change.id);
-      return !held.has(step.change.id);
-    }),
-  );
-  return {
-    ...found,
-    phases,
-    pending: [...found.pending, ...changesOf(found.phases.flat().filter(({ change }) => held.has(change.id)))],
-  };
+  const all = found.phases.flat();
+  const holdsAny = changesOf(all).some(isDisruptive);
+  const isAllowed = (step: Step) =>
+    !changesOf([step]).some(isDisruptive) &&
+    !(step.change.id === RECORDED_VERSION_ID && holdsAny) &&
+    // A node that is gone may be gone from this very config, and nobody is watching.
+    !(step.change.kind === 'config' && found.unknown.length > 0);
+  const phases = found.phases.map((phase) => keeping(phase, isAllowed));
+  const kept = new Set(phases.flat());
+  return { ...found, phases, pending: [...found.pending, ...changesOf(all.filter((step) => !kept.has(step)))] };
 }
 
 export function nextSteps(found: Survey, options: Consent): readonly Step[] {
-  const steps = allowed(found, options).phases.find((phase) => phase.length > 0) ?? [];
-  if (options.waitForNodes !== false) return steps;
-  return changesOf(steps).length > 0 ? steps.filter((step) => !isNodeWait(step)) : [];
+  const phase = allowed(found, options).phases.find((steps) => steps.length > 0) ?? [];
+  if (options.waitForNodes !== false) return phase;
+  const steps = keeping(phase, (step) => !isNodeWait(step));
+  return changesOf(steps).length > 0 ? steps : [];
 }
 
 export function approver({ confirm }: Consent): (plan: ClusterPlan) => Promise<void> {

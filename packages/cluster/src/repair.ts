@@ -1,7 +1,7 @@
 import { stat } from 'node:fs/promises';
 import { TaloskitError, hasCode, nearestName, writePrivateFile } from '@taloskit/core';
 import { converge, type ApplyOptions, type ApplyResult } from './apply.js';
-import { observeExisting, open, type ClusterOptions } from './context.js';
+import { observeExisting, open, type ClusterOptions, type Context } from './context.js';
 import { withFleet } from './inspect.js';
 import type { ClusterSource } from './spec/source.js';
 import type { Survey } from './survey.js';
@@ -83,25 +83,36 @@ export async function etcdRestore(
       },
     );
   }
-  const restore = await talos.readSnapshot(file, secrets);
-  const silent = withFleet(context, async ({ fleet, existing }) => {
+  const restore = { snapshot: await talos.readSnapshot(file, secrets), mayWipe: true };
+  const marks = await silentControlPlanes(context, options).catch((error: unknown) => {
+    // After a destroy there is no cluster to ask, and the restore makes a new one.
+    if (!hasCode(error, 'not-found')) throw error;
+    return [];
+  });
+  const check = ({ state }: Survey) => {
+    if (state?.members) throw talos.hasQuorumError();
+  };
+  return converge(context, options, { restore, marks, check });
+}
+
+function silentControlPlanes(context: Context, { replaceAllControlPlanes }: RepairOptions): Promise<string[]> {
+  return withFleet(context, async ({ fleet, existing }, { inventory }) => {
+    const { talos } = await import('./machines.js');
     const only = existing.filter(({ role }) => role === 'control-plane');
     const { nodes } = await talos.observeFleet(fleet, { ...context.call, only });
-    return [...nodes].flatMap(([name, { reachable }]) => (reachable ? [] : name));
-  });
-  return converge(context, options, {
-    restore,
-    // After a destroy there is no cluster to ask, and the restore makes a new one.
-    marks: await silent.catch((error: unknown) => {
-      if (!hasCode(error, 'not-found')) throw error;
-      return [];
-    }),
-    check({ state }) {
-      if (!state?.members) return;
-      throw new TaloskitError('etcd has quorum, and a restore would throw away all that happened since the snapshot.', {
+    const silent = [...nodes].flatMap(([name, { reachable }]) => (reachable ? [] : name));
+    const running = inventory.servers.filter(
+      (server) => server.running && !server.retiring && silent.includes(server.name),
+    );
+    // With no answer from any, they may all be well, behind a firewall or balancer that is not.
+    if (silent.length < only.length || running.length === 0 || replaceAllControlPlanes)
+      return running.map(({ name }) => name);
+    throw new TaloskitError(
+      `No control plane answers, but the cloud says that these run: ${running.map(({ name }) => name).join(', ')}.`,
+      {
         code: 'refused',
-        hint: 'To mend one control plane, run `taloskit replace NODE`.',
-      });
-    },
+        hint: 'Run `taloskit apply --infra-only` to mend the way to them. If they are really lost, pass --replace-all-control-planes.',
+      },
+    );
   });
 }

@@ -1,6 +1,6 @@
 import { RecordKeeper, TaloskitError, changesOf, operationChange, planClouds } from '@taloskit/core';
 import type { CallOptions, Change, ClusterConfigs, Observation, ServerOperation, Step } from '@taloskit/core';
-import type { Fleet, FleetState, UnknownNode } from '@taloskit/talos-apply';
+import type { Fleet, FleetState, PendingRestore, UnknownNode } from '@taloskit/talos-apply';
 import type { SecretsBundle } from '@taloskit/talos-config';
 import { dnsNotice } from './advice.js';
 import { endpointOf, type RenderInput } from './configs.js';
@@ -25,7 +25,7 @@ export interface SurveyInput extends SurveyOptions {
   readonly secrets: SecretsBundle;
   readonly render: (input: RenderInput) => ClusterConfigs;
   /** Default: the snapshot that an interrupted restore left. */
-  readonly restore?: Buffer;
+  readonly restore?: PendingRestore;
 }
 
 /** One look at everything, and what to do about it. */

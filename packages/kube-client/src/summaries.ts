@@ -38,6 +38,8 @@ export interface KubePod {
   readonly controller?: string;
   readonly images: readonly string[];
   readonly labels: Readonly<Record<string, string>>;
+  /** A static pod's `talos.dev/config-version`. */
+  readonly talosConfigVersion?: string;
 }
 
 type Conditions = readonly { readonly type: string; readonly status: string }[];
@@ -87,6 +89,7 @@ export function toPod({ metadata, spec, status }: WirePod): KubePod {
     mirror: metadata.annotations?.['kubernetes.io/config.mirror'] !== undefined,
     controller: metadata.ownerReferences?.find(({ controller }) => controller)?.kind,
     images: (spec?.containers ?? []).map(({ image }) => image),
+    talosConfigVersion: metadata.annotations?.['talos.dev/config-version'],
     labels: metadata.labels ?? {},
   };
 }

@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { parse, stringify } from 'yaml';
-import { z } from 'zod';
+import * as z from 'zod';
 import { breakConnection, serveHttp, type HttpCall } from './serve.js';
 import type { Traffic } from './traffic.js';
 

@@ -6,7 +6,10 @@ import { nodeWait, type Fleet, type NodeRef } from './fleet.js';
 export interface BootstrapOptions extends CallOptions {
   /** Default: none is kept, and probing every control plane is the only guard. */
   readonly record?: BootstrapRecord;
-  /** What tells a node's machine from an earlier one of the same name. Default: its name. */
+  /**
+   * The cloud's ids, which tell a machine from an earlier one of the same name. Without them the list of control planes
+   * may be incomplete, so the endpoints are probed too.
+   */
   readonly machineIds?: (options: CallOptions) => Promise<ReadonlyMap<string, string>>;
 }
 
@@ -35,11 +38,11 @@ export async function bootstrap(fleet: Fleet, options: BootstrapOptions = {}): P
 
   const ids = await machineIds?.(options);
   const idOf = ({ name }: NodeRef) => ids?.get(name) ?? name;
-  const holder = await waitFor('the control planes', () => findEtcdData(fleet, options), {
+  const isStarted = await waitFor('the control planes', () => holdsEtcdData(fleet, options), {
     ...nodeWait(fleet, options, UNREACHABLE_HINT),
     intervalMs: 1000,
   });
-  if (!holder) {
+  if (!isStarted) {
     const earlier = fleet.controlPlanes.find((node) => recorded.state === 'chosen' && idOf(node) === recorded.server);
     const chosen = earlier ?? firstControlPlane(fleet);
     await record.write({ state: 'chosen', server: idOf(chosen) }, options);
@@ -53,14 +56,18 @@ export function firstControlPlane({ controlPlanes }: Fleet): NodeRef {
   return controlPlanes.reduce((first, node) => (node.name < first.name ? node : first));
 }
 
-/** A control plane that holds etcd data, or undefined once every one has proved empty. */
-async function findEtcdData(fleet: Fleet, options: CallOptions): Promise<NodeRef | undefined | NotYet> {
+/** True as soon as one holds etcd data, and false only once every one has proved empty. */
+async function holdsEtcdData(fleet: Fleet, options: BootstrapOptions): Promise<boolean | NotYet> {
+  const listed = fleet.controlPlanes.map((node) => ({ name: node.name, api: fleet.talos(node) }));
   const probes = await Promise.all(
-    fleet.controlPlanes.map(async (node) => ({ node, ...(await probeEtcdData(fleet, node, options)) })),
+    [...listed, ...(options.machineIds ? [] : fleet.endpoints())].map(async ({ name, api }) => ({
+      name,
+      ...(await probeEtcdData(api, options)),
+    })),
   );
+  if (probes.some(({ data }) => data === 'present')) return true;
   const unknown = probes.find((probe) => probe.data === 'unknown');
-  const holder = probes.find(({ data }) => data === 'present')?.node;
-  return holder ?? (unknown && new NotYet(`${unknown.node.name}: ${unknown.reason}`));
+  return unknown ? new NotYet(`${unknown.name}: ${unknown.reason}`) : false;
 }
 
 /** Sends Bootstrap to one node until it has data. `prepare` runs before each call. */
@@ -74,7 +81,7 @@ export async function startEtcd(
   // An accepted call lives in the node's memory, so only a reboot calls for another.
   let acceptedInBoot: string | undefined;
   const probe = async () => {
-    const found = await probeEtcdData(fleet, node, options);
+    const found = await probeEtcdData(fleet.talos(node), options);
     if (found.data === 'present') return undefined;
     if (found.data === 'unknown') return new NotYet(found.reason);
     const bootId = await api.bootId(options);
@@ -100,11 +107,11 @@ function isEarlyOrRepeated(error: unknown): boolean {
 }
 
 /** For a cluster that was bootstrapped before: waits for quorum, and says so at once if the data is gone. */
-export async function waitForEtcd(fleet: Fleet, options: CallOptions = {}): Promise<void> {
+export async function waitForEtcd(fleet: Fleet, options: BootstrapOptions = {}): Promise<void> {
   const hint = 'If most control planes are lost for good, run `taloskit etcd restore FILE` with a snapshot.';
   const probe = () =>
     listMembers(fleet, options).catch(async (error: unknown) => {
-      if ((await findEtcdData(fleet, options)) !== undefined) throw error;
+      if ((await holdsEtcdData(fleet, options)) !== false) throw error;
       throw new TaloskitError('This cluster was bootstrapped before, but no control plane holds its etcd data.', {
         code: 'refused',
         hint: 'Run `taloskit etcd restore FILE` with a snapshot, or `taloskit destroy` to start afresh.',

@@ -2,6 +2,7 @@ import { NotYet, isTransient, messageOf, pause, retry, waitFor, TaloskitError } 
 import type { CallOptions, Secret } from '@taloskit/core';
 import { maintenanceClient } from '@taloskit/talos-client';
 import { nodeWait, type Fleet, type NodeRef } from './fleet.js';
+import { waitUntilSafe } from './gate.js';
 import { machineFault, waitForNode } from './readiness.js';
 import { restartSafely, throughReboot } from './restart.js';
 
@@ -34,9 +35,14 @@ export async function applyConfig(
     return restartSafely(fleet, node, options, { restart });
   }
   const before = await retry(() => api.machineStatus(options), options);
+  // A node that is broken takes its fix at once, and may need the same fix on the others before it recovers.
+  const wasWell = before.ready && machineFault(before) === undefined;
+  // Another control plane that is down may be down from this very config.
+  if (wasWell && node.role === 'control-plane') {
+    await waitUntilSafe(fleet, { kind: 'carry-on', node }, { ...options, among: fleet.controlPlanes });
+  }
   await sendConfig(fleet, node, { config: config.reveal(), mode: 'no-reboot' }, options);
-  // A node that was broken may need the same fix on the others before it recovers.
-  if (!before.ready || machineFault(before) !== undefined) return;
+  if (!wasWell) return;
   await pause(REACTION_MS, options);
   await waitForNode(fleet, node, options);
 }
@@ -48,15 +54,11 @@ export async function applyInMaintenance(
   options: CallOptions = {},
 ): Promise<void> {
   const { address, config } = node;
+  const api = fleet.talos(node);
   const client = maintenanceClient({ address, dial: fleet.dial, requestTimeoutMs: fleet.limits?.requestMs });
   const probe = async () => {
-    if (
-      await fleet
-        .talos(node)
-        .version(options)
-        .then(Boolean, () => false)
-    )
-      return undefined;
+    const isConfigured = await api.version(options).then(Boolean, () => false);
+    if (isConfigured) return undefined;
     try {
       await client.applyConfiguration({ config: config.reveal(), mode: 'auto' }, options);
       return undefined;

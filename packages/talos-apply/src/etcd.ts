@@ -1,4 +1,5 @@
 import { NotYet, TaloskitError, messageOf, retry, throwIfAborted, waitFor, type CallOptions } from '@taloskit/core';
+import type { NodeApi } from '@taloskit/talos-client';
 import { askAny, nodeWait, type Fleet, type NodeRef } from './fleet.js';
 
 export interface EtcdMember {
@@ -14,6 +15,7 @@ export interface EtcdMember {
 export type EtcdData = { readonly data: 'present' | 'empty' } | { readonly data: 'unknown'; readonly reason: string };
 
 const ETCD_FOLDER = '/var/lib/etcd';
+const ETCD_ANSWER_MS = 10_000;
 
 /** For reads whose failure means "down": enough tries that a bad network is not taken for a dead node. */
 export function briefly<T>(call: () => Promise<T>, options: CallOptions): Promise<T> {
@@ -32,32 +34,57 @@ export function isMemberAt(member: EtcdMember, node: Pick<NodeRef, 'address' | '
   return member.address === node.address || member.name === node.name;
 }
 
+/** A node's etcd client waits for ever on an etcd that is stopped or has no leader. */
+async function askEtcd<T>(api: NodeApi, call: (options: CallOptions) => Promise<T>, options: CallOptions): Promise<T> {
+  const unavailable = (message: string) => new TaloskitError(message, { code: 'unavailable', transient: true });
+  const state = await etcdState(api, options);
+  if (state !== 'Running') throw unavailable(`its etcd service is ${state}`);
+  const deadline = AbortSignal.timeout(ETCD_ANSWER_MS);
+  try {
+    return await call({ ...options, signal: AbortSignal.any([deadline, ...(options.signal ? [options.signal] : [])]) });
+  } catch (error) {
+    throw deadline.aborted ? unavailable('its etcd is silent') : error;
+  }
+}
+
+async function etcdState(api: NodeApi, options: CallOptions): Promise<string> {
+  return (await api.services(options)).find(({ id }) => id === 'etcd')?.state ?? 'not started';
+}
+
+const statusOf = (api: NodeApi, options: CallOptions) => askEtcd(api, (call) => api.etcdStatus(call), options);
+
 /** The member list, without asking each member. Any failure is transient: it is how a lost quorum looks. */
 export async function listMembers(
   fleet: Fleet,
   options: CallOptions,
   ask = fleet.controlPlanes,
 ): Promise<EtcdMember[]> {
-  const members = await askAny(fleet, ask, (api) => api.etcdMembers(options)).catch((error: unknown) => {
-    throw new TaloskitError(`etcd does not answer: ${faultOf(options)(error)}`, {
-      code: 'unavailable',
-      transient: true,
-    });
-  });
-  return members.map(({ id, hostname, peerUrls, isLearner }) => {
+  const members = await askAny(fleet, ask, (api) => askEtcd(api, (call) => api.etcdMembers(call), options)).catch(
+    (error: unknown) => {
+      throw new TaloskitError(`etcd does not answer: ${faultOf(options)(error)}`, {
+        code: 'unavailable',
+        transient: true,
+      });
+    },
+  );
+  const listed = members.map(({ id, hostname, peerUrls, isLearner }): EtcdMember => {
     const addresses = peerUrls.map((url) => new URL(url).hostname.replace(/^\[|\]$/g, ''));
     const node =
       fleet.controlPlanes.find(({ address }) => addresses.includes(address)) ??
       fleet.controlPlanes.find(({ name }) => name === hostname);
-    return {
-      id,
-      isLearner,
-      name: node?.name ?? hostname,
-      address: node?.address ?? addresses[0] ?? '',
-      zone: node?.zone,
-    };
+    return { id, isLearner, ...placeOf(node ?? { name: hostname, address: addresses[0] ?? '' }) };
   });
+  if (listed.every((member) => fleet.controlPlanes.some((node) => isMemberAt(member, node)))) return listed;
+
+  // A machine made elsewhere may be known to etcd by another name and address. Missing it would open the gate.
+  const unmatched = fleet.controlPlanes.filter((node) => !listed.some((member) => isMemberAt(member, node)));
+  const idOf = (node: NodeRef) =>
+    briefly(() => statusOf(fleet.talos(node), options), options).then(({ memberId }) => memberId, faultOf(options));
+  const ids = await Promise.all(unmatched.map(idOf));
+  return listed.map((member) => ({ ...member, ...placeOf(unmatched[ids.indexOf(member.id)] ?? member) }));
 }
+
+const placeOf = ({ name, address, zone }: Pick<NodeRef, 'name' | 'address' | 'zone'>) => ({ name, address, zone });
 
 /** The members, each asked itself how it is. */
 export async function observeEtcd(fleet: Fleet, options: CallOptions): Promise<EtcdMember[]> {
@@ -68,9 +95,12 @@ export async function observeEtcd(fleet: Fleet, options: CallOptions): Promise<E
 export async function memberFault(fleet: Fleet, member: EtcdMember, options: CallOptions): Promise<string | undefined> {
   const api = fleet.talos(fleet.controlPlanes.find((node) => isMemberAt(member, node)) ?? member);
   try {
-    const status = await briefly(() => api.etcdStatus(options), options);
+    const status = await briefly(() => statusOf(api, options), options);
     if (status.memberId !== member.id) return 'its address now belongs to another member';
-    if (status.errors.length > 0) return status.errors.join('; ');
+    // Every member reports the whole cluster's alarms. Only its own corruption keeps one from working.
+    const isOwn = (error: string) =>
+      !error.includes('alarm:') || (error.includes('CORRUPT') && error.includes(String(member.id)));
+    if (status.errors.some(isOwn)) return status.errors.filter(isOwn).join('; ');
     if (status.leader === 0n) return 'it has no leader';
     return member.isLearner ? 'it is still catching up' : undefined;
   } catch (error) {
@@ -79,9 +109,9 @@ export async function memberFault(fleet: Fleet, member: EtcdMember, options: Cal
 }
 
 /** The node's own test for "bootstrapped", which needs no quorum. Only a clean, empty listing proves "empty". */
-export async function probeEtcdData(fleet: Fleet, node: NodeRef, options: CallOptions): Promise<EtcdData> {
+export async function probeEtcdData(api: NodeApi, options: CallOptions): Promise<EtcdData> {
   try {
-    const entries = await briefly(() => fleet.talos(node).listFiles(ETCD_FOLDER, options), options);
+    const entries = await briefly(() => api.listFiles(ETCD_FOLDER, options), options);
     const error = entries.find((entry) => entry.error)?.error;
     if (entries.some((entry) => entry.name !== '.' && !entry.error)) return { data: 'present' };
     return error || entries.length === 0 ? { data: 'unknown', reason: error ?? 'no listing' } : { data: 'empty' };
@@ -94,7 +124,18 @@ export async function probeEtcdData(fleet: Fleet, node: NodeRef, options: CallOp
 
 /** Waits until a control plane is a healthy voter. */
 export async function waitForVoter(fleet: Fleet, node: NodeRef, options: CallOptions): Promise<void> {
+  const api = fleet.talos(node);
+  let isRebooted = false;
   const probe = async () => {
+    // Talos stops trying to join after half an hour. With no data, the node can be rebooted at no risk.
+    if (
+      !isRebooted &&
+      (await etcdState(api, options)) === 'Failed' &&
+      (await probeEtcdData(api, options)).data === 'empty'
+    ) {
+      await api.reboot(options);
+      isRebooted = true;
+    }
     const members = await listMembers(fleet, options, [node]);
     const member = members.find((each) => isMemberAt(each, node));
     const fault = member ? await memberFault(fleet, member, options) : 'it has not joined';

@@ -47,6 +47,8 @@ export interface Fleet extends FleetOptions {
   readonly controlPlanes: readonly NodeRef[];
   readonly nodeTimeoutMs: number;
   talos(node: Pick<NodeRef, 'address' | 'via'>): NodeApi;
+  /** The nodes that answer at the endpoints themselves, listed or not. */
+  endpoints(): { name: string; api: NodeApi }[];
   kube(options: CallOptions): Promise<KubeClient>;
   close(): void;
 }
@@ -68,6 +70,7 @@ export function connect(options: Access & FleetOptions & { readonly nodes: reado
   }
   // Opened on first use: a cluster that is only being planned has no endpoint yet.
   let talos: ReturnType<typeof talosClient> | undefined;
+  const client = () => (talos ??= talosClient({ endpoints, credentials: access.credentials, dial, requestTimeoutMs }));
   let kube: KubeClient | undefined;
 
   const fleet: Fleet = {
@@ -79,10 +82,8 @@ export function connect(options: Access & FleetOptions & { readonly nodes: reado
     forceDrain,
     expectReady,
     nodeTimeoutMs: limits?.nodeMs ?? 15 * 60_000,
-    talos: ({ address, via }) =>
-      (talos ??= talosClient({ endpoints, credentials: access.credentials, dial, requestTimeoutMs })).node(address, {
-        via,
-      }),
+    talos: ({ address, via }) => client().node(address, { via }),
+    endpoints: () => endpoints.map((endpoint) => ({ name: endpoint, api: client().endpoint(endpoint) })),
     async kube(call) {
       const open = (hosts: string[], credentials: ClientCredentials) =>
         (kube ??= kubeClient({ endpoints: hosts, credentials, dial, requestTimeoutMs }));

@@ -4,6 +4,7 @@ import pLimit from 'p-limit';
 import { briefly, faultOf, isMemberAt, listMembers, observeEtcd } from './etcd.js';
 import type { Fleet, NodeRef } from './fleet.js';
 import { kubeNodeFault, listNodes, machineFault } from './readiness.js';
+import { staticPodFault } from './static-pods.js';
 
 export interface HealthCheck {
   readonly name: string;
@@ -24,7 +25,6 @@ type Check = readonly [name: string, run: () => Promise<readonly Fault[]>];
 const LEAST_MEMORY_MIB = { 'control-plane': 1698, worker: 874 };
 /** A 6 GiB disk, less Talos's own partitions. */
 const LEAST_EPHEMERAL_MIB = 3932;
-const STATIC_PODS = ['kube-apiserver', 'kube-controller-manager', 'kube-scheduler'];
 
 /** Runs every check once. */
 export function checkHealth(fleet: Fleet, options: HealthOptions = {}): Promise<HealthCheck[]> {
@@ -151,13 +151,12 @@ function kubernetesChecks(fleet: Fleet, options: HealthOptions): Check[] {
     ];
   };
   const staticPods = async () => {
-    const [{ find }, ...lists] = await Promise.all([listNodes(fleet, options), ...STATIC_PODS.map(pods)]);
-    return lists.flatMap((list, index) =>
-      fleet.controlPlanes.map((node) => {
-        const isUp = list.some(({ ready, nodeName }) => ready && nodeName === find(node)?.name);
-        return !isUp && `${STATIC_PODS[index] ?? ''} on ${node.name}`;
-      }),
-    );
+    const { find } = await listNodes(fleet, options);
+    const faults = fleet.controlPlanes.map(async (node) => {
+      const fault = await briefly(() => staticPodFault(fleet, node, find(node)?.name ?? node.name, options), options);
+      return fault && `${node.name}: ${fault}`;
+    });
+    return Promise.all(faults);
   };
   const addOn = (app: string) => async () =>
     (await pods(app)).map(({ name, ready }) => !ready && `${name} is not ready`);

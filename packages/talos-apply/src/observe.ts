@@ -53,7 +53,7 @@ export async function observeFleet(
 
   const etcdData = await Promise.all(
     controlPlanes.map(async (node) =>
-      reachable.includes(node) ? (await probeEtcdData(fleet, node, options)).data : 'unknown',
+      reachable.includes(node) ? (await probeEtcdData(fleet.talos(node), options)).data : 'unknown',
     ),
   );
   const started = etcdData.includes('present');

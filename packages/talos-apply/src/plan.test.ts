@@ -96,32 +96,27 @@ describe('any plan', () => {
 });
 
 describe('after a fault', () => {
-  test.failing('a Kubernetes API that does not answer turns no replacement into a repair', async () => {
+  test('a Kubernetes API that does not answer turns no replacement into a repair', async () => {
     const replaced = { operation: 'replace' };
     const cluster = scene({ controlPlanes: [replaced, replaced, replaced], workers: [replaced, replaced] });
     delete cluster.state.kubeNodes;
     expect(idsOf((await plan(cluster)).repair)).toEqual([]);
   });
 
-  test.failing(
-    'a config that one broken control plane already has goes no further until that one is back',
-    async () => {
-      const [edits, has] = [['sysctl'], ['sysctl']];
-      const { settle } = await plan(
-        scene({ controlPlanes: [{ edits, has, health: 'unready' }, { edits }, { edits }] }),
-      );
-      const wait = settle.find(({ change }) => change.id === 'node/cp-1');
-      const configs = settle.filter(({ change }) => change.kind === 'config');
-      expect(idsOf(configs.filter((step) => !orderOf(settle)(wait, step)))).toEqual([]);
-    },
-  );
+  test('a config that one broken control plane already has goes no further until that one is back', async () => {
+    const [edits, has] = [['sysctl'], ['sysctl']];
+    const { settle } = await plan(scene({ controlPlanes: [{ edits, has, health: 'unready' }, { edits }, { edits }] }));
+    const wait = settle.find(({ change }) => change.id === 'node/cp-1');
+    const configs = settle.filter(({ change }) => change.kind === 'config');
+    expect(idsOf(configs.filter((step) => !orderOf(settle)(wait, step)))).toEqual([]);
+  });
 
-  test.failing('a Kubernetes version that broke one API server of three can be set back', async () => {
+  test('a Kubernetes version that broke one API server of three can be set back', async () => {
     const planned = await plan(scene({ controlPlanes: [{ has: ['kubernetes'], health: 'unready' }, {}, {}] }));
     expect(idsOf(phasesOf(planned).find((phase) => phase.length > 0))).toContain('kube-apiserver/cp-1');
   });
 
-  test.failing("a Ready Node that someone else started in the cluster's range is left alone", async () => {
+  test("a Ready Node that someone else started in the cluster's range is left alone", async () => {
     const cluster = scene({ controlPlanes: [{}] });
     cluster.state.kubeNodes.push(kubeNodeOf({ name: 'autoscaled', address: '10.1.11.200' }));
     expect(idsOf(phasesOf(await plan(cluster)).flat())).toEqual([]);

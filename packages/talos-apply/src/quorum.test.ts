@@ -41,7 +41,7 @@ test('a zone may be cut off exactly when one side keeps quorum', () =>
     expect(!quorumProblem(all, { kind: 'isolate', zone: 'a' })).toBe(sides.some((side) => hasQuorum(side, all)));
   }));
 
-test.failing('a learner has no vote, so one that is stuck beside a lone voter can be removed', () => {
+test('a learner has no vote, so one that is stuck beside a lone voter can be removed', () => {
   const learner = { name: 'cp-1', address: '10.1.11.12', isLearner: true, fault: 'it is still catching up' };
   expect(allows([{ name: 'cp-0', address: '10.1.11.11', isLearner: false }, learner], 'remove', learner)).toBe(true);
 });

@@ -5,6 +5,7 @@ export interface Voter {
   readonly name: string;
   readonly address: string;
   readonly zone?: string;
+  readonly isLearner?: boolean;
   /** Why it is not a working member now. */
   readonly fault?: string;
 }
@@ -18,7 +19,8 @@ export type Disruption =
 const majorityOf = (count: number) => Math.floor(count / 2) + 1;
 
 /** Why the disruption must not happen now, if it must not. */
-export function quorumProblem(voters: readonly Voter[], disruption: Disruption): string | undefined {
+export function quorumProblem(members: readonly Voter[], disruption: Disruption): string | undefined {
+  const voters = members.filter(({ isLearner }) => !isLearner);
   const healthy = voters.filter(({ fault }) => fault === undefined);
   const majority = majorityOf(voters.length);
   const faults = voters

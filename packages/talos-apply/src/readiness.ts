@@ -1,10 +1,9 @@
-import { NotYet, abridge, hasCode, retry, unique, waitFor, TaloskitError, type CallOptions } from '@taloskit/core';
+import { NotYet, hasCode, retry, waitFor, TaloskitError, type CallOptions } from '@taloskit/core';
 import type { KubeClient, KubeNode } from '@taloskit/kube-client';
 import type { NodeApi } from '@taloskit/talos-client';
-import { briefly, faultOf, isMemberAt, observeEtcd, waitForVoter } from './etcd.js';
+import { faultOf, waitForVoter } from './etcd.js';
 import { nodeWait, type Fleet, type NodeRef } from './fleet.js';
-import { cordonedByUs } from './kubernetes/index.js';
-import { quorumProblem, type Disruption } from './quorum.js';
+import { staticPodFault } from './static-pods.js';
 
 export type MachineStatus = Awaited<ReturnType<NodeApi['machineStatus']>>;
 
@@ -81,7 +80,12 @@ export async function waitForNode(fleet: Fleet, node: NodeRef, options: CallOpti
     // A Node stays Ready for a while after its machine has gone down.
     const isStale = kubeNode?.bootId !== undefined && kubeNode.bootId !== bootId;
     const fault = machineFault(status) ?? (isStale ? 'its kubelet has not reported since it booted' : undefined);
-    return fault === undefined ? undefined : new NotYet(fault);
+    const reason =
+      fault ??
+      (node.role === 'control-plane'
+        ? await staticPodFault(fleet, node, kubeNode?.name ?? node.name, options)
+        : undefined);
+    return reason === undefined ? undefined : new NotYet(reason);
   };
   if (node.role === 'control-plane') await waitForVoter(fleet, node, options);
   const hint = `Check its console and its zone's router. To make it anew, run \`taloskit replace ${node.name}\`.`;
@@ -92,35 +96,4 @@ export async function waitForNode(fleet: Fleet, node: NodeRef, options: CallOpti
     const talosSays = await api.machineStatus(options).then(machineFault, faultOf(options));
     throw new TaloskitError(`${error.message}${talosSays ? ` (Talos: ${talosSays})` : ''}`, { code: 'timeout', hint });
   }
-}
-
-/** The gate before every disruptive step: waits until etcd, and the other nodes, can bear it. */
-export async function waitUntilSafe(fleet: Fleet, disruption: Disruption, options: CallOptions = {}): Promise<void> {
-  const isAffected = (node: NodeRef) =>
-    disruption.kind === 'isolate' ? node.zone === disruption.zone : node.name === disruption.node.name;
-  const probe = async () => {
-    const members = await observeEtcd(fleet, options);
-    const problem = quorumProblem(members, disruption);
-    if (problem) return new NotYet(problem);
-    const isUnsettled = async (node: NodeRef) => {
-      const member = members.find((each) => isMemberAt(each, node));
-      if (!member || member.fault) return member !== undefined;
-      return machineFault(await briefly(() => fleet.talos(node).machineStatus(options), options)) !== undefined;
-    };
-    const flags = await Promise.all(fleet.controlPlanes.map(isUnsettled));
-    const unsettled = fleet.controlPlanes.filter((_, index) => flags[index]);
-    // What is down already can always be worked on, or two broken nodes would block each other's repair.
-    if (unsettled.some(isAffected)) return undefined;
-    const { find } = await listNodes(fleet, options);
-    const notReady = fleet.nodes.filter((node) => {
-      const kubeNode = find(node);
-      return kubeNode && kubeNodeFault(fleet, kubeNode) && (isAffected(node) || !cordonedByUs(kubeNode));
-    });
-    const down = unique([...unsettled, ...notReady]);
-    if (down.length === 0 || down.some(isAffected)) return undefined;
-    return new NotYet(`not ready: ${abridge(down.map(({ name }) => name)).join(', ')}`);
-  };
-  const subject = disruption.kind === 'isolate' ? `the router of ${disruption.zone}` : disruption.node.name;
-  const hint = 'Nothing was done to it. Bring the others back, or run `taloskit replace` on them, and apply again.';
-  await waitFor(`a safe moment to take ${subject} down`, probe, nodeWait(fleet, options, hint));
 }

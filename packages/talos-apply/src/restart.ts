@@ -1,7 +1,8 @@
 import { NotYet, hasCode, retry, waitFor, type CallOptions } from '@taloskit/core';
 import { nodeWait, type Fleet, type NodeRef } from './fleet.js';
+import { waitUntilSafe } from './gate.js';
 import { drainNode, uncordonNode } from './kubernetes/index.js';
-import { waitForNode, waitUntilSafe, withKubeNode } from './readiness.js';
+import { waitForNode, withKubeNode } from './readiness.js';
 
 /** A drain that a budget stops is undone, so that the cluster is left as it was found. */
 export function drain(fleet: Fleet, node: NodeRef, options: CallOptions): Promise<void> {

@@ -1,41 +1,46 @@
-import { NotYet, waitFor, type CallOptions } from '@taloskit/core';
+import { NotYet, TaloskitError, waitFor, type CallOptions } from '@taloskit/core';
 import { firstControlPlane, startEtcd } from './bootstrap.js';
-import { probeEtcdData, waitForVoter } from './etcd.js';
+import { briefly, faultOf, listMembers, probeEtcdData, waitForVoter } from './etcd.js';
 import { nodeWait, type Fleet, type NodeRef } from './fleet.js';
 import { throughReboot } from './restart.js';
-import { snapshotKeeperOf } from './snapshots.js';
+import { snapshotKeeperOf, type PendingRestore } from './snapshots.js';
 
-/** Wipes whatever etcd data the control planes still hold, and starts etcd from a snapshot. */
+export function hasQuorumError(): TaloskitError {
+  return new TaloskitError('etcd has quorum, and a restore would throw away all that happened since the snapshot.', {
+    code: 'refused',
+    hint: 'To mend one control plane, run `taloskit replace NODE`.',
+  });
+}
+
+/** Wipes whatever etcd data the control planes still hold, and starts etcd from a snapshot. Refused while etcd has quorum. */
 export async function restoreEtcd(fleet: Fleet, snapshot: Buffer, options: CallOptions = {}): Promise<void> {
+  if (!(await carryOut(fleet, { snapshot, mayWipe: true }, options))) throw hasQuorumError();
+}
+
+/** Carries on with a restore, unless the cluster turns out not to need it any more. */
+export async function resumeRestore(fleet: Fleet, restore: PendingRestore, options: CallOptions): Promise<void> {
+  if (await carryOut(fleet, restore, options)) return;
+  options.onProgress?.({
+    type: 'notice',
+    message: 'The control planes hold a cluster, so the snapshot was not restored.',
+  });
+}
+
+async function carryOut(fleet: Fleet, { snapshot, mayWipe }: PendingRestore, options: CallOptions): Promise<boolean> {
   const keeper = snapshotKeeperOf(fleet);
-  await keeper.setAwaitingRestore(snapshot);
-  const holdsData = async (node: NodeRef) => {
-    const probe = async () => {
-      const found = await probeEtcdData(fleet, node, options);
-      return found.data === 'unknown' ? new NotYet(found.reason) : found.data === 'present';
-    };
-    const hint =
-      'Every control plane must answer. Run `taloskit etcd restore` again, which replaces those that do not.';
-    return waitFor(node.name, probe, nodeWait(fleet, options, hint));
-  };
+  // Nothing is wiped until every control plane has answered, and etcd has been asked once more.
+  const holders = await holdersOfData(fleet, options);
+  if (holders.length > 0) {
+    const members = await briefly(() => listMembers(fleet, options), options).catch(faultOf(options));
+    if (!mayWipe || Array.isArray(members)) {
+      await keeper.setAwaitingRestore(undefined);
+      return false;
+    }
+    await keeper.setAwaitingRestore({ snapshot, mayWipe });
+    await wipe(fleet, holders, options);
+  }
 
-  // Nothing is wiped until every control plane has answered.
-  const holders = await Promise.all(fleet.controlPlanes.map(holdsData));
-  await Promise.all(
-    fleet.controlPlanes
-      .filter((_, index) => holders[index])
-      .map((node) => {
-        const wipe = () => fleet.talos(node).reset({ graceful: false, reboot: true, wipe: ['EPHEMERAL'] }, options);
-        return throughReboot(fleet, node, wipe, options);
-      }),
-  );
-  const allEmpty = async () => {
-    const index = (await Promise.all(fleet.controlPlanes.map(holdsData))).indexOf(true);
-    return index < 0 ? undefined : new NotYet(`${fleet.controlPlanes[index]?.name ?? ''} still holds data`);
-  };
-  const hint = 'If etcd has a partition of its own, wipe it, then run `taloskit etcd restore` again.';
-  await waitFor('empty control planes', allEmpty, nodeWait(fleet, options, hint));
-
+  await keeper.setAwaitingRestore({ snapshot, mayWipe: false });
   const first = firstControlPlane(fleet);
   await startEtcd(fleet, first, {
     ...options,
@@ -43,4 +48,29 @@ export async function restoreEtcd(fleet: Fleet, snapshot: Buffer, options: CallO
   });
   await waitForVoter(fleet, first, options);
   await keeper.setAwaitingRestore(undefined);
+  return true;
+}
+
+async function holdersOfData(fleet: Fleet, options: CallOptions): Promise<NodeRef[]> {
+  const hint = 'Every control plane must answer. Run `taloskit etcd restore` again, which replaces those that do not.';
+  const holders = fleet.controlPlanes.map((node) => {
+    const probe = async () => {
+      const found = await probeEtcdData(fleet.talos(node), options);
+      return found.data === 'unknown' ? new NotYet(found.reason) : found.data === 'present' ? [node] : [];
+    };
+    return waitFor(node.name, probe, nodeWait(fleet, options, hint));
+  });
+  return (await Promise.all(holders)).flat();
+}
+
+async function wipe(fleet: Fleet, nodes: readonly NodeRef[], options: CallOptions): Promise<void> {
+  const reset = (node: NodeRef) =>
+    fleet.talos(node).reset({ graceful: false, reboot: true, wipe: ['EPHEMERAL'] }, options);
+  await Promise.all(nodes.map((node) => throughReboot(fleet, node, () => reset(node), options)));
+  const allEmpty = async () => {
+    const [holder] = await holdersOfData(fleet, options);
+    return holder && new NotYet(`${holder.name} still holds data`);
+  };
+  const hint = 'If etcd has a partition of its own, wipe it, then run `taloskit etcd restore` again.';
+  await waitFor('empty control planes', allEmpty, nodeWait(fleet, options, hint));
 }

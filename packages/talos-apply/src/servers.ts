@@ -3,9 +3,10 @@ import { NotYet, TaloskitError, retry, waitFor, hasCode } from '@taloskit/core';
 import type { CallOptions, Server, ServerControl, ServerOperation } from '@taloskit/core';
 import { faultOf, isMemberAt, listMembers, removeMember } from './etcd.js';
 import type { Fleet, NodeRef } from './fleet.js';
-import { waitForNode, waitUntilSafe, withKubeNode } from './readiness.js';
+import { waitUntilSafe } from './gate.js';
+import { waitForNode, withKubeNode } from './readiness.js';
 import { drain, restartSafely, uncordon } from './restart.js';
-import { restoreEtcd } from './restore.js';
+import { resumeRestore } from './restore.js';
 import { keepSnapshot, snapshotKeeperOf } from './snapshots.js';
 
 /** A node, the server under it, and the way to that server's cloud. */
@@ -57,9 +58,10 @@ export async function replaceNode(fleet: Fleet, hosted: HostedNode, options: Cal
   if (isLone) {
     await control.retire(server, options);
     const snapshot = await keepSnapshot(fleet, `before-replacing-${node.name}`, options);
-    await snapshotKeeperOf(fleet).setAwaitingRestore(snapshot);
+    const restore = { snapshot, mayWipe: false };
+    await snapshotKeeperOf(fleet).setAwaitingRestore(restore);
     await remakeServer(control, server, options);
-    await restoreEtcd(fleet, snapshot, options);
+    await resumeRestore(fleet, restore, options);
   } else {
     await removeNode(fleet, hosted, options);
     await control.recreate(server, options);

@@ -7,12 +7,18 @@ import type { SecretsBundle } from '@taloskit/talos-config';
 import { observeEtcd } from './etcd.js';
 import type { Fleet } from './fleet.js';
 
+export interface PendingRestore {
+  readonly snapshot: Buffer;
+  /** True only until the control planes are empty: data found after that is the restored cluster's own. */
+  readonly mayWipe: boolean;
+}
+
 export interface SnapshotKeeper {
   /** Returns where it is kept. */
   keep(snapshot: Buffer, reason: string): Promise<string>;
   /** Set before a restore begins and cleared after, so that an interrupted one resumes. */
-  setAwaitingRestore(snapshot: Buffer | undefined): Promise<void>;
-  awaitingRestore(): Promise<Buffer | undefined>;
+  setAwaitingRestore(restore: PendingRestore | undefined): Promise<void>;
+  awaitingRestore(): Promise<PendingRestore | undefined>;
 }
 
 /** A snapshot from a healthy member, with its hash checked. */
@@ -45,6 +51,7 @@ const AWAITING_RESTORE_MS = 24 * 3600_000;
 /** Keeps snapshots as 0600 files. With `secrets` they are encrypted, so that the folder alone reveals nothing. */
 export function snapshotFolder({ path, secrets }: { path: string; secrets?: SecretsBundle }): SnapshotKeeper {
   const awaiting = join(path, 'awaiting-restore.snapshot');
+  const wipeMark = join(path, 'awaiting-wipe');
   const write = (file: string, snapshot: Buffer) =>
     writePrivateFile(file, secrets ? seal(snapshot, secrets) : snapshot);
   return {
@@ -53,14 +60,23 @@ export function snapshotFolder({ path, secrets }: { path: string; secrets?: Secr
       await write(file, snapshot);
       return file;
     },
-    setAwaitingRestore: (snapshot) => (snapshot ? write(awaiting, snapshot) : rm(awaiting, { force: true })),
+    async setAwaitingRestore(restore) {
+      await rm(wipeMark, { force: true });
+      await (restore ? write(awaiting, restore.snapshot) : rm(awaiting, { force: true }));
+      if (restore?.mayWipe) await writePrivateFile(wipeMark, '');
+    },
     async awaitingRestore() {
-      const info = await stat(awaiting).catch((error: unknown) => {
-        if (systemCode(error) !== 'ENOENT') throw fileError('read', awaiting, error);
-      });
-      return info && Date.now() - info.mtimeMs < AWAITING_RESTORE_MS ? readSnapshot(awaiting, secrets) : undefined;
+      if (!(await isRecent(awaiting))) return undefined;
+      return { snapshot: await readSnapshot(awaiting, secrets), mayWipe: await isRecent(wipeMark) };
     },
   };
+}
+
+async function isRecent(file: string): Promise<boolean> {
+  const info = await stat(file).catch((error: unknown) => {
+    if (systemCode(error) !== 'ENOENT') throw fileError('read', file, error);
+  });
+  return info !== undefined && Date.now() - info.mtimeMs < AWAITING_RESTORE_MS;
 }
 
 /** Reads a plain snapshot, or one that `snapshotFolder` encrypted, and checks its hash. */

@@ -1,6 +1,6 @@
 import { Secret, change, reveal, runRounds, runSteps } from '@taloskit/core';
 import type { BootstrapRecord, CallOptions, Change, ClusterConfigs, Server, Step } from '@taloskit/core';
-import { describeConfig, type SecretsBundle } from '@taloskit/talos-config';
+import { checkConfig, describeConfig, type SecretsBundle } from '@taloskit/talos-config';
 import { memoryRecord } from './bootstrap.js';
 import { applyInMaintenance } from './configure.js';
 import { connect, fetchKubeconfig, type Access, type Fleet, type FleetOptions } from './fleet.js';
@@ -20,7 +20,11 @@ export interface MachineInput {
 /** Either `talosConfig`'s output, or machines made elsewhere. */
 export type Machines =
   | { readonly configs: ClusterConfigs; readonly secrets: SecretsBundle }
-  | (Access & { readonly nodes: readonly MachineInput[] });
+  | (Access & {
+      readonly nodes: readonly MachineInput[];
+      /** Config kinds and fields newer than taloskit, let through unchecked. */
+      readonly allowUnknown?: readonly string[];
+    });
 
 export type TalosApplyOptions = Machines &
   CallOptions &
@@ -45,7 +49,7 @@ export async function talosApply(options: TalosApplyOptions): Promise<TalosApply
   const { nodes: targets, ...access } =
     'configs' in options
       ? { ...targetsOf(options.configs), secrets: options.secrets }
-      : { ...options, nodes: options.nodes.map(targetOf) };
+      : { ...options, nodes: options.nodes.map((node) => targetOf(node, options.allowUnknown)) };
   // Control planes that the configs dropped may hold the cluster's data, so the bootstrap must probe them too.
   const others = servers.flatMap(({ name, role, address, zone }) =>
     role === 'control-plane' && address && !targets.some((node) => node.name === name)
@@ -65,7 +69,8 @@ export async function talosApply(options: TalosApplyOptions): Promise<TalosApply
         call,
       );
     let record = options.bootstrapRecord;
-    const machineIds = () => Promise.resolve(new Map(servers.map(({ name, id }) => [name, id])));
+    const ids = new Map(servers.map(({ name, id }) => [name, id]));
+    const machineIds = ids.size > 0 ? () => Promise.resolve(ids) : undefined;
     const changes = await runRounds(async () => {
       const state = await observeFleet(fleet, call);
       record ??= memoryRecord({ state: state.etcdData.includes('present') ? 'done' : 'none' });
@@ -84,7 +89,8 @@ export async function talosApply(options: TalosApplyOptions): Promise<TalosApply
   }
 }
 
-function targetOf({ address, config, name }: MachineInput): TargetNode {
+function targetOf({ address, config, name }: MachineInput, allowUnknown?: readonly string[]): TargetNode {
+  checkConfig(config, { allowUnknown });
   const { role, hostname } = describeConfig(reveal(config));
   return { name: name ?? hostname ?? address, role, address, config: new Secret(reveal(config)) };
 }

@@ -3,7 +3,8 @@ import type { CallOptions, Version } from '@taloskit/core';
 import { describeConfig, withImageTags, type KubernetesComponent } from '@taloskit/talos-config';
 import { sendConfig } from './configure.js';
 import { nodeWait, type Fleet, type NodeRef } from './fleet.js';
-import { listNodes, waitForNode, waitUntilSafe } from './readiness.js';
+import { waitUntilSafe } from './gate.js';
+import { listNodes, waitForNode } from './readiness.js';
 
 export type ComponentImages = Partial<Record<KubernetesComponent, string>>;
 
@@ -58,11 +59,18 @@ export async function pullImages(fleet: Fleet, node: NodeRef, images: ComponentI
   }
 }
 
+export interface ComponentStep {
+  readonly component: KubernetesComponent;
+  readonly tag: string;
+  /** If false, the rest of the node need not be well afterwards, as more of it is about to be set back. Default: true. */
+  readonly alone?: boolean;
+}
+
 /** Moves one component of one node to a tag, and waits until it runs there. Nothing else in the config changes. */
 export async function upgradeComponent(
   fleet: Fleet,
   node: NodeRef,
-  { component, tag }: { component: KubernetesComponent; tag: string },
+  { component, tag, alone = true }: ComponentStep,
   options: CallOptions = {},
 ): Promise<void> {
   await waitUntilSafe(fleet, { kind: 'carry-on', node }, options);
@@ -93,5 +101,5 @@ export async function upgradeComponent(
   };
   const hint = 'No further node was touched. Read its logs: the new version may have dropped a flag that a patch sets.';
   await waitFor(`${name} ${tag} on ${node.name}`, probe, nodeWait(fleet, options, hint));
-  await waitForNode(fleet, node, options);
+  if (alone) await waitForNode(fleet, node, options);
 }

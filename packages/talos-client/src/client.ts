@@ -25,6 +25,8 @@ export interface TalosClientOptions extends ConnectOptions {
 export interface TalosClient {
   /** `address` is the node's as the control planes see it. `via` is the endpoint to try first. */
   node(address: string, options?: { readonly via?: string | undefined }): NodeApi;
+  /** Whichever node takes a connection to this one endpoint. */
+  endpoint(endpoint: string): NodeApi;
   /** Ends every connection, and the calls on them. */
   close(): void;
 }
@@ -40,15 +42,25 @@ export function talosClient({ endpoints, credentials, ...options }: TalosClientO
     ...(endpoints.length === 0 ? [{ path: 'endpoints', message: 'is empty; name a control plane or a balancer' }] : []),
     ...endpoints.flatMap((endpoint, index) => addressProblems(`endpoints[${index}]`, endpoint)),
   ]);
-  const pool = new EndpointPool(endpoints, { context: secureContext(credentials), verify: true }, options);
+  const tls = { context: secureContext(credentials), verify: true };
+  const connect = (hosts: readonly string[]) => new EndpointPool(hosts, tls, options);
+  const pool = connect(endpoints);
+  const single = new Map<string, EndpointPool>();
   return {
+    endpoint(endpoint) {
+      const own = single.get(endpoint) ?? connect([endpoint]);
+      single.set(endpoint, own);
+      return nodeApi(new NodeCalls(endpoint, own.sender({ name: endpoint })));
+    },
     node(address, { via } = {}) {
       // Without a node's address, a call would land on whichever control plane took the connection.
       const problems = [...addressProblems('address', address), ...(via ? addressProblems('via', via) : [])];
       throwProblems('The Talos node', problems);
       return nodeApi(new NodeCalls(address, pool.sender({ name: address, node: address, via })));
     },
-    close: () => pool.close(),
+    close() {
+      for (const each of [pool, ...single.values()]) each.close();
+    },
   };
 }
 

@@ -1,6 +1,6 @@
 import { VERSION_PATTERN } from '@taloskit/core';
 import { LAYOUT_SIZES } from '@taloskit/network-layout';
-import { z } from 'zod';
+import * as z from 'zod';
 
 // Ranges and names are checked by the stages, which scripts call too. The descriptions feed editors.
 const text = z.string().trim().min(1);

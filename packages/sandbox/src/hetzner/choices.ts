@@ -1,5 +1,5 @@
 // Balancers and firewalls both choose servers by id or by label selector.
-import { z } from 'zod';
+import * as z from 'zod';
 import { parseSelector } from './labels.js';
 import type { Choice, Server } from './model.js';
 

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { invalid } from './errors.js';
 
 export type Labels = Readonly<Record<string, string>>;

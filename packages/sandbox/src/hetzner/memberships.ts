@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { cidr, holds, ipv4, overlap, toAddress, toNumber, toRange } from './addresses.js';
 import type { Action } from './actions.js';
 import { invalid, limitReached, parse, refuse } from './errors.js';

@@ -2,6 +2,7 @@
 import { conditionOf, type ApiObject, type Strings, type Taint } from './model.js';
 
 export interface StaticPod {
+  readonly configVersion?: string;
   readonly component: 'kube-apiserver' | 'kube-controller-manager' | 'kube-scheduler';
   readonly image: string;
   readonly ready: boolean;
@@ -85,7 +86,11 @@ export function podStatus(hostIP: string, ready: boolean) {
   return { phase: 'Running', hostIP, conditions: [{ type: 'Ready', status: ready ? 'True' : 'False' }] };
 }
 
-export function mirrorPod({ metadata }: ApiObject, address: string, { component, image, ready }: StaticPod): ApiObject {
+export function mirrorPod(
+  { metadata }: ApiObject,
+  address: string,
+  { component, image, ready, configVersion = '1' }: StaticPod,
+): ApiObject {
   return {
     apiVersion: 'v1',
     kind: 'Pod',
@@ -93,7 +98,11 @@ export function mirrorPod({ metadata }: ApiObject, address: string, { component,
       name: `${component}-${metadata.name}`,
       namespace: 'kube-system',
       labels: { tier: 'control-plane', 'k8s-app': component, component },
-      annotations: { [MIRROR]: image, 'kubernetes.io/config.source': 'file' },
+      annotations: {
+        [MIRROR]: image,
+        'talos.dev/config-version': configVersion,
+        'kubernetes.io/config.source': 'file',
+      },
       ownerReferences: [
         { apiVersion: 'v1', kind: 'Node', name: metadata.name, uid: metadata.uid ?? '', controller: true },
       ],

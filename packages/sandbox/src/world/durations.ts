@@ -22,8 +22,10 @@ export const DURATIONS = {
   /** How long the service can still look healthy after its cluster has stopped answering. */
   etcdHealthCheck: 20,
 
-  /** Until the kubelet and the static pods are stopped for a changed config. */
+  /** Until the kubelet is stopped for a changed config. */
   noticeConfig: 3,
+  /** How often the kubelet looks for changed static pods. */
+  staticPodPoll: 20,
   kubeletStart: 5,
   staticPodStart: 10,
   nodeRegistration: 2,

@@ -67,6 +67,11 @@ export class World implements HostWorld {
     return this.#realm.missingImages;
   }
 
+  /** Add a static pod's image to let it be pulled, and then never become ready. */
+  get brokenImages(): Set<string> {
+    return this.#realm.brokenImages;
+  }
+
   /** The Talos machines that exist, running or not. */
   nodes(): NodeHandle[] {
     return [...this.#realm.hosts].filter((host) => host instanceof TalosNode).map((node) => new NodeHandle(node));

@@ -71,6 +71,13 @@ export class NodeHandle {
     if (!staged && node.boot?.config) node.activate(node.stored, 'injected');
   }
 
+  /** As after half an hour without a cluster to join: etcd fails, and tries again only after a reboot. */
+  giveUpJoining(): void {
+    const { boot, realm } = this.#node;
+    if (boot) boot.etcdHalt = { state: 'Failed', message: 'failed to build initial etcd cluster: timeout' };
+    realm.changed('injected');
+  }
+
   /** Changes what the node reports of its size, and its diagnostics. */
   report(facts: Partial<Pick<TalosNode, 'memoryMib' | 'diskGib' | 'diagnostics'>>): void {
     Object.assign(this.#node, facts);

@@ -26,6 +26,7 @@ export class Realm {
   readonly dns = new Map<string, readonly string[]>();
   readonly bootDelays = new Map<string, number>();
   readonly missingImages = new Set<string>();
+  readonly brokenImages = new Set<string>();
   knowsSchematic: (id: string) => boolean = () => true;
   readonly #retrying = new Set<TalosNode>();
   #sweep: NodeJS.Timeout | undefined;

@@ -13,6 +13,7 @@ import type { KubeNode } from '@taloskit/kube-client';
 import type { Fleet, NodeRef } from '../fleet.js';
 import type { Manifests } from '../kubernetes/index.js';
 import type { FleetState } from '../observe.js';
+import type { PendingRestore } from '../snapshots.js';
 
 export interface TargetNode extends NodeRef {
   readonly config: Secret;
@@ -52,7 +53,7 @@ export interface PlanInput extends PlanSettings {
   readonly machineIds?: (options: CallOptions) => Promise<ReadonlyMap<string, string>>;
   readonly hosting?: Hosting;
   /** A snapshot to restore if etcd does not answer. */
-  readonly restore?: Buffer;
+  readonly restore?: PendingRestore;
 }
 
 export interface PlanContext extends PlanInput {

@@ -1,4 +1,4 @@
-import { TaloskitError, change, retry, type CallOptions, type Step } from '@taloskit/core';
+import { TaloskitError, change, compareVersions, retry, type CallOptions, type Step } from '@taloskit/core';
 import { applyConfig } from '../configure.js';
 import { checkRemovedApis } from '../kubernetes/index.js';
 import { COMPONENTS, COMPONENT_NAMES, checkKubernetesPath, lowestVersion } from '../upgrade-kubernetes.js';
@@ -33,10 +33,11 @@ export function talosSteps({ fleet }: PlanContext, drifts: readonly NodeDrift[])
   });
 }
 
-export function componentSteps(
+function componentSteps(
   { fleet }: PlanContext,
   drifts: readonly NodeDrift[],
   component: (typeof COMPONENTS)[number],
+  alone = true,
 ): NodeStep[] {
   return drifts.flatMap(({ node, liveImages, newImages }) => {
     const image = newImages[component];
@@ -47,9 +48,28 @@ export function componentSteps(
     return {
       node,
       change: change({ action: 'update', kind: COMPONENT_NAMES[component], name, zone, summary, impact: ['restart'] }),
-      run: (options: CallOptions) => upgradeComponent(fleet, node, { component, tag }, options),
+      run: (options: CallOptions) => upgradeComponent(fleet, node, { component, tag, alone }, options),
     };
   });
+}
+
+/** A component that a new version broke is mended by another version, so it cannot wait for its node to be well. */
+export function componentRepairs(context: PlanContext, drifts: readonly NodeDrift[]): Step[] {
+  const { state } = context;
+  const oldest = lowestVersion(drifts.flatMap(({ liveImages }) => Object.values(liveImages)));
+  const broken = drifts.filter(({ node }) => state.members && state.nodes.get(node.name)?.fault);
+  const hasMoved = ({ liveImages, newImages }: NodeDrift, component: (typeof COMPONENTS)[number]) => {
+    const [live, wanted] = [lowestVersion([liveImages[component]]), lowestVersion([newImages[component]])];
+    return live && wanted && oldest && (compareVersions(live, oldest) > 0 || compareVersions(live, wanted) > 0);
+  };
+  return COMPONENTS.flatMap((component) =>
+    componentSteps(
+      context,
+      broken.filter((drift) => hasMoved(drift, component)),
+      component,
+      false,
+    ),
+  );
 }
 
 /** The stages of a Kubernetes upgrade, up to the kubelets. Throws if the path is not supported. */

@@ -5,12 +5,12 @@ import type { Fleet, NodeRef } from '../fleet.js';
 import type { FleetState } from '../observe.js';
 import { quorumProblem, type Disruption } from '../quorum.js';
 import { kubeNodeFault, nodeFinder, waitForNode } from '../readiness.js';
-import { restoreEtcd } from '../restore.js';
+import { resumeRestore } from '../restore.js';
 import { snapshotKeeperOf } from '../snapshots.js';
 import { driftOf } from './drift.js';
-import { rollout, type PlanContext, type PlanInput } from './input.js';
+import { oneByOne, rollout, type PlanContext, type PlanInput } from './input.js';
 import { ETCD_ID, MANIFESTS_ID, bootstrapManifestSteps, manifestSteps, nodeObjectSteps } from './kubernetes-steps.js';
-import { componentSteps, configSteps, kubernetesStages, talosSteps } from './node-steps.js';
+import { componentRepairs, configSteps, kubernetesStages, talosSteps } from './node-steps.js';
 import { serverSteps, staleNodeSteps } from './server-steps.js';
 
 export interface UnknownNode {
@@ -74,17 +74,20 @@ export async function planMachines(
   const restarting = new Set([...operations.keys(), ...restarts.map(({ node }) => node.name)]);
   const mended = new Set([...restarting, ...calmConfigs.map(({ node }) => node.name)]);
   const waits = targets.filter((node) => faultOf(node) && !mended.has(node.name)).map((node) => waitStep(fleet, node));
-  // An API server that a new version broke can only be mended by setting the version back.
-  const broken = drifts.filter(({ node }) => state.members && state.nodes.get(node.name)?.fault);
-  const reverts = state.kubeNodes ? [] : componentSteps(context, broken, 'apiServer').slice(0, 1);
+  // A node that has its config and is not well may be so because of it. Its peers get theirs once it is back.
+  const suspects = drifts.filter(({ node, config }) => !config && faultOf(node)).map(({ node }) => node);
+  const guardedConfigs = calmConfigs.map((step) => {
+    const peers = faultOf(step.node) ? [] : suspects.filter(({ role }) => role === step.node.role);
+    return { ...step, after: peers.map(({ name }) => `node/${name}`) };
+  });
   const versionStages = [rollout(context, upgrades), rollout(context, rolledConfigs)];
 
   return {
-    repair: [...servers.repairs, ...reverts],
+    repair: oneByOne([...servers.repairs, ...componentRepairs(context, drifts)]),
     settle: [
       ...etcdSteps(context, isRecorded),
       ...manifests.steps,
-      ...inStages(rollout(context, calmConfigs)),
+      ...inStages(rollout(context, guardedConfigs)),
       ...waits,
       ...staying.flatMap((node) => nodeObjectSteps(context, node, restarting.has(node.name))),
       ...staleNodeSteps(context),
@@ -116,7 +119,9 @@ function planContext(fleet: Fleet, state: FleetState, input: PlanInput): PlanCon
   const kubeNodeOf = nodeFinder(state.kubeNodes ?? []);
   return {
     ...input,
-    restore: state.members ? undefined : input.restore,
+    // Past its wiping, a restore that finds data has already done its work.
+    restore:
+      state.members || (!input.restore?.mayWipe && state.etcdData.includes('present')) ? undefined : input.restore,
     fleet,
     state,
     kubeNodeOf,
@@ -148,7 +153,7 @@ function etcdSteps({ fleet, state, record, machineIds, restore }: PlanContext, i
     const summary = 'restore from the snapshot';
     const run = async (options: CallOptions) => {
       await record.write({ state: 'done' }, options);
-      await restoreEtcd(fleet, restore, options);
+      await resumeRestore(fleet, restore, options);
     };
     return [{ change: change({ ...etcd, action: 'replace', summary, impact: ['data-loss'] }), after, run }];
   }
@@ -167,7 +172,13 @@ function etcdSteps({ fleet, state, record, machineIds, restore }: PlanContext, i
   }
   return state.members
     ? []
-    : [{ change: change({ ...etcd, action: 'check' }), after, run: (options) => waitForEtcd(fleet, options) }];
+    : [
+        {
+          change: change({ ...etcd, action: 'check' }),
+          after,
+          run: (options) => waitForEtcd(fleet, { ...options, machineIds }),
+        },
+      ];
 }
 
 /** Refuses what would lose quorum even with every control plane of the spec healthy. */

@@ -7,11 +7,12 @@ import {
   type ServerOperation,
   type Step,
 } from '@taloskit/core';
-import { memberFault, removeMember } from '../etcd.js';
+import type { KubeNode } from '@taloskit/kube-client';
+import { isMemberAt, memberFault, removeMember } from '../etcd.js';
 import type { NodeRef } from '../fleet.js';
-import { waitUntilSafe } from '../readiness.js';
+import { waitUntilSafe } from '../gate.js';
 import { operateRouter, operateServer, removeNode, replaceNode, resizeNode } from '../servers.js';
-import { oneByOne, type NodeStep, type PlanContext } from './input.js';
+import type { NodeStep, PlanContext } from './input.js';
 
 export interface ServerSteps {
   /** For what is down or was never up. These wait for nothing else to be healthy, since they are the cure. */
@@ -30,6 +31,7 @@ export function serverSteps(context: PlanContext, hasCluster: boolean): ServerSt
   // After a repair the next round makes the server again, along with everything else that is missing.
   const takeDown: ServerControl = { ...control, recreate: () => Promise.resolve() };
   const nodes = new Map(fleet.nodes.map((node) => [node.name, node]));
+  let hasControlPlaneRepair = false;
 
   for (const operation of hosting.operations) {
     const { server, action } = operation;
@@ -39,7 +41,12 @@ export function serverSteps(context: PlanContext, hasCluster: boolean): ServerSt
     const isKnownDown = server.retiring || !server.running;
 
     if (server.role === 'router') {
-      const zoneIsDown = isKnownDown && fleet.nodes.some((each) => each.zone === server.zone && faultOf(each));
+      const zoneIsDown =
+        isKnownDown &&
+        fleet.nodes.some(
+          (each) =>
+            each.zone === server.zone && (!state.members || isDead(context, each) || state.nodes.get(each.name)?.fault),
+        );
       if (!zoneIsDown && hasCluster) routers.push(step((options) => operateRouter(fleet, control, operation, options)));
       else if (!state.members) repairs.push(cloudOnly);
       else {
@@ -48,7 +55,12 @@ export function serverSteps(context: PlanContext, hasCluster: boolean): ServerSt
       }
     } else if (!node || server.address === undefined || isOutsideCluster(context, operation, hasCluster)) {
       repairs.push(cloudOnly);
-    } else if (state.members && faultOf(node)) {
+    } else if (isLoneMember(context, node) && faultOf(node)) {
+      repairs.push(step(nodeProcedure(context, node, operation, control)));
+    } else if (isDead(context, node)) {
+      // One control plane a round, so that it is made again before the next is taken apart.
+      if (node.role === 'control-plane' && hasControlPlaneRepair) continue;
+      hasControlPlaneRepair ||= node.role === 'control-plane';
       repairs.push(
         step(
           nodeProcedure(context, node, action === 'replace' ? { ...operation, action: 'delete' } : operation, control),
@@ -61,11 +73,22 @@ export function serverSteps(context: PlanContext, hasCluster: boolean): ServerSt
       });
     }
   }
-  return { repairs: oneByOne([...staleMemberSteps(context), ...repairs]), removals, remakes, routers };
+  return { repairs: [...staleMemberSteps(context), ...repairs], removals, remakes, routers };
+}
+
+function isLoneMember({ state: { members } }: PlanContext, node: NodeRef): boolean {
+  return members !== undefined && members.every((member) => isMemberAt(member, node));
+}
+
+/** On the word of etcd or Kubernetes. A node that we merely cannot see, or that is only unwell, takes its turn. */
+function isDead({ state, kubeNodeOf }: PlanContext, node: NodeRef): boolean {
+  if (!state.members) return false;
+  if (node.role === 'control-plane') return !state.members.some((member) => isMemberAt(member, node) && !member.fault);
+  return state.kubeNodes !== undefined && !kubeNodeOf(node)?.ready && !state.nodes.get(node.name)?.reachable;
 }
 
 function isOutsideCluster({ state, restore }: PlanContext, { server }: ServerOperation, hasCluster: boolean): boolean {
-  if (restore) return server.role === 'control-plane';
+  if (restore) return server.role === 'control-plane' && server.retiring && !state.nodes.get(server.name)?.reachable;
   // Silence alone proves nothing: someone may have bootstrapped it by hand.
   return !hasCluster && (server.retiring || !server.running || state.etcdData.includes('empty'));
 }
@@ -101,11 +124,14 @@ function staleMemberSteps({ fleet, state, hosting }: PlanContext): Step[] {
     }));
 }
 
-/** Nodes that no server or target accounts for. */
+/** Nodes of ours whose machine is gone or was renamed. Others, such as an autoscaler's, are left alone. */
 export function staleNodeSteps({ fleet, state, hosting, kubeNodeOf }: PlanContext): Step[] {
   const accounted = new Set(fleet.nodes.map(kubeNodeOf));
+  const inUse = new Set(fleet.nodes.map(({ address }) => address));
+  const isOurs = ({ name, ready }: KubeNode, address: string) =>
+    hosting?.ownsAddress(address) && (/-(control-plane|worker)-\d+$/.test(name) || (!ready && inUse.has(address)));
   return (state.kubeNodes ?? [])
-    .filter((node) => !accounted.has(node) && node.addresses.some((address) => hosting?.ownsAddress(address)))
+    .filter((node) => !accounted.has(node) && node.addresses.some((address) => isOurs(node, address)))
     .map(({ name }) => ({
       change: change({ action: 'delete', kind: 'Kubernetes Node', name, summary: 'its machine is gone' }),
       run: (options) => retry(async () => (await fleet.kube(options)).deleteNode(name, options), options),

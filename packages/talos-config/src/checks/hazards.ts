@@ -31,6 +31,13 @@ const identity: Check = (config, { base }) =>
     ),
   );
 
+const selfBootstrap: Check = (config) =>
+  when(
+    setting(config, 'machine.type') === 'init',
+    'machine.type',
+    'is "init", which starts an etcd of its own whenever its disk is empty; use "controlplane"',
+  );
+
 const CRI_CUSTOMIZATION = '/etc/cri/conf.d/20-customization.part';
 
 const files = part('machine.files', (items, list) =>
@@ -179,6 +186,7 @@ const subnets = part('cluster.network', (network, path) => {
 export const HAZARDS: readonly Check[] = [
   ...keyPairs,
   identity,
+  selfBootstrap,
   files,
   ...reservedKeys,
   exemptions,

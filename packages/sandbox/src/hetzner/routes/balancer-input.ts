@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { choice } from '../choices.js';
 import { parse } from '../errors.js';
 import type { Service, Target } from '../model.js';

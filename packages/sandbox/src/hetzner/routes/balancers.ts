@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { isTargeted, resolveTargets, watchHealth } from '../backends.js';
 import { BALANCER_TYPES, LOCATIONS, lookUp } from '../catalogue.js';
 import { isSameChoice } from '../choices.js';

@@ -1,5 +1,5 @@
 // What every kind of resource has in common: listing, reading, labelling, protection and action lists.
-import { z } from 'zod';
+import * as z from 'zod';
 import type { Action } from '../actions.js';
 import { invalid, parse, refuse } from '../errors.js';
 import { labels, parseSelector, type Labels } from '../labels.js';

@@ -1,5 +1,5 @@
 import { isIPv4, isIPv6 } from 'node:net';
-import { z } from 'zod';
+import * as z from 'zod';
 import { invalid, parse, refuse } from '../errors.js';
 import { isHostName, labels } from '../labels.js';
 import type { RecordSet, Zone } from '../model.js';

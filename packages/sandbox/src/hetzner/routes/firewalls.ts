@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { cidr } from '../addresses.js';
 import { choice, isSameChoice } from '../choices.js';
 import { limitReached, parse, refuse } from '../errors.js';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { EMPTY_SCHEMATIC, TALOS_VERSIONS } from '../../image-factory.js';
 import { parse, refuse } from '../errors.js';
 import type { Image } from '../model.js';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { cidr, contains, holds, ipv4, isPrivate, overlap, size, toAddress, toRange } from '../addresses.js';
 import { resolveTargets } from '../backends.js';
 import { LOCATIONS } from '../catalogue.js';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { parse, refuse } from '../errors.js';
 import type { Project } from '../project.js';
 import { placementGroupView } from '../views.js';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { retarget } from '../backends.js';
 import { LOCATIONS, lookUp, type Location } from '../catalogue.js';
 import { chooses } from '../choices.js';

@@ -1,5 +1,5 @@
 import { randomBytes } from 'node:crypto';
-import { z } from 'zod';
+import * as z from 'zod';
 import type { Work } from '../actions.js';
 import { retarget } from '../backends.js';
 import { SERVER_TYPES, lookUp, type Location, type ServerType } from '../catalogue.js';

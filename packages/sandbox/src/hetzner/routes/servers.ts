@@ -1,5 +1,5 @@
 import { randomBytes } from 'node:crypto';
-import { z } from 'zod';
+import * as z from 'zod';
 import { retarget } from '../backends.js';
 import { LOCATIONS, SERVER_TYPES, lookUp, type Location, type ServerType } from '../catalogue.js';
 import { invalid, limitReached, parse, refuse } from '../errors.js';

@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { z } from 'zod';
+import * as z from 'zod';
 import { invalid, parse, refuse } from '../errors.js';
 import type { Project } from '../project.js';
 import { sshKeyView } from '../views.js';

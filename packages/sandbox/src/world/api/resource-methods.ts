@@ -1,7 +1,7 @@
 import { status } from '@grpc/grpc-js';
 import { configProto, cosiMetaProto, cosiProto, runtimeProto } from '@taloskit/talos-client';
 import { stringify } from 'yaml';
-import type { MachineConfig } from '../config/machine-config.js';
+import { STATIC_PODS, type MachineConfig } from '../config/machine-config.js';
 import { bootstrapManifests } from '../config/manifests.js';
 import { minorOf } from '../config/versions.js';
 import { healthyEtcd } from '../talos/etcd-cluster.js';
@@ -118,6 +118,17 @@ const KINDS: Kind[] = [
     type: 'Nodenames.kubernetes.talos.dev',
     aliases: ['nodename'],
     items: ({ node, boot }) => ({ nodename: boot.config && yaml({ nodename: node.hostname }) }),
+  },
+  {
+    namespace: 'k8s',
+    type: 'StaticPods.kubernetes.talos.dev',
+    aliases: ['staticpod'],
+    items: ({ boot: { config } }) => {
+      const pod = (version: string) => yaml({ metadata: { annotations: { 'talos.dev/config-version': version } } });
+      return Object.fromEntries(
+        config?.controlPlane ? STATIC_PODS.map((name) => [name, pod(config.settingsVersion(name))]) : [],
+      );
+    },
   },
   {
     namespace: 'controlplane',

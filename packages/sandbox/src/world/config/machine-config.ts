@@ -1,3 +1,4 @@
+import { createHash } from 'node:crypto';
 import { parseAllDocuments } from 'yaml';
 import { at, flagAt, isData, listAt, textAt, textsAt, type Data } from '../data.js';
 import { newestKubernetes } from './versions.js';
@@ -119,6 +120,13 @@ export class MachineConfig {
   /** Differs between two configs when the component has to restart. */
   settings(component: Component): string {
     return this.derive(`${component} settings`, () => JSON.stringify(this.section(component) ?? {}));
+  }
+
+  /** Changes whenever `settings` does. */
+  settingsVersion(component: Component): string {
+    return this.derive(`${component} version`, () =>
+      String(createHash('sha256').update(this.settings(component)).digest().readUInt32BE()),
+    );
   }
 
   /** Works something out once: a config never changes, and large clusters ask the same things very often. */

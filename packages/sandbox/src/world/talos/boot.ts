@@ -26,6 +26,8 @@ export class Boot {
   configVersion = 0;
   /** The config that the kubelet and static pods run with, which follows the active one after a moment. */
   settled: MachineConfig | undefined;
+  /** The config that the static pods were last read from. */
+  podsSettled: MachineConfig | undefined;
   /** Set while a config is on trial. */
   trial: { readonly cancel: () => void } | undefined;
   /** The CA with which trustd signed a worker's certificate. */

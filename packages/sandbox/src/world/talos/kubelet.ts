@@ -32,7 +32,8 @@ function runStaticPods({ node, boot, config, pull }: Running, settled: MachineCo
   // Pods outlive a restart of the kubelet.
   const able = when(!boot.servicesStopped, steps.once('static-pods', all(kubelet, steps.chain('etcd-up')), 0));
   for (const component of STATIC_PODS) {
-    const pulled = pull(settled.image(component, version), able);
+    const image = settled.image(component, version);
+    const pulled = when(!node.realm.brokenImages.has(image), pull(image, able));
     steps.hold(component, pulled, DURATIONS.staticPodStart, settled.settings(component));
   }
   if (!steps.done('kube-apiserver')) {
@@ -50,7 +51,8 @@ function report({ node, boot, config }: Running, settled: MachineConfig, cluster
   const name = node.hostname;
   const staticPods = (config.controlPlane && boot.steps.done('static-pods') ? STATIC_PODS : []).map((component) => ({
     component,
-    image: settled.image(component, version),
+    image: (boot.podsSettled ?? settled).image(component, version),
+    configVersion: (boot.podsSettled ?? settled).settingsVersion(component),
     ready: boot.steps.done(component),
   }));
   const kubeletVersion = tagOf(settled.image('kubelet', version)).replace(/-(fat|slim)$/, '');
@@ -90,7 +92,14 @@ export function runKubelet(running: Running, prepared: Chain): void {
   const usable = address && settled.derive(`node IP ${address}`, () => passes(address, subnets));
   const pulled = pull(settled.image('kubelet', node.release.version), when(usable, prepared));
   const kubelet = steps.hold('kubelet', pulled, DURATIONS.kubeletStart, settled.settings('kubelet'));
-  if (config.controlPlane) runStaticPods(running, settled, kubelet);
+  const polled = steps.hold(
+    'pod-poll',
+    when(boot.podsSettled !== config, 0),
+    DURATIONS.staticPodPoll,
+    `${boot.configVersion}`,
+  );
+  if (!boot.podsSettled || polled !== undefined) boot.podsSettled = config;
+  if (config.controlPlane) runStaticPods(running, boot.podsSettled, kubelet);
   if (boot.servicesStopped) return;
 
   const offers = (server: Running['node']) => {

@@ -1,0 +1,55 @@
+import { NotYet, abridge, waitFor, type CallOptions } from '@taloskit/core';
+import { briefly, isMemberAt, observeEtcd } from './etcd.js';
+import { nodeWait, type Fleet, type NodeRef } from './fleet.js';
+import { cordonedByUs } from './kubernetes/index.js';
+import { quorumProblem, type Disruption } from './quorum.js';
+import { kubeNodeFault, listNodes, machineFault } from './readiness.js';
+import { staticPodFault } from './static-pods.js';
+
+export interface GateOptions extends CallOptions {
+  /** The other nodes that must be ready. Default: all. */
+  readonly among?: readonly NodeRef[];
+}
+
+/** The gate before every disruptive step: waits until etcd, and the other nodes, can bear it. */
+export async function waitUntilSafe(fleet: Fleet, disruption: Disruption, options: GateOptions = {}): Promise<void> {
+  const { among = fleet.nodes } = options;
+  const isAffected = (node: NodeRef) =>
+    disruption.kind === 'isolate' ? node.zone === disruption.zone : node.name === disruption.node.name;
+  const probe = async () => {
+    const members = await observeEtcd(fleet, options);
+    const problem = quorumProblem(members, disruption);
+    if (problem) return new NotYet(problem);
+    const memberOf = (node: NodeRef) => members.find((member) => isMemberAt(member, node));
+    const inEtcd = fleet.controlPlanes.filter(memberOf);
+    const unsettled = await having(
+      inEtcd,
+      async (node) =>
+        memberOf(node)?.fault ?? machineFault(await briefly(() => fleet.talos(node).machineStatus(options), options)),
+    );
+    // What is down already can always be worked on, or two broken nodes would block each other's repair.
+    if (unsettled.some(isAffected)) return undefined;
+
+    const { find } = await briefly(() => listNodes(fleet, options), options);
+    const down = await having(among, async (node) => {
+      const kubeNode = find(node);
+      if (unsettled.includes(node)) return 'unsettled';
+      if (!kubeNode || (node.role === 'worker' && cordonedByUs(kubeNode) && !isAffected(node))) return undefined;
+      const podFault = () => briefly(() => staticPodFault(fleet, node, kubeNode.name, options), options);
+      return kubeNodeFault(fleet, kubeNode) ?? (inEtcd.includes(node) ? podFault() : undefined);
+    });
+    if (down.length === 0 || down.some(isAffected)) return undefined;
+    return new NotYet(`not ready: ${abridge(down.map(({ name }) => name)).join(', ')}`);
+  };
+  const subject = disruption.kind === 'isolate' ? `the router of ${disruption.zone}` : disruption.node.name;
+  const hint = 'Nothing was done to it. Bring the others back, or run `taloskit replace` on them, and apply again.';
+  await waitFor(`a safe moment to change ${subject}`, probe, nodeWait(fleet, options, hint));
+}
+
+async function having(
+  nodes: readonly NodeRef[],
+  faultOf: (node: NodeRef) => Promise<string | undefined>,
+): Promise<NodeRef[]> {
+  const faults = await Promise.all(nodes.map(faultOf));
+  return nodes.filter((_, index) => faults[index] !== undefined);
+}
