@@ -15,6 +15,8 @@ for (const name of readdirSync(join(root, 'packages'))) {
       rmSync(built);
       continue;
     }
+    // The root package's CLI is bundled instead.
+    if (name === 'cli') continue;
     const target = join(root, 'dist', name, file);
     const text = readFileSync(built, 'utf8').replace(/(from |import\(|import )(['"])@taloskit\//g, '$1$2taloskit/');
     assembled.add(join(name, file));
@@ -23,5 +25,7 @@ for (const name of readdirSync(join(root, 'packages'))) {
     if (!existsSync(target) || readFileSync(target, 'utf8') !== text) writeFileSync(target, text);
   }
 }
-for (const file of outputsIn(join(root, 'dist'))) if (!assembled.has(file)) rmSync(join(root, 'dist', file));
-for (const bin of ['dist/cli/bin.js', 'packages/cli/dist/bin.js']) chmodSync(join(root, bin), 0o755);
+for (const file of outputsIn(join(root, 'dist'))) {
+  if (!assembled.has(file) && dirname(file) !== 'cli') rmSync(join(root, 'dist', file));
+}
+chmodSync(join(root, 'packages/cli/dist/bin.js'), 0o755);

@@ -27,7 +27,7 @@ try {
   for (const command of commands) {
     console.log(`\n$ taloskit ${command}`);
     const env = { ...process.env, ...sandbox.env };
-    const child = spawn(process.execPath, [join(root, 'dist/cli/bin.js'), ...command.split(' ')], {
+    const child = spawn(process.execPath, [join(root, 'dist/cli/bin.cjs'), ...command.split(' ')], {
       cwd,
       env,
       stdio: 'inherit',

@@ -92,7 +92,7 @@ test('if the destroy fails, it says so, and the command that it gives finishes t
 
   traffic.intercept = undefined;
   const args = /may still exist[^]*Run: npx taloskit (.*)/.exec(stderr)[1].split(' ');
-  const bin = join(import.meta.dirname, '../../dist/cli/bin.js');
+  const bin = join(import.meta.dirname, '../../dist/cli/bin.cjs');
   await output(process.execPath, [bin, ...args, '--yes'], { env: { ...process.env, ...rig.sandbox.env } });
   expect(await rig.inventory()).toEqual([]);
 });

@@ -18,9 +18,9 @@ function importsOf(name) {
 }
 
 describe('the root manifest', () => {
-  test("has the packages' outside dependencies at the same ranges, and no others", () => {
+  test("has the libraries' outside dependencies at the same ranges, and no others", () => {
     const ranges = (manifest) => Object.entries(manifest.dependencies).map((entry) => entry.join(' '));
-    const wanted = packages.flatMap((name) => ranges(manifestOf(name))).filter((name) => !isOurs(name));
+    const wanted = libraries.flatMap((name) => ranges(manifestOf(name))).filter((name) => !isOurs(name));
     expect(ranges(top).sort()).toEqual([...new Set(wanted)].sort());
   });
 
@@ -33,7 +33,7 @@ describe('the root manifest', () => {
       ]),
     );
     expect(top.exports).toEqual(Object.fromEntries(wanted));
-    expect(top.bin).toEqual(moved('cli', manifestOf('cli').bin));
+    expect(Object.keys(top.bin)).toEqual(Object.keys(manifestOf('cli').bin));
   });
 });
 

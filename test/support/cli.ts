@@ -6,7 +6,7 @@ import { afterEach } from '@jest/globals';
 import { stringify } from 'yaml';
 import { until } from './rig.js';
 
-const BIN = resolve('dist/cli/bin.js');
+const BIN = resolve('dist/cli/bin.cjs');
 
 const cleanUps = [];
 afterEach(async () => {

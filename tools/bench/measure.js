@@ -12,7 +12,7 @@ const root = join(import.meta.dirname, '../..');
 const peers =
   process.env.TALOSKIT_JUDGES ?? join(process.env.XDG_CACHE_HOME ?? join(homedir(), '.cache'), 'taloskit/judges');
 
-export const CLI = join(root, 'dist/cli/bin.js');
+export const CLI = join(root, 'dist/cli/bin.cjs');
 export const LOOPBACK_ONLY = `--require ${JSON.stringify(join(root, 'test/support/loopback-only.cjs'))}`;
 
 export function peer(path) {

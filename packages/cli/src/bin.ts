@@ -6,8 +6,8 @@ const streams = [process.stdout, process.stderr];
 // A closed pipe, as after `| head`, must not stop a run half way.
 for (const stream of streams) stream.on('error', () => undefined);
 
-await program().parseAsync();
-
-// gRPC cannot cancel a connection that nobody answers, which would keep the process alive for minutes.
-await Promise.all(streams.map((stream) => new Promise((flushed) => stream.write('', flushed))));
-process.exit();
+void program()
+  .parseAsync()
+  // gRPC cannot cancel a connection that nobody answers, which would keep the process alive for minutes.
+  .then(() => Promise.all(streams.map((stream) => new Promise((flushed) => stream.write('', flushed)))))
+  .then(() => process.exit());
