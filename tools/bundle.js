@@ -43,7 +43,13 @@ async function cli() {
     'ssh2',
     'write-file-atomic',
   ];
-  const commands = { entryPoints: ['packages/cli/src/run.ts'], outdir, splitting: true, external };
+  const commands = {
+    entryPoints: ['packages/cli/src/run.ts'],
+    outdir,
+    splitting: true,
+    external,
+    tsconfig: 'tsconfig.json',
+  };
   // Help needs neither the ES module loader, nor the child_process that commander loads for a feature we do not use.
   const helpOnly = plugin((bundler) => {
     bundler.onResolve({ filter: /^\.\/run\.js$/ }, ({ path }) => ({ path, external: true }));
