@@ -25,7 +25,7 @@ export function manifestsOf(definition: Definition): Manifests {
   return manifests;
 }
 
-export function snapshotsOf({ local }: Context, secrets: SecretsBundle): SnapshotKeeper {
+function snapshotsOf({ local }: Context, secrets: SecretsBundle): SnapshotKeeper {
   return snapshotFolder({ path: join(local.folder, 'snapshots'), secrets });
 }
 

@@ -101,10 +101,7 @@ export interface Destruction {
   readonly leftovers: readonly string[];
 }
 
-export async function planDestruction(
-  { clouds }: Observation,
-  options: DestroyOptions,
-): Promise<DestroyPlan & Destruction> {
+async function planDestruction({ clouds }: Observation, options: DestroyOptions): Promise<DestroyPlan & Destruction> {
   const plans = await Promise.all(clouds.map(({ view }) => view.planDestroy(options)));
   const inSpec = new Set(clouds.flatMap(({ driver }) => driver.zones.map(({ pool }) => pool.zone.name)));
   // Networks hold the record, and only it leads to regions outside the spec, so its last copy goes last.

@@ -8,7 +8,6 @@ export {
   lockStoresOf,
   observeClouds,
   planClouds,
-  planDestruction,
   type Destruction,
   type Observation,
 } from './clouds.js';

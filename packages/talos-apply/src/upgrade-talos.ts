@@ -11,7 +11,7 @@ export interface RunningImage {
   readonly schematicId: string;
 }
 
-export async function runningImage(fleet: Fleet, node: NodeRef, options: CallOptions): Promise<RunningImage> {
+async function runningImage(fleet: Fleet, node: NodeRef, options: CallOptions): Promise<RunningImage> {
   const api = fleet.talos(node);
   const { tag } = await retry(() => api.version(options), options);
   return { version: tag, schematicId: (await retry(() => api.schematicId(options), options)) ?? EMPTY_SCHEMATIC_ID };

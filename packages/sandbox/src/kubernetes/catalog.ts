@@ -44,7 +44,7 @@ const BUILT_IN = Object.entries({
 
 const BY_KIND = new Map(BUILT_IN.map((resource) => [resource.kind, resource]));
 
-export function builtIn(kind: string): Resource {
+function builtIn(kind: string): Resource {
   const resource = BY_KIND.get(kind);
   if (!resource) throw new Error(`${kind} is not a built-in kind.`);
   return resource;
@@ -58,7 +58,7 @@ export const DAEMON_SET = builtIn('DaemonSet');
 export const DEPLOYMENT = builtIn('Deployment');
 export const BUDGET = builtIn('PodDisruptionBudget');
 
-export function definedBy({ spec = {} }: ApiObject): Resource[] {
+function definedBy({ spec = {} }: ApiObject): Resource[] {
   const { group = '', names: { kind = '', plural = '' } = {}, scope, versions = [] } = spec;
   return versions
     .filter(({ served }) => served)
