@@ -1,6 +1,8 @@
 import { MASK, TaloskitError, isRecord, isTransient, messageOf, systemCode, type ErrorDetails } from '@taloskit/core';
 import type { Request } from './requests.js';
 
+const DISK_QUOTA = 'Storage for General Purpose SSD (gp3) volumes, in TiB';
+
 /** Error codes, and what the Service Quotas console calls each limit. */
 const QUOTAS: Readonly<Record<string, string>> = {
   AddressLimitExceeded: 'EC2-VPC Elastic IPs',
@@ -14,7 +16,7 @@ const QUOTAS: Readonly<Record<string, string>> = {
   TooManyTargetGroups: 'Target Groups per Region',
   TooManyTargets: 'Targets per Availability Zone per Network Load Balancer',
   VcpuLimitExceeded: 'Running On-Demand instances',
-  VolumeLimitExceeded: 'Storage for General Purpose SSD (gp3) volumes, in TiB',
+  VolumeLimitExceeded: DISK_QUOTA,
   VpcLimitExceeded: 'VPCs per Region',
 };
 
@@ -75,6 +77,22 @@ export function unreadableAnswer({ action }: Request, region: string, status: nu
     hint: 'Check any proxy between here and AWS, then run the same command again.',
     transient: status < 300 || status >= 500 || status === 408 || status === 429,
   });
+}
+
+/** By a terminated instance's state reason, whose first word says whose doing it was. */
+export function explainTermination(reason = ''): ErrorDetails {
+  if (reason.startsWith('Server.')) {
+    const hint = 'The fault is on the side of AWS. Run the same command again later: it continues from here.';
+    return { code: 'unavailable', hint };
+  }
+  if (reason === 'Client.VolumeLimitExceeded') {
+    const hint = `Raise "${DISK_QUOTA}" in Service Quotas, then run the same command again.`;
+    return { code: 'quota', hint };
+  }
+  const hint = /^Client\.(InternalError|InvalidKMSKey)/.test(reason)
+    ? 'Check that this identity may use the key that encrypts new disks, then run the same command again.'
+    : 'Run the same command again to make a new one.';
+  return { code: 'failed', hint };
 }
 
 function classify(

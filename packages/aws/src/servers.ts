@@ -1,6 +1,7 @@
 import { gzipSync } from 'node:zlib';
 import type { GroupIdentifier, _InstanceType } from '@aws-sdk/client-ec2';
 import { LABELS, TaloskitError, type Secret, type ServerRole } from '@taloskit/core';
+import { explainTermination } from './errors.js';
 import type { ObservedZone } from './live-zone.js';
 import { ec2 } from './requests.js';
 import { LAUNCHED_INTERFACE, isEnding, tagged, toPairs, type ResourceOf } from './resources.js';
@@ -190,9 +191,8 @@ export function stateOf(live: ResourceOf<'server'>): string {
   if (!isEnding(live)) return live.details.State?.Name ?? 'pending';
   const { Code: serviceCode, Message = 'no reason given' } = live.details.StateReason ?? {};
   throw new TaloskitError(`Server ${live.name} was terminated: ${Message}`, {
-    code: 'failed',
+    ...explainTermination(serviceCode),
     serviceCode,
-    hint: 'Apply again. If it repeats, check that this identity may use the key that encrypts new disks.',
   });
 }
 
