@@ -123,7 +123,7 @@ describe('`npm run build`', () => {
 describe.each(['taloskit', ...packages.map((name) => `@taloskit/${name}`)])('the tarball of %s', (name) => {
   test('holds only what was built, and passes publint and attw', async () => {
     const { path, files } = (await tarballs())[name];
-    const belongs = (file) => /^(package\.json|README\.md|dist\/.*\.(js|d\.ts|txt))$/.test(file);
+    const belongs = (file) => /^(package\.json|README\.md|dist\/.*\.(c?js|d\.ts|txt))$/.test(file);
     expect(files.filter((file) => !belongs(file) || /\.test\.|\/testing\//.test(file))).toEqual([]);
     await tool('publint', ['run', path, '--strict'], scratch);
     await tool('attw', [path, '--profile', 'esm-only', '--no-definitely-typed'], scratch);
