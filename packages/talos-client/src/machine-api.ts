@@ -67,7 +67,7 @@ export function machineApi(calls: NodeCalls): MachineApi {
     },
 
     async upgrade({ image }, options) {
-      // `force` and `preserve` stay off: either would skip the node's etcd checks.
+      // `force` would skip the node's etcd checks. `preserve` is not needed: from Talos 1.8, no upgrade wipes data.
       await calls.unary(machine.upgrade, UpgradeRequest.create({ image }), { ...options, slow: true, once: true });
     },
 
