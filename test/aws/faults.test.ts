@@ -56,7 +56,7 @@ describeWithJudges(['moto_server'], 'AWS when things go wrong', () => {
     return counts;
   }
 
-  test('with every first reply lost and reads lagging, nothing is made twice (field failure 17)', async () => {
+  test('with every first reply lost and reads lagging, nothing is made twice', async () => {
     await open();
     const zones = [zoneOptions({ workers: 0 })];
     const seen = new Set();
@@ -142,7 +142,7 @@ describeWithJudges(['moto_server'], 'AWS when things go wrong', () => {
     expect([launches, await census()]).toEqual([2, PUBLIC_NODE]);
   });
 
-  test('a quota error names the quota, and the half-built zone can be destroyed (field failure 19)', async () => {
+  test('a quota error names the quota, and the half-built zone can be destroyed', async () => {
     await open();
     sandbox.aws.quotas.internetGateways = 0;
     const cluster = deploy([zoneOptions()]);
@@ -157,7 +157,7 @@ describeWithJudges(['moto_server'], 'AWS when things go wrong', () => {
     expect(await census()).toEqual({});
   });
 
-  test('a type out of stock is named with its place and others, and a later run goes on (field failure 18)', async () => {
+  test('a type out of stock is named with its place and others, and a later run goes on', async () => {
     await open();
     const zones = [zoneOptions({ public: true, workers: 0 })];
     const cluster = deployment(recorder.url, zones);

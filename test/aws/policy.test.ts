@@ -63,7 +63,7 @@ describeWithJudges(['moto_server'], 'the life of an AWS zone', () => {
     expect(JSON.stringify(await named('RouteTables', 'nodes'))).toContain('192.0.2.0/24');
   }
 
-  /** Field failure 7: no node is asked anything. */
+  /** No node is asked anything. */
   async function aNewAllowListIsAnOrdinaryStep() {
     const { changes, pending } = await edited({ allowedSources: ['203.0.113.7'] }).apply();
     expect([described(changes), pending]).toEqual([['update security group demo-frankfurt-1-load-balancer'], []]);

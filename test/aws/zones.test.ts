@@ -138,7 +138,7 @@ describeWithJudges(['moto_server'], 'AWS zones on moto', () => {
     expect(await shrunk.plan()).toEqual(NOTHING);
   });
 
-  test('destroy deletes only what carries this cluster’s tags (field failure 1)', async () => {
+  test('destroy deletes only what carries this cluster’s tags', async () => {
     const { hand, deploy } = account;
     const [ours, similar] = ['demo', 'demo-2'].map((cluster) => deploy([zoneOptions({ cluster, workers: 0 })]));
     await Promise.all([ours.apply(), similar.apply()]);
@@ -157,7 +157,7 @@ describeWithJudges(['moto_server'], 'AWS zones on moto', () => {
     expect(await ours.driver.findCluster('f'.repeat(32), fast)).toBeUndefined();
   });
 
-  test('destroy lists a balancer and a volume made from inside, and finishes later (field failure 20)', async () => {
+  test('destroy lists a balancer and a volume made from inside, and finishes later', async () => {
     const { hand, deploy } = account;
     const cluster = deploy([zoneOptions({ public: true, workers: 0 })]);
     const { servers } = await cluster.apply();

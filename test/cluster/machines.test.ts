@@ -176,6 +176,9 @@ describe('upgrades', () => {
       ...times('kubelet', 4),
       ...['manifests', 'cluster record', 'cluster'],
     ]);
+    expect(await readdir(join(await rig.folder(), 'snapshots'))).toEqual([
+      expect.stringContaining('before-kubernetes'),
+    ]);
     const proxy = rig.objects('DaemonSet').find(({ metadata }) => metadata.name === 'kube-proxy');
     expect(proxy.spec.template.spec.containers[0].image).toMatch(/:v1\.36\.3$/);
     expect(rig.records.stops).toEqual([]);

@@ -12,6 +12,7 @@ import { formatSecrets } from '@taloskit/talos-config';
 import { fast, newBundle, storeContract } from '../../packages/secret-store/src/testing/contract.js';
 import { describeWithJudges, judge } from '../support/judges.js';
 import { startMoto } from '../support/moto.js';
+import { expectClusterToUse } from './support/cluster-store.js';
 
 const home = mkdtempSync(join(tmpdir(), 'taloskit-stores-'));
 afterAll(() => rmSync(home, { recursive: true }));
@@ -26,6 +27,12 @@ describeWithJudges(['age', 'age-keygen'], 'age', () => {
     ageStore({ path: join(home, name), identityFile: join(home, 'ours'), ...options });
   const recipient = (name) => run('age-keygen', ['-y', name]).trim();
   beforeAll(() => ['ours', 'theirs'].forEach((name) => run('age-keygen', ['-o', name])));
+
+  test('serves a cluster', () =>
+    expectClusterToUse(
+      { store: 'age', path: join(home, 'cluster'), identityFile: join(home, 'ours') },
+      open('cluster'),
+    ));
 
   test('decrypts our file, for its creator and for a recipient', async () => {
     await open('written', { recipients: [recipient('theirs')] }).create(bundle);
@@ -76,6 +83,12 @@ describeWithJudges(['vault'], 'Vault', () => {
   });
 
   storeContract(open);
+
+  test('serves a cluster', () =>
+    expectClusterToUse({ store: 'vault', path: 'cluster' }, open('cluster'), {
+      VAULT_ADDR: address,
+      VAULT_TOKEN: ROOT_TOKEN,
+    }));
 
   test('exchanges bundles with the vault command', async () => {
     await open('team a/ours#1').create(bundle);
@@ -161,4 +174,9 @@ describeWithJudges(['moto_server'], 'Secrets Manager, on moto', () => {
       await expect(open(name).create(bundle, fast)).rejects.toMatchObject({ code: 'secrets-missing' });
     }
   });
+
+  test('serves a cluster', () =>
+    expectClusterToUse({ store: 'aws-secrets-manager', name: 'cluster', region }, open('cluster'), {
+      AWS_ENDPOINT_URL: moto.url,
+    }));
 });

@@ -20,3 +20,7 @@ export function chunks<T>(items: readonly T[], size: number): T[][] {
 export function isRecord(value: unknown): value is Record<string, unknown> {
   return typeof value === 'object' && value !== null && !Array.isArray(value);
 }
+
+export function valueAt(value: unknown, ...path: string[]): unknown {
+  return path.reduce((part, key) => (isRecord(part) ? part[key] : undefined), value);
+}

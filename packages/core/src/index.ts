@@ -14,7 +14,7 @@ export {
 export { RecordKeeper } from './record-keeper.js';
 export { rehearsalOf, type Rehearsal } from './rehearsal.js';
 export { runRounds } from './rounds.js';
-export { chunks, groupBy, isRecord, unique } from './collections.js';
+export { chunks, groupBy, isRecord, unique, valueAt } from './collections.js';
 export {
   PORTS,
   dialDirectly,

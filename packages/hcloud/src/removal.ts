@@ -36,8 +36,8 @@ function firewallDeletion(project: Project, firewall: Firewall): Step {
   };
 }
 
-/** What the spec no longer has, other than nodes. Each zone goes at its own pace. */
-export function cleanupSteps(project: Project, state: State): Step[] {
+/** What the spec no longer has, other than nodes. Each zone goes at its own pace, after the unwanted `keys`. */
+export function cleanupSteps(project: Project, state: State, keys: readonly Resource[] = []): Step[] {
   const wanted = new Set<Resource | undefined>(
     state.zones.flatMap((zone) => [
       ...[zone.network, zone.firewall, zone.routerAddress, zone.balancerAddress, zone.placementGroup, zone.balancer],
@@ -51,10 +51,11 @@ export function cleanupSteps(project: Project, state: State): Step[] {
       .filter((live) => !wanted.has(live) && zoneOf(live) !== undefined && (kind !== 'servers' || isHelper(live)))
       .map((live) => ({ kind, live })),
   );
-  return [...groupBy(dropped, ({ live }) => zoneOf(live)).values()].flatMap((entries) => {
+  const zoneSteps = [...groupBy(dropped, ({ live }) => zoneOf(live)).values()].flatMap((entries) => {
     const lists = OBSERVED_KINDS.map((kind) => [kind, entries.flatMap((it) => (it.kind === kind ? [it.live] : []))]);
     return inStages(removalStages(project, Object.fromEntries(lists) as Owned));
   });
+  return inStages([keys.filter((key) => !isBuilder(key)).map((key) => deletion(project, 'ssh_keys', key)), zoneSteps]);
 }
 
 /** Removes what an interrupted snapshot build left. A snapshot that is still being taken is finished first. */

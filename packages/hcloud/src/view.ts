@@ -68,7 +68,9 @@ export function viewOf(state: State, session: Session): CloudView {
       const nodes = orders.map(({ desired }) => desired).filter(({ role }) => isNode(role));
       const userData = userDataFor(nodes, configs);
       const { servers } = state.owned;
-      const keys = orders.length > 0 || servers.some(isBuilder) ? await project.owned('ssh_keys', options) : [];
+      const isLeaving = state.zones.length === 0 && state.owned.networks.length > 0;
+      const keys =
+        orders.length > 0 || isLeaving || servers.some(isBuilder) ? await project.owned('ssh_keys', options) : [];
       const sweeps = sweepSteps(project, servers, keys);
       const context = { project, settings, sweeps: sweeps.map(({ change }) => change.id) };
       const images = catalog ? await imagesFor(orders, { ...context, catalog }, options) : new Map<string, never>();
@@ -90,7 +92,11 @@ export function viewOf(state: State, session: Session): CloudView {
       return {
         steps: steps.map((step) => ({ ...step, run: doubting((call) => step.run(call)) })),
         operations: choices.operations,
-        cleanup: [...dns.cleanup, ...zones.flatMap((zone) => zone.cleanup), ...cleanupSteps(project, state)],
+        cleanup: [
+          ...dns.cleanup,
+          ...zones.flatMap((zone) => zone.cleanup),
+          ...cleanupSteps(project, state, isLeaving ? keys : []),
+        ],
         notices: [...dns.notices, ...(pace ? [pace] : [])],
         managesDns: dns.managesDns,
       };

@@ -60,7 +60,7 @@ describe.each([
     ['empty', () => ''],
     ['cut short', (text) => text.slice(0, text.length / 2)],
     ['binary', () => '\0\xff\xfe'],
-  ])('field failure 9: a file that is %s is an error, and stays as it is', async (_, damage) => {
+  ])('a file that is %s is an error, and stays as it is', async (_, damage) => {
     const path = join(folder(), 'secrets');
     await at(path).create(bundle);
     const damaged = damage(fs.readFileSync(path, 'utf8'));

@@ -1,4 +1,4 @@
-import { MEBIBYTE, NotYet, abridge, isRecord, messageOf, waitFor, type CallOptions } from '@taloskit/core';
+import { MEBIBYTE, NotYet, abridge, isRecord, messageOf, valueAt, waitFor, type CallOptions } from '@taloskit/core';
 import type { KubeNode } from '@taloskit/kube-client';
 import pLimit from 'p-limit';
 import { briefly, faultOf, isMemberAt, listMembers, observeEtcd } from './etcd.js';
@@ -130,10 +130,6 @@ function machineChecks(fleet: Fleet, options: HealthOptions): Check[] {
 }
 
 function kubernetesChecks(fleet: Fleet, options: HealthOptions): Check[] {
-  const pods = async (app: string) => {
-    const kube = await fleet.kube(options);
-    return kube.pods({ namespace: 'kube-system', labelSelector: `k8s-app=${app}` }, options);
-  };
   const nodes = async () => {
     const { nodes: all, find } = await listNodes(fleet, options);
     const known = new Set(fleet.nodes.map(find));
@@ -158,12 +154,22 @@ function kubernetesChecks(fleet: Fleet, options: HealthOptions): Check[] {
     });
     return Promise.all(faults);
   };
-  const addOn = (app: string) => async () =>
-    (await pods(app)).map(({ name, ready }) => !ready && `${name} is not ready`);
+  const addOn = (kind: string, name: string, app: string) => async () => {
+    const kube = await fleet.kube(options);
+    const [owner, all] = await Promise.all([
+      kube.get({ apiVersion: 'apps/v1', kind, namespace: 'kube-system', name }, options),
+      kube.pods({ namespace: 'kube-system', labelSelector: `k8s-app=${app}` }, options),
+    ]);
+    // A reboot leaves ended pods behind.
+    const pods = all.filter(({ terminating, phase }) => !terminating && phase !== 'Failed' && phase !== 'Succeeded');
+    const wanted = valueAt(owner, 'spec', 'replicas') ?? valueAt(owner, 'status', 'desiredNumberScheduled');
+    const isMissing = owner !== undefined && wanted !== 0 && pods.length === 0;
+    return [isMissing && `${name} has no pods`, ...pods.map((pod) => !pod.ready && `${pod.name} is not ready`)];
+  };
   return [
     ['Kubernetes Nodes are ready', nodes],
     ['control plane pods are ready', staticPods],
-    ['kube-proxy is ready', addOn('kube-proxy')],
-    ...(fleet.expectReady ? [['CoreDNS is ready', addOn('kube-dns')] as const] : []),
+    ['kube-proxy is ready', addOn('DaemonSet', 'kube-proxy', 'kube-proxy')],
+    ...(fleet.expectReady ? [['CoreDNS is ready', addOn('Deployment', 'coredns', 'kube-dns')] as const] : []),
   ];
 }

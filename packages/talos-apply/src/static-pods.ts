@@ -1,10 +1,7 @@
-import { isRecord, type CallOptions } from '@taloskit/core';
+import { valueAt, type CallOptions } from '@taloskit/core';
 import type { Fleet, NodeRef } from './fleet.js';
 
 const STATIC_PODS = ['kube-apiserver', 'kube-controller-manager', 'kube-scheduler'];
-
-const at = (value: unknown, ...path: string[]) =>
-  path.reduce((part, key) => (isRecord(part) ? part[key] : undefined), value);
 
 /**
  * Why a control plane's pods are not yet the ones that its config asks for. The kubelet looks for new ones only every
@@ -24,7 +21,7 @@ export async function staticPodFault(
   const own = wanted.filter(({ id }) => STATIC_PODS.includes(id));
   if (own.length === 0) return 'it has no static pods yet';
   const late = own.filter(({ id, spec }) => {
-    const version = at(spec.reveal(), 'metadata', 'annotations', 'talos.dev/config-version');
+    const version = valueAt(spec.reveal(), 'metadata', 'annotations', 'talos.dev/config-version');
     return !pods.some(
       ({ labels, ready, talosConfigVersion }) => labels['k8s-app'] === id && ready && talosConfigVersion === version,
     );

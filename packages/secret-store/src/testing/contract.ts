@@ -9,7 +9,7 @@ export const printed = (value) => inspect(value, { depth: null, showHidden: true
 
 /** What every store promises. `open` gives a new store object for the named place. */
 export function storeContract(open) {
-  test('field failure 9: a missing bundle is reported, and one that exists is never overwritten', async () => {
+  test('a missing bundle is reported, and one that exists is never overwritten', async () => {
     await expect(loadSecrets(open('once'), fast)).rejects.toMatchObject({ code: 'secrets-missing' });
     expect(await open('once').read(fast)).toBeUndefined();
     const first = await newBundle();

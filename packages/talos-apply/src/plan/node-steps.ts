@@ -1,6 +1,7 @@
 import { TaloskitError, change, compareVersions, retry, type CallOptions, type Step } from '@taloskit/core';
 import { applyConfig } from '../configure.js';
 import { checkRemovedApis } from '../kubernetes/index.js';
+import { keepSnapshot, snapshotKeeperOf } from '../snapshots.js';
 import { COMPONENTS, COMPONENT_NAMES, checkKubernetesPath, lowestVersion } from '../upgrade-kubernetes.js';
 import { pullImages, tagOf, upgradeComponent } from '../upgrade-kubernetes.js';
 import { upgradeTalos } from '../upgrade-talos.js';
@@ -87,6 +88,7 @@ export async function kubernetesStages(
   );
   const to = lowestVersion(moving.map(({ newImages }) => newImages.apiServer));
   if (from && to) checkKubernetesPath(from, to);
+  if (to) snapshotKeeperOf(fleet);
   if (from && to && to.minor > from.minor && state.kubeNodes) {
     const removed = await retry(async () => checkRemovedApis(await fleet.kube(options), to.tag, options), options);
     if (removed.length > 0) {
@@ -98,8 +100,10 @@ export async function kubernetesStages(
   }
   const prePull: Step = {
     change: change({ action: 'check', kind: 'images', name: 'of the new Kubernetes version' }),
-    run: (stepOptions) =>
-      Promise.all(moving.map(({ node, newImages }) => pullImages(fleet, node, newImages, stepOptions))),
+    async run(call) {
+      await Promise.all(moving.map(({ node, newImages }) => pullImages(fleet, node, newImages, call)));
+      if (to) await keepSnapshot(fleet, `before-kubernetes-${to.tag}`, call);
+    },
   };
   return [
     [prePull],

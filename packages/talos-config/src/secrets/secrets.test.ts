@@ -172,7 +172,7 @@ describe('certificates', () => {
     expect(new Date(new X509Certificate(crt).validTo)).toEqual(new Date('2060-01-01Z'));
   });
 
-  test('field failure 6: after thirteen months the bundle alone gives working credentials', async () => {
+  test('after thirteen months the bundle alone gives working credentials', async () => {
     const then = new Date(Date.now() - 396 * DAY);
     const stored = formatSecrets(await generateSecrets({ serviceAccountKey: 'p256', now: then })).reveal();
     const isCurrent = ({ validFrom, validTo }) =>
