@@ -46,6 +46,7 @@ export function readYaml(text: string, options: ReadYamlOptions = {}): YamlInput
   const { file, maxBytes = YAML_LIMITS.bytes, maxTokens = YAML_LIMITS.tokens } = options;
   if (Buffer.byteLength(text) > maxBytes) throw tooLargeError(file ?? 'The YAML', maxBytes);
   const source = text.replace(/^\uFEFF/, '').replace(/\r\n?/g, '\n');
+  if (maxTokens > YAML_LIMITS.tokens) checkTokenCount(source, { file, maxTokens });
   const lines = new LineCounter();
   const fail: Fail = (offset, message) => {
     const { line, col: column } = lines.linePos(offset);
@@ -79,6 +80,17 @@ export function readYaml(text: string, options: ReadYamlOptions = {}): YamlInput
   }
   if (first) failSyntax(first.offset);
   return new YamlInput({ file, roots, lines, document: new Document(null, { logLevel: 'silent' }) });
+}
+
+/** Parsing up to a raised limit would take seconds. Counting alone is several times faster. */
+function checkTokenCount(source: string, { file, maxTokens }: { file?: string; maxTokens: number }): void {
+  const lexemes = new Lexer().lex(source);
+  for (let count = 0; !lexemes.next().done; count++) {
+    if (count < maxTokens) continue;
+    throw problemsError(file ?? 'The YAML', [
+      { file, path: '', message: `is past the limit of ${maxTokens} YAML tokens; split it` },
+    ]);
+  }
 }
 
 function* tokens(
