@@ -127,15 +127,13 @@ export async function waitForVoter(fleet: Fleet, node: NodeRef, options: CallOpt
   const api = fleet.talos(node);
   let isRebooted = false;
   const probe = async () => {
+    const state = await etcdState(api, options);
     // Talos stops trying to join after half an hour. With no data, the node can be rebooted at no risk.
-    if (
-      !isRebooted &&
-      (await etcdState(api, options)) === 'Failed' &&
-      (await probeEtcdData(api, options)).data === 'empty'
-    ) {
+    if (state === 'Failed' && !isRebooted && (await probeEtcdData(api, options)).data === 'empty') {
       await api.reboot(options);
       isRebooted = true;
     }
+    if (state !== 'Running') return new NotYet(`its service is ${state.toLowerCase()}`);
     const members = await listMembers(fleet, options, [node]);
     const member = members.find((each) => isMemberAt(each, node));
     const fault = member ? await memberFault(fleet, member, options) : 'it has not joined';
