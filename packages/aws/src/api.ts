@@ -1,4 +1,4 @@
-import { pause, retry, throwIfAborted, type CallOptions, type RetryOptions } from '@taloskit/core';
+import { anySignal, pause, retry, throwIfAborted, type CallOptions, type RetryOptions } from '@taloskit/core';
 import pLimit from 'p-limit';
 import { translateError, unreadableAnswer } from './errors.js';
 import type { Request } from './requests.js';
@@ -70,7 +70,7 @@ export class Api {
     // The SDK's own time limit ends at the reply's headers.
     const timeout = new AbortController();
     const timer = setTimeout(() => timeout.abort(), this.#timeoutMs);
-    const signal = AbortSignal.any([timeout.signal, ...(options.signal ? [options.signal] : [])]);
+    const signal = anySignal(timeout.signal, options.signal);
     const output = await this.#transport(this.region, request, signal)
       .catch((error: unknown) => {
         throwIfAborted(options);

@@ -14,6 +14,7 @@ import { cachedRenderer } from './configs.js';
 import { allowed, approver, nextSteps, type Consent } from './consent.js';
 import { checkSecrets, observe, open, type Context } from './context.js';
 import { costOf, describePlan, look, type PlanOptions } from './plan.js';
+import { driverOf } from './server-control.js';
 import type { ClusterSource } from './spec/source.js';
 import { survey, type Survey, type SurveyInput } from './survey.js';
 
@@ -138,9 +139,7 @@ async function begin(
   check?.(found);
   if (restore) await found.fleet?.snapshots?.setAwaitingRestore(restore);
   for (const server of observation.inventory.servers.filter(({ name }) => marks.includes(name))) {
-    await context.definition.drivers
-      .find(({ provider }) => provider === server.provider)
-      ?.retireServer(server, options);
+    await driverOf(context.definition.drivers, server).retireServer(server, options);
   }
 }
 

@@ -7,16 +7,17 @@ import {
   type Step,
 } from '@taloskit/core';
 
+export function driverOf(drivers: readonly CloudDriver[], { provider }: Server): CloudDriver {
+  const driver = drivers.find((each) => each.provider === provider);
+  if (!driver) throw new Error(`No driver for ${provider}.`);
+  return driver;
+}
+
 /** `planAgain` gives the clouds' additive steps as of now. */
 export function serverControl(
   drivers: readonly CloudDriver[],
   planAgain: (options: CallOptions) => Promise<readonly Step[]>,
 ): ServerControl {
-  const driverOf = ({ provider }: Server) => {
-    const driver = drivers.find((each) => each.provider === provider);
-    if (!driver) throw new Error(`No driver for ${provider}.`);
-    return driver;
-  };
   // Workers of one batch may need the same step, such as an image that is yet to be built.
   const started = new Map<string, Promise<unknown>>();
   const once = (step: Step): Step => ({
@@ -28,9 +29,9 @@ export function serverControl(
     },
   });
   return {
-    retire: (server, options) => driverOf(server).retireServer(server, options),
-    delete: (server, options) => driverOf(server).deleteServer(server, options),
-    resize: (server, type, options) => driverOf(server).resizeServer(server, type, options),
+    retire: (server, options) => driverOf(drivers, server).retireServer(server, options),
+    delete: (server, options) => driverOf(drivers, server).deleteServer(server, options),
+    resize: (server, type, options) => driverOf(drivers, server).resizeServer(server, type, options),
     async recreate(server, options) {
       const steps = await planAgain(options);
       const onProgress: CallOptions['onProgress'] = (event) => {

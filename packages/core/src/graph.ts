@@ -2,7 +2,7 @@ import { setMaxListeners } from 'node:events';
 import { describeChange, type Change } from './changes.js';
 import { TaloskitError, messageOf } from './errors.js';
 import type { CallOptions, ProgressEvent } from './progress.js';
-import { abortedError } from './waiting.js';
+import { abortedError, anySignal } from './waiting.js';
 
 export interface Step {
   readonly change: Change;
@@ -54,7 +54,7 @@ export function abridge(items: readonly string[], most = 8): string[] {
 export async function runSteps(steps: readonly Step[], options: CallOptions = {}): Promise<void> {
   if (steps.length === 0) return;
   const { onProgress } = options;
-  const signal = AbortSignal.any(options.signal ? [options.signal] : []);
+  const signal = anySignal(options.signal);
   setMaxListeners(0, signal);
   const failures: Failure[] = [];
   const outcomes = new Map<string, Promise<boolean>>();

@@ -71,7 +71,7 @@ export {
 export { STAND_IN_ADDRESS, apiEndpoints } from './topology.js';
 export type * from './topology.js';
 export { VERSION_PATTERN, compareVersions, parseVersion, type Version } from './versions.js';
-export { NotYet, abortedError, formatDuration, pause, retry, throwIfAborted, waitFor } from './waiting.js';
+export { NotYet, abortedError, anySignal, formatDuration, pause, retry, throwIfAborted, waitFor } from './waiting.js';
 export type { RetryOptions, WaitOptions } from './waiting.js';
 export { YamlInput, type YamlPath } from './yaml-input.js';
 export { YAML_LIMITS, loadYaml, readYaml, type ReadYamlOptions } from './yaml-reader.js';

@@ -5,7 +5,7 @@ import type { LockStore } from './cloud-contract.js';
 import { TaloskitError, messageOf, systemCode } from './errors.js';
 import type { Labels } from './labels.js';
 import type { CallOptions } from './progress.js';
-import { formatDuration, pause, retry } from './waiting.js';
+import { anySignal, formatDuration, pause, retry } from './waiting.js';
 
 const HEARTBEAT_MS = 20_000;
 /** A holder that cannot renew stops well before others may take over. */
@@ -68,7 +68,7 @@ export async function withLock<T>(
     for (const store of stores) held.set(store, await acquire(store, labels(), options));
     return await work({
       ...options,
-      signal: AbortSignal.any([lost.signal, ...(options.signal ? [options.signal] : [])]),
+      signal: anySignal(lost.signal, options.signal),
     });
   } finally {
     clearInterval(heartbeat);

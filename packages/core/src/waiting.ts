@@ -9,6 +9,11 @@ export function abortedError(signal?: AbortSignal): TaloskitError {
   return reason instanceof TaloskitError ? reason : new TaloskitError('Interrupted.', { code: 'aborted' });
 }
 
+/** Aborts when any of the given signals does. */
+export function anySignal(...signals: (AbortSignal | undefined)[]): AbortSignal {
+  return AbortSignal.any(signals.filter((signal) => signal !== undefined));
+}
+
 export function throwIfAborted({ signal }: CallOptions): void {
   if (signal?.aborted) throw abortedError(signal);
 }

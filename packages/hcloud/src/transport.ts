@@ -1,5 +1,5 @@
 // The only file that touches the wire. The build inlines hcloud-js here.
-import { TaloskitError, systemCode, throwIfAborted, type CallOptions, type Secret } from '@taloskit/core';
+import { anySignal, TaloskitError, systemCode, throwIfAborted, type CallOptions, type Secret } from '@taloskit/core';
 import type { AxiosInstance } from 'axios';
 
 interface HcloudJs {
@@ -47,7 +47,7 @@ export function createTransport({ token, endpoint, requestTimeoutMs }: Connectio
         url: path,
         params: query,
         data: body,
-        signal: AbortSignal.any([late.signal, ...(options.signal ? [options.signal] : [])]),
+        signal: anySignal(late.signal, options.signal),
         timeout: 0,
         responseType: 'text',
         maxRedirects: 0,

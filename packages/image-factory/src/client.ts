@@ -1,4 +1,4 @@
-import { TaloskitError, isRecord, nearestName, retry, systemCode, throwProblems } from '@taloskit/core';
+import { anySignal, TaloskitError, isRecord, nearestName, retry, systemCode, throwProblems } from '@taloskit/core';
 import type { CallOptions } from '@taloskit/core';
 import { factoryUrl, talosTag } from './images.js';
 import { SCHEMATIC_ID, extensionName, formatSchematic, type Schematic } from './schematic.js';
@@ -43,8 +43,7 @@ export function imageFactory({ url, requestTimeoutMs = 30_000 }: ImageFactoryOpt
   const call = <T>(request: Call<T>, options: CallOptions = {}) =>
     retry(
       () => {
-        const signals = [AbortSignal.timeout(requestTimeoutMs), ...(options.signal ? [options.signal] : [])];
-        return send(base, request, AbortSignal.any(signals));
+        return send(base, request, anySignal(AbortSignal.timeout(requestTimeoutMs), options.signal));
       },
       { ...options, attempts: ATTEMPTS },
     );

@@ -5,6 +5,7 @@ import { isIP } from 'node:net';
 import { text } from 'node:stream/consumers';
 import { checkServerIdentity, createSecureContext, type SecureContext } from 'node:tls';
 import {
+  anySignal,
   PORTS,
   TaloskitError,
   dialDirectly,
@@ -127,7 +128,7 @@ export class Transport {
             'content-length': Buffer.byteLength(body),
           }),
         },
-        signal: AbortSignal.any(signal ? [signal, deadline.signal] : [deadline.signal]),
+        signal: anySignal(signal, deadline.signal),
       });
       // A failure after the headers is reported by the response as well.
       outgoing.on('error', () => undefined).end(body);

@@ -1,4 +1,4 @@
-import { TaloskitError, type CallOptions } from '@taloskit/core';
+import { anySignal, TaloskitError, type CallOptions } from '@taloskit/core';
 
 export interface RemoteOptions {
   /** For each attempt. Default: 30 seconds. */
@@ -6,7 +6,7 @@ export interface RemoteOptions {
 }
 
 export function attemptSignal({ requestTimeoutMs = 30_000 }: RemoteOptions, { signal }: CallOptions): AbortSignal {
-  return AbortSignal.any([AbortSignal.timeout(requestTimeoutMs), ...(signal ? [signal] : [])]);
+  return anySignal(AbortSignal.timeout(requestTimeoutMs), signal);
 }
 
 /** Carries no cause: a client's own error can hold the token, or part of the bundle. */

@@ -1,4 +1,13 @@
-import { NotYet, TaloskitError, messageOf, retry, throwIfAborted, waitFor, type CallOptions } from '@taloskit/core';
+import {
+  anySignal,
+  NotYet,
+  TaloskitError,
+  messageOf,
+  retry,
+  throwIfAborted,
+  waitFor,
+  type CallOptions,
+} from '@taloskit/core';
 import type { NodeApi } from '@taloskit/talos-client';
 import { askAny, nodeWait, type Fleet, type NodeRef } from './fleet.js';
 
@@ -41,7 +50,7 @@ async function askEtcd<T>(api: NodeApi, call: (options: CallOptions) => Promise<
   if (state !== 'Running') throw unavailable(`its etcd service is ${state}`);
   const deadline = AbortSignal.timeout(ETCD_ANSWER_MS);
   try {
-    return await call({ ...options, signal: AbortSignal.any([deadline, ...(options.signal ? [options.signal] : [])]) });
+    return await call({ ...options, signal: anySignal(deadline, options.signal) });
   } catch (error) {
     throw deadline.aborted ? unavailable('its etcd is silent') : error;
   }

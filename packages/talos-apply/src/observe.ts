@@ -1,4 +1,4 @@
-import { throwIfAborted, type CallOptions, type Secret } from '@taloskit/core';
+import { anySignal, throwIfAborted, type CallOptions, type Secret } from '@taloskit/core';
 import { EMPTY_SCHEMATIC_ID } from '@taloskit/image-factory';
 import type { KubeNode } from '@taloskit/kube-client';
 import pLimit from 'p-limit';
@@ -68,7 +68,7 @@ export async function observeFleet(
 async function observeNode(fleet: Fleet, node: NodeRef, options: CallOptions): Promise<NodeState> {
   const api = fleet.talos(node);
   const deadline = AbortSignal.timeout(NODE_DEADLINE_MS);
-  const call = { ...options, signal: AbortSignal.any([deadline, ...(options.signal ? [options.signal] : [])]) };
+  const call = { ...options, signal: anySignal(deadline, options.signal) };
   try {
     const { tag } = await briefly(() => api.version(call), call);
     const [status, active, stored, schematicId = EMPTY_SCHEMATIC_ID] = await Promise.all([

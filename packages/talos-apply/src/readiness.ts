@@ -44,6 +44,12 @@ export async function listNodes(fleet: Fleet, options: CallOptions): Promise<Nod
   return { nodes, find: nodeFinder(nodes) };
 }
 
+/** Lists every Node only if none has the machine's name. */
+export async function findKubeNode(fleet: Fleet, node: NodeRef, options: CallOptions): Promise<KubeNode | undefined> {
+  const kube = await fleet.kube(options);
+  return (await kube.node(node.name, options)) ?? (await listNodes(fleet, options)).find(node);
+}
+
 /** Does something to a machine's Node, if it has one. */
 export async function withKubeNode(
   fleet: Fleet,
@@ -52,8 +58,7 @@ export async function withKubeNode(
   act: (kube: KubeClient, name: string) => Promise<void>,
 ): Promise<void> {
   const kube = await fleet.kube(options);
-  const find = async () => (await kube.node(node.name, options)) ?? (await listNodes(fleet, options)).find(node);
-  const found = await retry(find, options);
+  const found = await retry(() => findKubeNode(fleet, node, options), options);
   if (found) await act(kube, found.name);
 }
 

@@ -4,7 +4,7 @@ import { describeConfig, withImageTags, type KubernetesComponent } from '@talosk
 import { sendConfig } from './configure.js';
 import { nodeWait, type Fleet, type NodeRef } from './fleet.js';
 import { waitUntilSafe } from './gate.js';
-import { listNodes, waitForNode } from './readiness.js';
+import { findKubeNode, waitForNode } from './readiness.js';
 
 export type ComponentImages = Partial<Record<KubernetesComponent, string>>;
 
@@ -23,13 +23,16 @@ export function tagOf(image: string): string {
   return /:([^:/@]+)(@.*)?$/.exec(image)?.[1] ?? '';
 }
 
+/** A kubelet's tag may name a flavour after its version. */
+const versionOf = (tag: string) => tag.replace(/-(fat|slim)$/, '');
+
 export function tagsOf(images: ComponentImages): ComponentImages {
   return Object.fromEntries(Object.entries(images).map(([component, image]) => [component, tagOf(image)]));
 }
 
 export function lowestVersion(images: readonly (string | undefined)[]): Version | undefined {
   return images
-    .map((image) => tagOf(image ?? '').replace(/-(fat|slim)$/, ''))
+    .map((image) => versionOf(tagOf(image ?? '')))
     .filter((tag) => VERSION_PATTERN.test(tag))
     .map((tag) => parseVersion(tag))
     .sort(compareVersions)[0];
@@ -84,13 +87,11 @@ export async function upgradeComponent(
   const name = COMPONENT_NAMES[component];
   const probe = async () => {
     const kube = await fleet.kube(options);
-    const kubeNode = (await kube.node(node.name, options)) ?? (await listNodes(fleet, options)).find(node);
+    const kubeNode = await findKubeNode(fleet, node, options);
     if (!kubeNode) return new NotYet('it has no Node');
     if (component === 'kubelet') {
       const { kubeletVersion } = kubeNode;
-      return tag.replace(/-(fat|slim)$/, '') === kubeletVersion
-        ? undefined
-        : new NotYet(`it reports ${kubeletVersion}`);
+      return versionOf(tag) === kubeletVersion ? undefined : new NotYet(`it reports ${kubeletVersion}`);
     }
     const pods = await kube.pods(
       { namespace: 'kube-system', nodeName: kubeNode.name, labelSelector: `k8s-app=${name}` },
