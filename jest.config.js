@@ -1,9 +1,11 @@
+import { availableParallelism } from 'node:os';
 // Also loaded here, because a test file's process.env is a copy that its child processes do not inherit.
 import './test/support/loopback-only.cjs';
+import { selectionOf } from './test/support/suites.js';
 
 export default {
   roots: ['<rootDir>/packages', '<rootDir>/test'],
-  testMatch: ['**/*.test.ts'],
+  ...selectionOf(process.env.TALOSKIT_TEST_SUITE),
   modulePathIgnorePatterns: ['/dist/'],
   extensionsToTreatAsEsm: ['.ts'],
   transform: { '\\.ts$': ['@swc/jest', { jsc: { target: 'es2023' } }] },
@@ -13,5 +15,7 @@ export default {
   },
   setupFiles: ['<rootDir>/test/support/loopback-only.cjs'],
   testTimeout: 120_000,
+  // One more than the cores, as tests spend part of their time waiting on the sandbox's timers.
+  maxWorkers: Math.min(availableParallelism() + 1, 8),
   workerIdleMemoryLimit: '2GB',
 };

@@ -10,7 +10,6 @@ command -v micromamba >/dev/null || {
   exit 1
 }
 
-# Each group has a prefix of its own, so that one group's pins never constrain another's.
 conda() {
   local prefix=$home/$1
   shift
@@ -20,13 +19,11 @@ conda() {
   echo "$*" >"$prefix/.wanted"
 }
 
-conda talos talosctl=1.12.6
-conda moto moto=5.1.22 flask flask-cors
-conda kubernetes etcd kubernetes-server=1.34 kubernetes-client=1.34
-conda stores vault age
-conda node-oldest nodejs=20.19
-conda node-current 'nodejs>=26'
-if [ "${1:-}" = --peers ]; then conda terraform opentofu terraform-provider-aws=6.46; fi
+while read -r -u 3 group pins; do
+  [ "$group" = terraform ] && [ "${1:-}" != --peers ] && continue
+  # shellcheck disable=SC2086 # One argument for each pin.
+  conda "$group" $pins
+done 3< <(grep -v '^#' "$(dirname "$0")/judges.txt")
 
 command -v apt-get >/dev/null || {
   echo "install-judges: not Debian; the hcloud-cli, cloud-init and router tests will be skipped." >&2

@@ -9,6 +9,6 @@ const run = (command) => execSync(command, { cwd, stdio: ['ignore', 2, 2] });
 // Installing runs `prepare`, which builds.
 run(
   existsSync(join(cwd, 'node_modules/.package-lock.json'))
-    ? 'npm run --silent prepare'
+    ? 'npm run --silent build'
     : 'npm ci --include=dev --no-audit --no-fund',
 );

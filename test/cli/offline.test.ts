@@ -1,5 +1,5 @@
 import { execFileSync } from 'node:child_process';
-import { existsSync, readFileSync, readdirSync, statSync } from 'node:fs';
+import { readFileSync, readdirSync, statSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { expect, test } from '@jest/globals';
 import { program } from '@taloskit/cli';
@@ -7,7 +7,7 @@ import { validate } from '@taloskit/cluster';
 import { Ajv } from 'ajv';
 import { parse, parseAllDocuments } from 'yaml';
 import { workspace } from '../support/cli.js';
-import { describeWithJudges, judge, judgesHome } from '../support/judges.js';
+import { describeWithJudges, judge } from '../support/judges.js';
 import { specOf } from '../support/rig.js';
 
 const commandsOf = (parent) => parent.commands.flatMap((command) => [command, ...commandsOf(command)]);
@@ -79,14 +79,14 @@ test('the process ends although something is still open', async () => {
   expect((await space.run('graph -f c.mjs')).code).toBe(0);
 });
 
-const nodeOf = (name) => join(judgesHome, name, 'bin/node');
-const withNodes = existsSync(nodeOf('node-current')) || process.env.TALOSKIT_TEST_REQUIRE_JUDGES ? test : test.skip;
-withNodes('a TypeScript module loads on current Node, and Node 20 says why it cannot', async () => {
-  const space = workspace();
-  space.write('c.ts', `const spec: object = ${JSON.stringify(specOf())};\nexport default spec;`);
-  expect(await space.json('validate -f c.ts', { node: nodeOf('node-current') })).toMatchObject({ workers: 2 });
-  const { code, stderr } = await space.run('validate -f c.ts', { node: nodeOf('node-oldest') });
-  expect([code, stderr]).toEqual([1, expect.stringMatching(/Node 20\S+ does not run TypeScript\.\nUse Node 22\.18/)]);
+describeWithJudges(['node-oldest', 'node-current'], 'a TypeScript module', () => {
+  test('loads on current Node, and Node 20 says why it cannot', async () => {
+    const space = workspace();
+    space.write('c.ts', `const spec: object = ${JSON.stringify(specOf())};\nexport default spec;`);
+    expect(await space.json('validate -f c.ts', { node: judge('node-current') })).toMatchObject({ workers: 2 });
+    const { code, stderr } = await space.run('validate -f c.ts', { node: judge('node-oldest') });
+    expect([code, stderr]).toEqual([1, expect.stringMatching(/Node 20\S+ does not run TypeScript\.\nUse Node 22\.18/)]);
+  });
 });
 
 test('render writes private files, also over readable ones', async () => {

@@ -94,7 +94,7 @@ async function counter(host, match) {
   return async () => Number(/packets (\d+)/.exec(await host.run('nft list table ip watch'))![1]);
 }
 
-const canIsolate = spawnSync('unshare', ['--net', '--mount', '--pid', '--fork', 'test', '-w', '/dev/net/tun']);
+const canIsolate = spawnSync('/usr/bin/unshare', ['--net', '--mount', '--pid', '--fork', 'test', '-w', '/dev/net/tun']);
 // No program has this name, so without root the suite goes the way of one whose judge is missing.
 const root = canIsolate.status === 0 ? [] : ['root on Linux'];
 

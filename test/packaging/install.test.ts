@@ -8,7 +8,7 @@ import { afterAll, beforeAll, describe, expect, jest, test } from '@jest/globals
 import { describeWithJudges, judge } from '../support/judges.js';
 import { output } from '../support/programs.js';
 import { npmRunner } from './npm.js';
-import { libraries, packages, readJson, root } from './workspace.js';
+import { libraries, packages, readJson, root, workingFiles } from './workspace.js';
 
 jest.setTimeout(15 * 60_000);
 
@@ -17,12 +17,7 @@ beforeAll(async () => {
   scratch = await mkdtemp(join(tmpdir(), 'taloskit-packaging-'));
   copy = join(scratch, 'copy');
   npm = await npmRunner(scratch);
-  const { stdout } = await output('git', ['ls-files', '-z', '--cached', '--others', '--exclude-standard'], {
-    cwd: root,
-  });
-  for (const file of stdout.split('\0').filter((file) => file && existsSync(join(root, file)))) {
-    await cp(join(root, file), join(copy, file));
-  }
+  for (const file of await workingFiles()) await cp(join(root, file), join(copy, file));
   const git = (...args) => output('git', args, { cwd: copy, env: { PATH: process.env.PATH, HOME: scratch } });
   await git('init');
   await git('add', '.');

@@ -13,7 +13,8 @@ export async function npmRunner(scratch) {
   const { NODE_OPTIONS, TALOSKIT_TEST_NPM_ENV, npm_config_local_prefix: checkout, ...inherited } = process.env;
   await writeFile(shell, `#!/bin/sh\nNODE_OPTIONS=${quoted(NODE_OPTIONS)} exec /bin/sh "$@"\n`, { mode: 0o755 });
   const env = {
-    ...inherited,
+    // The Nx that runs this suite must not steer the one that builds a clone.
+    ...Object.fromEntries(Object.entries(inherited).filter(([name]) => !name.startsWith('NX_'))),
     ...JSON.parse(TALOSKIT_TEST_NPM_ENV),
     // `npm test` puts the checkout's tools on the PATH, where they would hide one that a clone lacks.
     PATH: inherited.PATH.split(delimiter)
@@ -25,8 +26,6 @@ export async function npmRunner(scratch) {
     npm_config_audit: 'false',
     npm_config_fund: 'false',
     npm_config_update_notifier: 'false',
-    NX_CACHE_DIRECTORY: join(scratch, 'nx/cache'),
-    NX_WORKSPACE_DATA_DIRECTORY: join(scratch, 'nx/data'),
     FORCE_COLOR: '0',
   };
   return (cwd, ...args) => output('npm', args, { cwd, env });

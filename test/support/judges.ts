@@ -1,22 +1,35 @@
-import { existsSync, readdirSync } from 'node:fs';
-import { homedir } from 'node:os';
-import { delimiter, join, resolve } from 'node:path';
-import { describe, test } from '@jest/globals';
+import { existsSync } from 'node:fs';
+import { join, resolve } from 'node:path';
+import { describe, expect, test } from '@jest/globals';
+import { judgesHome, pinned } from '../../tools/pinned.js';
+import { MOTO_TAG, leavesToMoto } from './suites.js';
 
-export const judgesHome =
-  process.env.TALOSKIT_JUDGES ?? join(process.env.XDG_CACHE_HOME ?? join(homedir(), '.cache'), 'taloskit/judges');
-
-const folders = [
-  ...(existsSync(judgesHome) ? readdirSync(judgesHome) : []).map((group) => join(judgesHome, group, 'bin')),
-  ...(process.env.PATH ?? '').split(delimiter),
-  '/usr/sbin',
-];
-
-/** The judges that are not found by their own name. */
+/** Never the PATH: another version of a judge gives other verdicts. */
 const paths = {
+  talosctl: pinned('talos/bin/talosctl'),
+  moto_server: pinned('moto/bin/moto_server'),
+  etcd: pinned('kubernetes/bin/etcd'),
+  kubectl: pinned('kubernetes/bin/kubectl'),
+  'kube-apiserver': pinned('kubernetes/bin/kube-apiserver'),
+  'kube-controller-manager': pinned('kubernetes/bin/kube-controller-manager'),
+  vault: pinned('stores/bin/vault'),
+  age: pinned('stores/bin/age'),
+  'age-keygen': pinned('stores/bin/age-keygen'),
+  'node-oldest': pinned('node-oldest/bin/node'),
+  'node-current': pinned('node-current/bin/node'),
+
+  // The Debian release fixes the versions of these.
+  'cloud-init': join(judgesHome, 'cloud-init/bin/cloud-init'),
+  hcloud: '/usr/bin/hcloud',
+  nft: '/usr/sbin/nft',
+  ip: '/bin/ip',
+  ping: '/bin/ping',
+  wg: '/usr/bin/wg',
+  'wireguard-go': '/usr/bin/wireguard-go',
+  unshare: '/usr/bin/unshare',
+  nsenter: '/usr/bin/nsenter',
+
   'hcloud-openapi.json': process.env.TALOSKIT_TEST_HCLOUD_OPENAPI ?? resolve('../shared/data/hcloud-openapi.json'),
-  'node-oldest': join(judgesHome, 'node-oldest/bin/node'),
-  'node-current': join(judgesHome, 'node-current/bin/node'),
 };
 
 const remedies = {
@@ -27,19 +40,21 @@ const remedies = {
 
 const remedy = (name) => remedies[name] ?? 'run tools/install-judges.sh';
 
-const find = (name) =>
-  (name in paths ? [paths[name]] : folders.map((folder) => join(folder, name))).find((path) => existsSync(path));
+const isInstalled = (name) => paths[name] !== undefined && existsSync(paths[name]);
 
 /** The path of an outside program, or of `hcloud-openapi.json`. Use it inside `describeWithJudges`. */
 export function judge(name: string): string {
-  const path = find(name);
-  if (!path) throw new Error(`${name} is missing: ${remedy(name)}`);
-  return path;
+  if (!isInstalled(name)) throw new Error(`${name} is missing, or is not the pinned version: ${remedy(name)}`);
+  return paths[name];
 }
 
 /** A `describe` that needs outside judges. Without them it is skipped, except under .ci/run, where it fails. */
 export function describeWithJudges(names: string[], title: string, body: () => void) {
-  const missing = names.find((name) => !find(name));
+  if (names.includes('moto_server')) {
+    title = `${title} ${MOTO_TAG}`;
+    if (leavesToMoto(expect.getState().testPath)) return test.skip(title, () => {});
+  }
+  const missing = names.find((name) => !isInstalled(name));
   if (!missing) return describe(title, body);
   if (process.env.TALOSKIT_TEST_REQUIRE_JUDGES) return test(title, () => void judge(missing));
   process.stderr.write(`Skipping "${title}": it needs ${missing}; ${remedy(missing)}.\n`);

@@ -1,23 +1,22 @@
 // Runs one whole process under GNU time.
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { existsSync } from 'node:fs';
 import { mkdtemp, readFile, rm, writeFile } from 'node:fs/promises';
-import { homedir, tmpdir } from 'node:os';
+import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { stringify } from 'yaml';
+import { pinned } from '../pinned.js';
 
 const root = join(import.meta.dirname, '../..');
-const peers =
-  process.env.TALOSKIT_JUDGES ?? join(process.env.XDG_CACHE_HOME ?? join(homedir(), '.cache'), 'taloskit/judges');
 
 export const CLI = join(root, 'dist/cli/bin.cjs');
 export const LOOPBACK_ONLY = `--require ${JSON.stringify(join(root, 'test/support/loopback-only.cjs'))}`;
 
 export function peer(path) {
-  if (!existsSync(join(peers, path))) throw new Error(`${path} is missing: run tools/install-judges.sh --peers`);
-  return join(peers, path);
+  const found = pinned(path);
+  if (!found) throw new Error(`${path} is missing: run tools/install-judges.sh --peers`);
+  return found;
 }
 
 /** Runs `body` in a scratch folder that holds `files`. Objects are written as YAML. */
