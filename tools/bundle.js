@@ -50,16 +50,11 @@ async function cli() {
     external,
     tsconfig: 'tsconfig.json',
   };
-  // Help needs neither the ES module loader, nor the child_process that commander loads for a feature we do not use.
-  const helpOnly = plugin((bundler) => {
-    bundler.onResolve({ filter: /^\.\/run\.js$/ }, ({ path }) => ({ path, external: true }));
-    bundler.onResolve({ filter: /^node:child_process$/ }, ({ path }) => ({ path, namespace: 'unused' }));
-    bundler.onLoad({ filter: /./, namespace: 'unused' }, () => ({ contents: '' }));
-  });
+  // CommonJS and apart from the commands, so that help does not wait for the ES module loader.
   const bin = { entryPoints: ['packages/cli/src/bin.ts'], outfile: `${outdir}/bin.cjs`, format: 'cjs', minify: true };
   const results = await Promise.all([
     build({ ...COMMON, ...AS_ESM, ...commands }),
-    build({ ...COMMON, ...bin, plugins: [helpOnly] }),
+    build({ ...COMMON, ...bin, external: ['./run.js'] }),
   ]);
   const written = await save(outdir, results);
   for (const file of await readdir(join(root, outdir))) {
