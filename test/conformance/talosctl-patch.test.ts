@@ -1,7 +1,8 @@
 import { readFileSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from '@jest/globals';
-import { chunks, readYaml } from '@taloskit/core';
+import { readYaml } from '@taloskit/core';
+import { chunk } from 'es-toolkit/array/chunk';
 import { patchConfig, poolConfig } from '@taloskit/talos-config';
 import fc from 'fast-check';
 import { documentsOf, errorOf, secrets } from '../../packages/talos-config/src/testing/clusters.js';
@@ -106,7 +107,7 @@ describeWithJudges(['talosctl'], 'patches, judged by talosctl', () => {
     `${RUNS} generated sequences of patches agree (seed ${SEED})`,
     async () => {
       const outcomes = [];
-      for (const batch of chunks(fc.sample(patchSequences, { numRuns: RUNS, seed: SEED }), 4)) {
+      for (const batch of chunk(fc.sample(patchSequences, { numRuns: RUNS, seed: SEED }), 4)) {
         outcomes.push(...(await Promise.all(batch.map((patches) => expectAgreement(multiple, patches)))));
       }
 

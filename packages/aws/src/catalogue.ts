@@ -1,6 +1,8 @@
 import type { Image } from '@aws-sdk/client-ec2';
-import { abridge, chunks, groupBy, nearestName, unique, type Architecture, type CallOptions } from '@taloskit/core';
-import type { Api } from './api.js';
+import { abridge, groupBy, nearestName, type Architecture, type CallOptions } from '@taloskit/core';
+import { chunk } from 'es-toolkit/array/chunk';
+import { uniq } from 'es-toolkit/array/uniq';
+import { Api } from './api.js';
 import { ec2, filters } from './requests.js';
 
 const TALOS_OWNER = '540036508848';
@@ -55,7 +57,7 @@ export class Catalogue {
 
   /** Those of the types that the region offers. */
   async types(names: readonly string[], options: CallOptions): Promise<Map<string, OfferedType>> {
-    const batches = chunks(unique(names).sort(), TYPES_PER_CALL).map((batch) =>
+    const batches = chunk(uniq(names).sort(), TYPES_PER_CALL).map((batch) =>
       this.#once(`types ${batch.join()}`, async () => {
         const offerings = await this.#offerings({ 'instance-type': batch }, options);
         const byType = groupBy(offerings, ({ InstanceType }) => InstanceType);

@@ -1,5 +1,6 @@
-import { FINGERPRINT_LABEL, LABELS, RETIRING, createCloud, encodeRecord, isRecordLabel, unique } from '@taloskit/core';
+import { FINGERPRINT_LABEL, LABELS, RETIRING, createCloud, encodeRecord, isRecordLabel } from '@taloskit/core';
 import type { Cloud, CloudDriver } from '@taloskit/core';
+import { uniq } from 'es-toolkit/array/uniq';
 import { installerFor, zonePlatform } from './addresses.js';
 import { Api } from './api.js';
 import { Catalogue } from './catalogue.js';
@@ -30,7 +31,7 @@ function awsDriver(settings: AwsOptions): CloudDriver {
   const transport = sdkTransport(settings);
   const connections = new Map<string, { region: Region; catalogue: Catalogue }>();
   const locationsWith = (more: readonly string[] = []) =>
-    unique([...zones.map(({ location }) => location), ...more]).sort();
+    uniq([...zones.map(({ location }) => location), ...more]).sort();
 
   function connect(location: string) {
     let connection = connections.get(location);

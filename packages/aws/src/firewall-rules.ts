@@ -1,5 +1,5 @@
-import { API_PORTS, PORTS, ROUTER_PORTS, STAND_IN_ADDRESS, hasControlPlanes, unique } from '@taloskit/core';
-import type { Platforms } from '@taloskit/core';
+import { API_PORTS, PORTS, ROUTER_PORTS, STAND_IN_ADDRESS, hasControlPlanes, type Platforms } from '@taloskit/core';
+import { uniq } from 'es-toolkit/array/uniq';
 import { ANYWHERE, covers, type Zone } from './zone.js';
 
 /** AWS's default quota, for each direction. */
@@ -66,7 +66,7 @@ function groupRules(
   const elsewhere = widened ? [ANYWHERE] : peers.filter((peer) => peer.zone !== zone.name).map(({ range }) => range);
   const wireguard = open('udp', elsewhere, PORTS.wireguard);
   const fromBalancer = (ports: readonly number[]) =>
-    unique(ports).flatMap((port) => open('tcp', [zone.publicRange], port));
+    uniq(ports).flatMap((port) => open('tcp', [zone.publicRange], port));
   const servesApis = hasControlPlanes(zone.pool);
   switch (role) {
     case 'router':

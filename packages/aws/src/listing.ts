@@ -1,6 +1,7 @@
 import type { Filter, Tag } from '@aws-sdk/client-ec2';
-import { LABELS, chunks, retry, type CallOptions, type Labels } from '@taloskit/core';
-import type { Api } from './api.js';
+import { LABELS, retry, type CallOptions, type Labels } from '@taloskit/core';
+import { chunk } from 'es-toolkit/array/chunk';
+import { Api } from './api.js';
 import { isNotFound } from './errors.js';
 import { ec2, elb, filters, type Request } from './requests.js';
 import { TAGS, balancerName, balancerPrefix, fromPairs, resource } from './resources.js';
@@ -177,7 +178,7 @@ async function listTargetGroups({ api }: Scope, { starts, brief }: ElbQuery, opt
 
 async function tagsByArn(api: Api, arns: string[], options: CallOptions): Promise<Map<string | undefined, Labels>> {
   const replies = await Promise.all(
-    chunks(arns, ARNS_PER_CALL).map((ResourceArns) => api.call(elb('DescribeTags', { ResourceArns }), options)),
+    chunk(arns, ARNS_PER_CALL).map((ResourceArns) => api.call(elb('DescribeTags', { ResourceArns }), options)),
   );
   const descriptions = replies.flatMap(({ TagDescriptions = [] }) => TagDescriptions);
   return new Map(descriptions.map(({ ResourceArn, Tags }) => [ResourceArn, fromPairs(Tags)]));

@@ -1,9 +1,10 @@
 // Finds, before any write, what AWS would refuse and what must not change.
-import { Secret, TaloskitError, parseVersion, routerCloudInit, testClientCloudInit } from '@taloskit/core';
-import { groupBy, serverOperation, unique } from '@taloskit/core';
+import { Secret, TaloskitError, groupBy, parseVersion, routerCloudInit, serverOperation } from '@taloskit/core';
+import { testClientCloudInit } from '@taloskit/core';
 import type { CallOptions, ClusterConfigs, Problem, ServerOperation } from '@taloskit/core';
-import { architectureOf, debianImage, talosImage, type Catalogue, type OfferedType } from './catalogue.js';
-import type { ObservedZone } from './live-zone.js';
+import { uniq } from 'es-toolkit/array/uniq';
+import { Catalogue, architectureOf, debianImage, talosImage, type OfferedType } from './catalogue.js';
+import { ObservedZone } from './live-zone.js';
 import { accessOf } from './network.js';
 import { TAGS, isEnding, isNode } from './resources.js';
 import { USER_DATA_BYTES, packUserData, runsTalos, serverSpecs, type Launch, type ServerSpec } from './servers.js';
@@ -44,7 +45,7 @@ export function refuseFixedChanges(zone: Zone, live: ObservedZone): void {
   refuse('availability zone', subnet?.details.AvailabilityZone, zone.availabilityZone, 'subnets and disks cannot move');
   refuse('public range', publicSubnet?.details.CidrBlock, zone.publicRange, 'its router and balancer live there');
 
-  const homes = unique(live.all.filter((item) => isNode(item) && !isEnding(item)).map(({ vpcId }) => vpcId ?? ''));
+  const homes = uniq(live.all.filter((item) => isNode(item) && !isEnding(item)).map(({ vpcId }) => vpcId ?? ''));
   if (homes.some((vpcId) => vpcId !== live.network?.id)) {
     throw new TaloskitError(
       `Zone ${zone.name} has nodes in ${homes.join(' and ')}, but its VPC is ${live.network?.id ?? 'missing'}.`,

@@ -1,5 +1,6 @@
-import { NotYet, hasCode, pause, unique, waitFor, type CallOptions } from '@taloskit/core';
-import type { Api } from './api.js';
+import { NotYet, hasCode, pause, waitFor, type CallOptions } from '@taloskit/core';
+import { uniq } from 'es-toolkit/array/uniq';
+import { Api } from './api.js';
 import { listOwned } from './listing.js';
 import type { Kind, ResourceOf } from './resources.js';
 
@@ -76,7 +77,7 @@ export class Region {
       const elapsedMs = (performance.now() - (last?.startedAt ?? -Infinity)) / (options.timeScale ?? 1);
       const waitMs = Math.max(GATHER_MS, (POLL_MS[kind] ?? DEFAULT_POLL_MS) - elapsedMs);
       await pause(waitMs, options).finally(() => this.#nextPoll.delete(kind));
-      const names = unique(subjects.map(({ name }) => name));
+      const names = uniq(subjects.map(({ name }) => name));
       const listed = listOwned(this, { kind, names, brief: subjects.every(({ brief }) => brief) }, options);
       this.#lastPoll.set(kind, { startedAt: performance.now(), ended: Promise.allSettled([listed]) });
       return listed;

@@ -1,5 +1,6 @@
-import { LABELS, abridge, change, groupBy, inStages, unique } from '@taloskit/core';
+import { LABELS, abridge, change, groupBy, inStages } from '@taloskit/core';
 import type { CallOptions, DestroyPlan, Step } from '@taloskit/core';
+import { uniq } from 'es-toolkit/array/uniq';
 import { EC2_LISTERS, allBalancers } from './listing.js';
 import { recordFixes } from './network.js';
 import { remove } from './removal.js';
@@ -68,7 +69,7 @@ export async function planTeardown(
         .map((step) => ({ ...step, change: { ...step.change, id: `forget/${network.id}` } })),
     );
     const leftovers = occupied.map(({ id }) => {
-      const names = abridge(unique((tenants.get(id) ?? []).map(({ description }) => description)), 20).join(', ');
+      const names = abridge(uniq((tenants.get(id) ?? []).map(({ description }) => description)), 20).join(', ');
       return (
         `VPC ${id} of zone ${live.name} in ${live.location} stays, because it holds what taloskit did not make and ` +
         `may still cost money: ${names}. Delete these, then run the same command again.`

@@ -1,5 +1,7 @@
-import { balancerProblems, nameProblems, needsBalancer, rangeProblems, throwProblems, unique } from '@taloskit/core';
-import { VERSION_PATTERN, topologyProblems, zoneResourceName, type Problem } from '@taloskit/core';
+import { VERSION_PATTERN, balancerProblems, nameProblems, needsBalancer, rangeProblems } from '@taloskit/core';
+import { throwProblems, topologyProblems, zoneResourceName } from '@taloskit/core';
+import type { Problem } from '@taloskit/core';
+import { uniq } from 'es-toolkit/array/uniq';
 import ipaddr from 'ipaddr.js';
 import type { AwsOptions, AwsZoneOptions } from './options.js';
 
@@ -54,7 +56,7 @@ function withDefaults(zone: AwsZoneOptions): Zone {
       image: zone.router.image && lowered(zone.router.image),
     },
     public: zone.public ?? false,
-    allowedSources: unique(allowedSources.map((source) => asRange(source.trim()))),
+    allowedSources: uniq(allowedSources.map((source) => asRange(source.trim()))),
     publicRange: publicRange.trim(),
     diskSize,
     hasBalancer: !zone.public && needsBalancer(zone),

@@ -1,9 +1,10 @@
 // Everything that contacts nodes. It is loaded on demand, since gRPC is slow to import.
 import { join } from 'node:path';
-import { apiEndpoints, unique, type ClusterConfigs, type Observation, type Server } from '@taloskit/core';
+import { apiEndpoints, type ClusterConfigs, type Observation, type Server } from '@taloskit/core';
 import { connect, expectsReady, readManifests, snapshotFolder, targetsOf } from '@taloskit/talos-apply';
 import type { Fleet, Manifests, NodeRef, SnapshotKeeper, TargetNode } from '@taloskit/talos-apply';
 import type { SecretsBundle } from '@taloskit/talos-config';
+import { uniq } from 'es-toolkit/array/uniq';
 import type { Context } from './context.js';
 import type { Definition } from './spec/definition.js';
 
@@ -48,7 +49,7 @@ export function reach(
 
   // A stand-in belongs to someone else, and must never be dialled.
   const reservedPools = definition.pools.filter(({ zone }) => platforms[zone.name]?.reserved);
-  const endpoints = unique([...[...liveEndpoints.values()].flat(), ...apiEndpoints(reservedPools, platforms)]);
+  const endpoints = uniq([...[...liveEndpoints.values()].flat(), ...apiEndpoints(reservedPools, platforms)]);
   const nodes = [
     ...targets.map((node) => (endpoints.includes(node.via ?? '') ? node : { ...node, via: undefined })),
     ...attached.filter(({ name }) => !wanted.has(name)),

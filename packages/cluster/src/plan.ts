@@ -1,14 +1,8 @@
-import {
-  changesOf,
-  unique,
-  type CallOptions,
-  type Change,
-  type CostEstimate,
-  type Observation,
-  type ObserveOptions,
-} from '@taloskit/core';
+import { changesOf } from '@taloskit/core';
+import type { CallOptions, Change, CostEstimate, Observation, ObserveOptions } from '@taloskit/core';
 import type { UnknownNode } from '@taloskit/talos-apply';
 import { generateSecrets, secretsFingerprint, type SecretsBundle } from '@taloskit/talos-config';
+import { uniq } from 'es-toolkit/array/uniq';
 import { fragilities } from './advice.js';
 import { cachedRenderer } from './configs.js';
 import { checkSecrets, isLive, observe, open, type ClusterOptions, type Context } from './context.js';
@@ -89,7 +83,7 @@ export function describePlan(
     changes: changesOf(found.phases.flat()),
     pending: found.pending,
     unknown: found.unknown,
-    notices: unique([
+    notices: uniq([
       ...(isLive(observation) ? [] : [secretsNotice]),
       ...found.notices,
       ...found.dnsNotices,

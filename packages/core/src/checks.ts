@@ -1,4 +1,5 @@
-import { groupBy, unique } from './collections.js';
+import { uniq } from 'es-toolkit/array/uniq';
+import { groupBy } from './collections.js';
 import { nearestName, type Problem } from './errors.js';
 import type { NodePool } from './topology.js';
 
@@ -29,7 +30,7 @@ export function topologyProblems(pools: readonly NodePool[]): Problem[] {
     if (twins.length > 1) problems.push({ path: name, message: 'is given more than once; give each zone one pool' });
   }
   for (const [cidr, sharers] of groupBy(zones, (zone) => zone.cidr)) {
-    const [first = '', ...others] = unique(sharers.map(({ name }) => name));
+    const [first = '', ...others] = uniq(sharers.map(({ name }) => name));
     const message = `overlaps zone ${first} at ${cidr}; give its region another id`;
     problems.push(...others.map((path) => ({ path, message })));
   }

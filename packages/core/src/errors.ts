@@ -1,4 +1,5 @@
 import { closest, distance } from 'fastest-levenshtein';
+import { brand } from './brand.js';
 
 export interface Place {
   readonly file?: string;
@@ -60,6 +61,8 @@ export class TaloskitError extends Error {
     this.transient = transient;
   }
 }
+
+brand(TaloskitError, 'TaloskitError');
 
 export function hasCode(error: unknown, ...codes: ErrorCode[]): boolean {
   return error instanceof TaloskitError && codes.includes(error.code);

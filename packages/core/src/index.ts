@@ -14,7 +14,7 @@ export {
 export { RecordKeeper } from './record-keeper.js';
 export { rehearsalOf, type Rehearsal } from './rehearsal.js';
 export { runRounds } from './rounds.js';
-export { chunks, groupBy, isRecord, unique, valueAt } from './collections.js';
+export { groupBy, isRecord, valueAt } from './collections.js';
 export {
   PORTS,
   dialDirectly,
@@ -71,7 +71,8 @@ export {
 export { STAND_IN_ADDRESS, apiEndpoints } from './topology.js';
 export type * from './topology.js';
 export { VERSION_PATTERN, compareVersions, parseVersion, type Version } from './versions.js';
-export { NotYet, abortedError, anySignal, formatDuration, pause, retry, throwIfAborted, waitFor } from './waiting.js';
+export { NotYet, abortedError, anySignal, formatDuration, pause, retry } from './waiting.js';
+export { throwIfAborted, waitFor, withDeadline } from './waiting.js';
 export type { RetryOptions, WaitOptions } from './waiting.js';
 export { YamlInput, type YamlPath } from './yaml-input.js';
 export { YAML_LIMITS, loadYaml, readYaml, type ReadYamlOptions } from './yaml-reader.js';

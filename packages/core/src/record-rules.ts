@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
+import { uniq } from 'es-toolkit/array/uniq';
 import type { CloudDriver, Inventory } from './cloud-contract.js';
-import { unique } from './collections.js';
 import { TaloskitError } from './errors.js';
 import { recordedEndpoint, type ClusterRecord, type RegionRecord } from './record.js';
 import type { ClusterConfigs } from './topology.js';
@@ -14,7 +14,7 @@ export function latestRecord({ zones }: Inventory): ClusterRecord | undefined {
 
 export function recordLocations(record: ClusterRecord | undefined, provider: string): string[] {
   const regions = Object.values(record?.regions ?? {}).filter((region) => region.provider === provider);
-  return unique(regions.map(({ location }) => location));
+  return uniq(regions.map(({ location }) => location));
 }
 
 /** The record with these changes; the same record if they change nothing. */

@@ -1,4 +1,5 @@
 import { inspect } from 'node:util';
+import { brand } from './brand.js';
 
 export const MASK = '(secret)';
 
@@ -26,6 +27,8 @@ export class Secret<T = string> {
     return MASK;
   }
 }
+
+brand(Secret, 'Secret');
 
 export function reveal<T>(value: T | Secret<T>): T {
   return value instanceof Secret ? value.reveal() : value;

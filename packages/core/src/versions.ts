@@ -1,3 +1,5 @@
+import compare from 'semver/functions/compare.js';
+import parse from 'semver/functions/parse.js';
 import { TaloskitError } from './errors.js';
 
 export interface Version {
@@ -8,22 +10,19 @@ export interface Version {
   readonly tag: string;
 }
 
-export const VERSION_PATTERN = /^[vV]?(\d{1,4})\.(\d{1,4})\.(\d{1,4})(-[0-9A-Za-z.-]{1,40})?$/;
+/** For the cluster file's schema, and other checks that gather faults. */
+export const VERSION_PATTERN = /^[vV]?\d{1,4}\.\d{1,4}\.\d{1,4}(-[0-9A-Za-z.-]{1,40})?$/;
 
 /** Reads "v1.13.9" or "1.13.9". `subject` names the value in the error. */
 export function parseVersion(text: string, subject = 'The version'): Version {
-  const match = VERSION_PATTERN.exec(text.trim());
-  if (!match) {
+  const parsed = VERSION_PATTERN.test(text.trim()) && parse(text.trim().replace(/^V/, ''), { loose: true });
+  if (!parsed) {
     throw new TaloskitError(`${subject} is "${text}", which is not a full version.`, {
       code: 'invalid-input',
       hint: 'Give all three numbers, such as v1.13.9.',
     });
   }
-  const [major, minor, patch] = [Number(match[1]), Number(match[2]), Number(match[3])];
-  return { major, minor, patch, tag: `v${major}.${minor}.${patch}${match[4] ?? ''}` };
+  return { major: parsed.major, minor: parsed.minor, patch: parsed.patch, tag: `v${parsed.version}` };
 }
 
-/** Pre-release parts are ignored. */
-export function compareVersions(a: Version, b: Version): number {
-  return a.major - b.major || a.minor - b.minor || a.patch - b.patch;
-}
+export const compareVersions = (a: Version, b: Version): number => compare(a.tag, b.tag);

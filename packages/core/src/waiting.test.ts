@@ -10,7 +10,7 @@ jest.unstable_mockModule('node:timers/promises', () => ({
     jest.setSystemTime(Date.now() + ms);
   },
 }));
-const { NotYet, formatDuration, pause, retry, waitFor } = await import('./waiting.js');
+const { NotYet, formatDuration, pause, retry, waitFor, withDeadline } = await import('./waiting.js');
 
 beforeEach(() => {
   pauses = [];
@@ -94,4 +94,24 @@ test('a pause is never a busy loop, and an abort keeps a reason of ours', async 
 
 test('durations are rounded to seconds', () => {
   expect([400, 59_600, 61_000].map(formatDuration)).toEqual(['0s', '1m', '1m1s']);
+});
+
+describe('withDeadline', () => {
+  const late = new Error('late');
+  const hanging = (signal) => new Promise((_, reject) => signal.addEventListener('abort', () => reject(signal.reason)));
+  const within = (ms, signal = undefined) => ({ ms, signal, lateError: () => late });
+
+  test("gives the caller's error when time runs out", async () => {
+    await expect(withDeadline(hanging, within(1))).rejects.toBe(late);
+  });
+
+  test('never takes an interruption for a late answer', async () => {
+    await expect(withDeadline(hanging, within(60_000, AbortSignal.timeout(1)))).rejects.toMatchObject({
+      code: 'aborted',
+    });
+  });
+
+  test("passes on the call's own failure", async () => {
+    await expect(withDeadline(() => Promise.reject(new Error('own')), within(60_000))).rejects.toThrow('own');
+  });
 });

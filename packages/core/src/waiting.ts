@@ -18,6 +18,24 @@ export function throwIfAborted({ signal }: CallOptions): void {
   if (signal?.aborted) throw abortedError(signal);
 }
 
+/** Gives the call a signal that also aborts after `ms`. Unlike a client's own limit, it covers a reply that trickles in. */
+export async function withDeadline<T>(
+  call: (signal: AbortSignal) => Promise<T>,
+  { ms, lateError, ...options }: CallOptions & { readonly ms: number; readonly lateError: () => Error },
+): Promise<T> {
+  throwIfAborted(options);
+  const deadline = new AbortController();
+  const timer = setTimeout(() => deadline.abort(), ms);
+  try {
+    return await call(anySignal(deadline.signal, options.signal));
+  } catch (error) {
+    throwIfAborted(options);
+    throw deadline.signal.aborted ? lateError() : error;
+  } finally {
+    clearTimeout(timer);
+  }
+}
+
 export async function pause(ms: number, { signal, timeScale = 1 }: CallOptions): Promise<void> {
   await sleep(Math.max(ms * timeScale, SHORTEST_PAUSE_MS), undefined, { signal }).catch(() => {
     throw abortedError(signal);

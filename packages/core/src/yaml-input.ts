@@ -1,14 +1,6 @@
-import {
-  isMap,
-  isNode,
-  isScalar,
-  isSeq,
-  type Document,
-  type LineCounter,
-  type Node,
-  type Pair,
-  type YAMLMap,
-} from 'yaml';
+import { isMap, isNode, isScalar, isSeq } from 'yaml';
+import type { Document, LineCounter, Node, Pair, YAMLMap } from 'yaml';
+import { brand } from './brand.js';
 import type { Place } from './errors.js';
 
 export type YamlPath = readonly PropertyKey[];
@@ -85,3 +77,5 @@ export class YamlInput {
     return { node: isNode(node) ? node : undefined, nearest: isNode(nearest) ? nearest : undefined };
   }
 }
+
+brand(YamlInput, 'YamlInput');

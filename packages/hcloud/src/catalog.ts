@@ -1,5 +1,6 @@
-import { unique, type CallOptions } from '@taloskit/core';
-import type { Api } from './api.js';
+import type { CallOptions } from '@taloskit/core';
+import { uniq } from 'es-toolkit/array/uniq';
+import { Api } from './api.js';
 import type { DesiredZone } from './desired.js';
 import type { BalancerType, Image, Location, Priced, ServerType } from './wire.js';
 
@@ -13,7 +14,7 @@ export interface Catalog {
 }
 
 export async function readCatalog(api: Api, zones: readonly DesiredZone[], options: CallOptions): Promise<Catalog> {
-  const ids = unique(zones.flatMap(({ servers }) => servers.flatMap(({ image }) => image?.match(/^\d+$/)?.[0] ?? [])));
+  const ids = uniq(zones.flatMap(({ servers }) => servers.flatMap(({ image }) => image?.match(/^\d+$/)?.[0] ?? [])));
   const [locations, serverTypes, balancerTypes, system, named] = await Promise.all([
     api.list('locations', {}, options),
     api.list('server_types', {}, options),

@@ -1,5 +1,6 @@
 // Pure: net monthly prices.
-import { unique, type CostEstimate } from '@taloskit/core';
+import type { CostEstimate } from '@taloskit/core';
+import { uniq } from 'es-toolkit/array/uniq';
 import { monthlyPrice } from './catalog.js';
 import type { Choices } from './choices.js';
 import type { State } from './live.js';
@@ -40,7 +41,7 @@ export function estimateCost({ owned, zones }: State, choices: Choices, pricing:
     current: total(current),
     planned: total(planned),
     unpriced: [
-      ...unique(unlisted.map(([name, location]) => `${name ?? 'a server'} in ${location}`)),
+      ...uniq(unlisted.map(([name, location]) => `${name ?? 'a server'} in ${location}`)),
       ...(planned.length > 0 ? ['Hetzner snapshots, volumes and extra traffic'] : []),
     ],
   };

@@ -1,7 +1,8 @@
 // What a zone of the spec consists of on Hetzner.
-import { LABELS, PORTS, ROUTER_PORTS, hasControlPlanes, needsBalancer } from '@taloskit/core';
-import { ownerLabels, unique, zoneResourceName } from '@taloskit/core';
+import { LABELS, PORTS, ROUTER_PORTS, hasControlPlanes, needsBalancer, ownerLabels } from '@taloskit/core';
+import { zoneResourceName } from '@taloskit/core';
 import type { Labels, ServerRole, ZoneOptions } from '@taloskit/core';
+import { uniq } from 'es-toolkit/array/uniq';
 import type { Route, Rule, Service } from './wire.js';
 
 export interface Desired {
@@ -117,7 +118,7 @@ function desiredBalancer({ pool, loadBalancer }: ZoneOptions, { name, labels }: 
     })),
   ];
   const ofRole = (role: string) => `${zoneSelector(labels)},${LABELS.role}=${role}`;
-  const ofPools = pools ? `,${LABELS.pool} in (${unique(pools).sort().join(',')})` : '';
+  const ofPools = pools ? `,${LABELS.pool} in (${uniq(pools).sort().join(',')})` : '';
   const servesWorkers = extra.length > 0 && pools?.length !== 0;
   const targets = pool.nodes.filter(
     (node) => node.role === 'control-plane' || (servesWorkers && (pools?.includes(node.pool) ?? true)),

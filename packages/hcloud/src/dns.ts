@@ -1,8 +1,9 @@
 // Keeps the endpoint's A records, if its domain is in Hetzner DNS.
 import { isIP } from 'node:net';
-import { apiEndpoints, change, ownerLabels, unique, TaloskitError } from '@taloskit/core';
+import { TaloskitError, apiEndpoints, change, ownerLabels } from '@taloskit/core';
 import type { CallOptions, Change, ClusterConfigs, Step } from '@taloskit/core';
-import type { Project } from './project.js';
+import { uniq } from 'es-toolkit/array/uniq';
+import { Project } from './project.js';
 import { persist, unlessMissing } from './refusals.js';
 import type { Request } from './transport.js';
 import type { DnsZone, RecordSet, Started } from './wire.js';
@@ -25,7 +26,7 @@ interface Place {
 /** Addresses are added at once but removed in the cleanup: new control planes join through the old ones. */
 export async function planDns(project: Project, configs: ClusterConfigs, options: CallOptions): Promise<DnsPlan> {
   const unmanaged = { steps: [], cleanup: [], notices: [], managesDns: false };
-  const wanted = unique(apiEndpoints(configs.pools, configs.platforms));
+  const wanted = uniq(apiEndpoints(configs.pools, configs.platforms));
   if (isIP(configs.endpoint) || wanted.length === 0) return unmanaged;
   const place = placeOf(configs.endpoint, await primaryZones(project, options));
   if (!place) return unmanaged;
@@ -45,7 +46,7 @@ export async function planDns(project: Project, configs: ClusterConfigs, options
     const planned = dnsChange(from.length > 0 ? 'update' : 'create', place, { id: `${id}/${fullName(place)}`, fields });
     return [{ change: planned, run: (call) => write(project, place, edit, call) }];
   };
-  const adding = (values: readonly string[]) => unique([...values, ...wanted]);
+  const adding = (values: readonly string[]) => uniq([...values, ...wanted]);
   return {
     steps: step('DNS record', valuesOf(live), adding),
     cleanup: step('trim DNS record', adding(valuesOf(live)), () => wanted),

@@ -1,9 +1,10 @@
 // Sorts what carries the cluster's label into zones, and pairs it with the spec.
-import { LABELS, STAND_IN_ADDRESS, decodeRecord, groupBy, unique } from '@taloskit/core';
+import { LABELS, STAND_IN_ADDRESS, decodeRecord, groupBy } from '@taloskit/core';
 import type { CallOptions, Inventory, Platforms, Server, ServerRole } from '@taloskit/core';
+import { uniq } from 'es-toolkit/array/uniq';
 import { GATEWAY, NAMESERVERS, isNode, type Desired, type DesiredServer, type DesiredZone } from './desired.js';
 import { isRetiring } from './drift.js';
-import type { Project } from './project.js';
+import { Project } from './project.js';
 import type { Address, Balancer, Firewall, Kinds, LiveServer, Network, Resource } from './wire.js';
 
 export const PROVIDER = 'hcloud';
@@ -141,7 +142,7 @@ export function inventoryOf(state: State): Inventory {
   const others = OBSERVED_KINDS.flatMap((kind) =>
     kind === 'servers' ? [] : owned[kind].flatMap((it) => home(it) ?? []),
   );
-  const zones = unique([...servers.map(({ zone }) => zone), ...others])
+  const zones = uniq([...servers.map(({ zone }) => zone), ...others])
     .sort()
     .map((name) => {
       const [network] = networks.get(name) ?? [];

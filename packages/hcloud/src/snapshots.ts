@@ -1,13 +1,14 @@
 // Finds the Talos snapshot for each node that will be made, or plans to build it.
-import { LABELS, change, groupBy, parseVersion, problemsError, unique } from '@taloskit/core';
+import { LABELS, change, groupBy, parseVersion, problemsError } from '@taloskit/core';
 import type { Architecture, CallOptions, Labels } from '@taloskit/core';
 import { imageFactory, schematicFor, schematicId } from '@taloskit/image-factory';
+import { uniq } from 'es-toolkit/array/uniq';
 import { boots, imageFor, inStock, type Catalog } from './catalog.js';
 import type { Order } from './choices.js';
 import { buildSnapshot, type Builder } from './image-builder.js';
 import { once } from './once.js';
 import type { Settings } from './options.js';
-import type { Project } from './project.js';
+import { Project } from './project.js';
 import type { Provision } from './steps.js';
 import type { HetznerArchitecture, Image } from './wire.js';
 
@@ -76,7 +77,7 @@ function planBuild(architecture: Architecture, orders: readonly Order[], context
   const [first] = builders;
   const message = "must be built, but no Debian image boots a type that is in stock; give a snapshot's id as `image`";
   if (!first) throw problemsError('The Hetzner set-up', [{ path: name, message }]);
-  const types = unique(orders.map(({ type }) => type));
+  const types = uniq(orders.map(({ type }) => type));
   const get = once(async (options) => {
     // An interrupted run's snapshot may have been finished since.
     const found = usable(await listSnapshots(project, options, labels), types);
@@ -90,7 +91,7 @@ function planBuild(architecture: Architecture, orders: readonly Order[], context
 /** Where the nodes are, as a distant snapshot boots slowly. Smallest disk first, as no smaller one can boot it. */
 function buildersFor(orders: readonly Order[], catalog: Catalog): Builder[] {
   const largestDisk = Math.min(...orders.map(({ type }) => type.disk));
-  return unique(orders.map(({ desired }) => desired.location))
+  return uniq(orders.map(({ desired }) => desired.location))
     .flatMap((location) =>
       inStock(catalog, location).flatMap((type) => {
         const image = imageFor(catalog, type);

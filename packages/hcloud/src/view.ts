@@ -1,5 +1,6 @@
 // One observation, and the plans that follow from it.
-import { unique, type CloudView, type Step } from '@taloskit/core';
+import type { CloudView, Step } from '@taloskit/core';
+import { uniq } from 'es-toolkit/array/uniq';
 import type { Catalog } from './catalog.js';
 import { choose, needsCatalog } from './choices.js';
 import { estimateCost } from './cost.js';
@@ -10,7 +11,7 @@ import { edgeOf } from './edge-steps.js';
 import { inventoryOf, platformsOf, type State } from './live.js';
 import { once, type Effect } from './once.js';
 import type { Settings } from './options.js';
-import type { Project } from './project.js';
+import { Project } from './project.js';
 import { cleanupSteps, isBuilder, sweepSteps } from './removal.js';
 import { imagesFor } from './snapshots.js';
 import { placeholderKey } from './ssh-key.js';
@@ -83,7 +84,7 @@ export function viewOf(state: State, session: Session): CloudView {
       const steps: Step[] = [
         ...sweeps,
         ...(orders.length > 0 ? sshKey.steps : []),
-        ...unique(images.values()).flatMap((image) => image.steps),
+        ...uniq([...images.values()]).flatMap((image) => image.steps),
         ...dns.steps,
         ...zones.flatMap((zone) => zone.steps),
       ];

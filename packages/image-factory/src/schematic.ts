@@ -1,5 +1,6 @@
 import { createHash } from 'node:crypto';
-import { throwProblems, unique, type Problem } from '@taloskit/core';
+import { throwProblems, type Problem } from '@taloskit/core';
+import { uniq } from 'es-toolkit/array/uniq';
 import { stringify } from 'yaml';
 
 /** What the Image Factory builds into an image, in its own keys. */
@@ -48,7 +49,7 @@ export function schematicFor({ extensions = [], kernelArgs = [] }: SchematicOpti
     if (!KERNEL_ARG.test(arg) || NEEDS_QUOTES.test(arg)) problems.push({ path: `kernelArgs[${index}]`, message });
   }
   throwProblems('The schematic', problems);
-  const systemExtensions = { officialExtensions: unique(names).sort() };
+  const systemExtensions = { officialExtensions: uniq(names).sort() };
   return canonical({ customization: { extraKernelArgs: args, systemExtensions } });
 }
 

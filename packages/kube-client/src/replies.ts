@@ -1,4 +1,5 @@
-import { TaloskitError, abridge, isRecord, unique, type ErrorCode } from '@taloskit/core';
+import { TaloskitError, abridge, isRecord, type ErrorCode } from '@taloskit/core';
+import { uniq } from 'es-toolkit/array/uniq';
 import type { Reply } from './transport.js';
 
 interface Status {
@@ -104,7 +105,7 @@ function faultsOf({ message = '', details }: Status): string[] {
     return field && field !== '<nil>' ? [`${field} ${fault ?? 'is invalid'}`] : [];
   });
   const phrases = SAFE_PHRASES.flatMap((phrase) => phrase.exec(message)?.[0] ?? []);
-  return unique([...fields, ...(SCHEMA_FAULT.test(message) ? schemaFaults(message) : phrases)]);
+  return uniq([...fields, ...(SCHEMA_FAULT.test(message) ? schemaFaults(message) : phrases)]);
 }
 
 function schemaFaults(message: string): string[] {

@@ -1,5 +1,6 @@
 import { setMaxListeners } from 'node:events';
-import { TaloskitError, dialDirectly, throwIfAborted, unique, type Dial } from '@taloskit/core';
+import { TaloskitError, dialDirectly, throwIfAborted, type Dial } from '@taloskit/core';
+import { uniq } from 'es-toolkit/array/uniq';
 import type { Tls } from './connection.js';
 import { Endpoint, type EndpointSettings } from './endpoint.js';
 import { callError, type Attempt } from './errors.js';
@@ -76,7 +77,7 @@ export class EndpointPool {
   }
 
   #inOrder(preferred: readonly (string | undefined)[]): Endpoint[] {
-    return unique([...preferred.filter((address) => address !== undefined), ...this.#addresses])
+    return uniq([...preferred.filter((address) => address !== undefined), ...this.#addresses])
       .map((address) => {
         const endpoint = this.#endpoints.get(address) ?? new Endpoint(address, this.#settings);
         this.#endpoints.set(address, endpoint);

@@ -1,17 +1,9 @@
-import { hasCode, messageOf, retry, throwProblems, unique } from '@taloskit/core';
-import type { CallOptions, Change, Problem } from '@taloskit/core';
+import { hasCode, messageOf, retry, throwProblems, type CallOptions, type Change, type Problem } from '@taloskit/core';
 import { refOf, type KubeClient, type KubeObject } from '@taloskit/kube-client';
+import { uniq } from 'es-toolkit/array/uniq';
 import { FIELD_MANAGER, each, retryEach } from './calls.js';
-import {
-  annotated,
-  definitionIn,
-  inNamespace,
-  isBuiltIn,
-  isKind,
-  objectChange,
-  stagesOf,
-  typeName,
-} from './objects.js';
+import { annotated, definitionIn, inNamespace, isBuiltIn, isKind, objectChange, stagesOf } from './objects.js';
+import { typeName } from './objects.js';
 import { isRefusal, isWebhookDown, preview, type ApplyAs } from './preview.js';
 import { APPLIED } from './pruning.js';
 import { MANIFESTS, problemWith, repeatsIn, type Manifest } from './read-manifests.js';
@@ -70,7 +62,7 @@ export async function compareManifests(kube: KubeClient, entries: readonly Manif
 }
 
 async function withScopes(kube: KubeClient, entries: readonly Manifest[], options: CallOptions): Promise<Scoped[]> {
-  const apiVersions = unique(entries.map(({ object }) => object.apiVersion));
+  const apiVersions = uniq(entries.map(({ object }) => object.apiVersion));
   const resources = (await retryEach(apiVersions, (version) => kube.resources(version, options), options)).flat();
   const served = new Map(resources.map(({ apiVersion, kind, namespaced }) => [`${apiVersion} ${kind}`, namespaced]));
   const defined = new Map(

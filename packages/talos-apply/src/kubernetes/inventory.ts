@@ -1,6 +1,7 @@
 // The list of objects that manifests have put in the cluster. It names candidates for pruning, and proves nothing.
-import { retry, unique, type CallOptions } from '@taloskit/core';
+import { retry, type CallOptions } from '@taloskit/core';
 import type { KubeClient, KubeRef } from '@taloskit/kube-client';
+import { uniq } from 'es-toolkit/array/uniq';
 import { FIELD_MANAGER } from './calls.js';
 
 export const INVENTORY = { apiVersion: 'v1', kind: 'ConfigMap', namespace: 'kube-system', name: 'taloskit-manifests' };
@@ -8,7 +9,7 @@ export const INVENTORY = { apiVersion: 'v1', kind: 'ConfigMap', namespace: 'kube
 // A name comes last, since those of roles may hold spaces. "-" stands for no namespace.
 const lineOf = ({ apiVersion, kind, namespace = '-', name }: KubeRef) => `${apiVersion} ${kind} ${namespace} ${name}`;
 
-export const inventoryText = (refs: readonly KubeRef[]) => unique(refs.map(lineOf)).sort().join('\n');
+export const inventoryText = (refs: readonly KubeRef[]) => uniq(refs.map(lineOf)).sort().join('\n');
 
 export async function readInventory(kube: KubeClient, options: CallOptions): Promise<KubeRef[]> {
   const stored = await retry(() => kube.get(INVENTORY, options), options);

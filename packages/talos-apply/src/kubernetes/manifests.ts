@@ -1,5 +1,6 @@
-import { change, retry, unique, type CallOptions, type Change } from '@taloskit/core';
+import { change, retry, type CallOptions, type Change } from '@taloskit/core';
 import { refOf, type KubeClient } from '@taloskit/kube-client';
+import { uniq } from 'es-toolkit/array/uniq';
 import { FIELD_MANAGER, each } from './calls.js';
 import { compareManifests } from './compare-manifests.js';
 import { INVENTORY, inventoryText, readInventory, writeInventory } from './inventory.js';
@@ -28,7 +29,7 @@ async function survey(kube: KubeClient, manifests: Manifests, options: ManifestO
   if (changes.length === 0 && !wanted.every((ref) => listedIds.has(identityOf(ref)))) {
     changes.push(change({ action: 'update', kind: 'manifest inventory', name: nameOf(INVENTORY) }));
   }
-  const notices = unique([...stages.flat(), ...kept].flatMap(({ notice }) => notice ?? []));
+  const notices = uniq([...stages.flat(), ...kept].flatMap(({ notice }) => notice ?? []));
   return { listed, stages, wanted, removals, kept, changes, notices };
 }
 

@@ -1,15 +1,7 @@
-import { chunks, inStages } from '@taloskit/core';
-import type {
-  BootstrapRecord,
-  CallOptions,
-  Secret,
-  Server,
-  ServerControl,
-  ServerOperation,
-  Step,
-  Taint,
-} from '@taloskit/core';
+import { Secret, inStages } from '@taloskit/core';
+import type { BootstrapRecord, CallOptions, Server, ServerControl, ServerOperation, Step, Taint } from '@taloskit/core';
 import type { KubeNode } from '@taloskit/kube-client';
+import { chunk } from 'es-toolkit/array/chunk';
 import type { Fleet, NodeRef } from '../fleet.js';
 import type { Manifests } from '../kubernetes/index.js';
 import type { FleetState } from '../observe.js';
@@ -73,9 +65,9 @@ export function rollout({ targets, workerBatch, faultOf }: PlanContext, steps: r
   const ordered = steps.toSorted((a, b) => Number(!faultOf(a.node)) - Number(!faultOf(b.node)));
   const ofRole = (role: string) => ordered.filter(({ node }) => node.role === role);
   const size = workerBatch ?? Math.ceil(targets.filter(({ role }) => role === 'worker').length / 10);
-  return [...chunks(ofRole('control-plane'), 1), ...chunks(ofRole('worker'), Math.max(size, 1))];
+  return [...chunk(ofRole('control-plane'), 1), ...chunk(ofRole('worker'), Math.max(size, 1))];
 }
 
 export function oneByOne(steps: readonly Step[]): Step[] {
-  return inStages(chunks(steps, 1));
+  return inStages(chunk(steps, 1));
 }

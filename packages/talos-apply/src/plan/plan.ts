@@ -1,4 +1,5 @@
-import { RECORD_CHANGE_ID, TaloskitError, change, chunks, inStages, type CallOptions, type Step } from '@taloskit/core';
+import { RECORD_CHANGE_ID, TaloskitError, change, inStages, type CallOptions, type Step } from '@taloskit/core';
+import { chunk } from 'es-toolkit/array/chunk';
 import { bootstrap, waitForEtcd } from '../bootstrap.js';
 import { isMemberAt } from '../etcd.js';
 import type { Fleet, NodeRef } from '../fleet.js';
@@ -95,7 +96,7 @@ export async function planMachines(
     shrink: inStages(rollout(context, servers.removals)),
     roll: inStages([
       ...rollout(context, servers.remakes),
-      ...chunks(servers.routers, 1),
+      ...chunk(servers.routers, 1),
       ...(isDowngrade ? versionStages.toReversed() : versionStages).flat(),
       ...kubernetes,
       talosManifests.steps,

@@ -1,19 +1,11 @@
-import { unique, type FieldChange } from '@taloskit/core';
+import type { FieldChange } from '@taloskit/core';
+import { uniq } from 'es-toolkit/array/uniq';
 import { canonicalBody } from '../documents/canonical.js';
 import { childPath, setting, type Config } from '../documents/config.js';
 import type { Field } from '../fields/field.js';
 import { MAIN, fieldsOfKind } from '../fields/table.js';
-import {
-  asList,
-  asMapping,
-  entriesOf,
-  isList,
-  isMapping,
-  once,
-  own,
-  type Mapping,
-  type Value,
-} from '../fields/value.js';
+import { asList, asMapping, entriesOf, isList, isMapping, once, own } from '../fields/value.js';
+import type { Mapping, Value } from '../fields/value.js';
 import { hostnameOf } from './describe.js';
 import { shown, suggestsSecret, type Exposure } from './masking.js';
 import { readLive } from './read-live.js';
@@ -50,7 +42,7 @@ const CREDENTIALS = under(
 export function diffConfigs(live: string, desired: string): ConfigDiff {
   if (live === desired) return { fields: [], needsReboot: false, renames: false, changesCredentials: false };
   const [from, to] = [readLive(live), readLive(desired)];
-  const fields = unique([MAIN, ...from.keys(), ...to.keys()]).flatMap((id) => {
+  const fields = uniq([MAIN, ...from.keys(), ...to.keys()]).flatMap((id) => {
     const [old, next] = [from.get(id), to.get(id)];
     const field = fieldsOfKind((next ?? old)?.kind ?? MAIN);
     const exposure = field ? 'open' : 'hidden';
@@ -93,7 +85,7 @@ const hasParts = (value: Value | undefined) =>
 // Nodes mostly differ in the same parts.
 const differingKeysOf = once((old: Mapping) =>
   once((next: Mapping) =>
-    unique([...Object.keys(old), ...Object.keys(next)]).filter((key) => own(old, key) !== own(next, key)),
+    uniq([...Object.keys(old), ...Object.keys(next)]).filter((key) => own(old, key) !== own(next, key)),
   ),
 );
 

@@ -1,10 +1,10 @@
-import { Secret, unique } from '@taloskit/core';
-import type { NetworkLayout, Patch, Role, Taint, ZonePlatform } from '@taloskit/core';
+import { Secret, type NetworkLayout, type Patch, type Role, type Taint, type ZonePlatform } from '@taloskit/core';
+import { uniq } from 'es-toolkit/array/uniq';
 import { writeConfig } from '../documents/write.js';
 import { isSubnet } from '../fields/scalars.js';
 import { hostnameOf } from '../live/describe.js';
-import { Renderer, newerFormsIn, withSettings, type RenderOptions } from './renderer.js';
 import { isRestrictedLabel } from './labels.js';
+import { Renderer, newerFormsIn, withSettings, type RenderOptions } from './renderer.js';
 import { certificateSettings, labelSettings, siteSettings } from './settings.js';
 
 export interface PoolConfigOptions extends RenderOptions {
@@ -53,7 +53,7 @@ export function poolConfig(options: PoolConfigOptions): Secret {
   const start = withSettings(renderer.baseConfig(role), [
     ...siteSettings(role, site, newerFormsIn(patches)),
     ...labelSettings(role, labels, taints),
-    ...certificateSettings(role, contract, endpoint.host, unique(certSANs)),
+    ...certificateSettings(role, contract, endpoint.host, uniq(certSANs)),
   ]);
   const config = renderer.render({ role, start, patches, metadataReachableByPods: platform.metadataReachableByPods });
   for (const key of Object.keys(labels).filter((key) => role === 'worker' && isRestrictedLabel(key))) {

@@ -1,15 +1,8 @@
 import { PORTS, STAND_IN_ADDRESS, Secret, apiEndpoints, formatHostPort, problemsError } from '@taloskit/core';
-import { throwProblems, topologyProblems, unique, wireguardPort } from '@taloskit/core';
-import type {
-  ClusterConfigs,
-  Machine,
-  NetworkZone,
-  NodePool,
-  Patch,
-  Platforms,
-  Problem,
-  ZonePlatform,
-} from '@taloskit/core';
+import { throwProblems, topologyProblems, wireguardPort } from '@taloskit/core';
+import type { ClusterConfigs, Machine, NetworkZone, NodePool, Patch, Platforms, Problem } from '@taloskit/core';
+import type { ZonePlatform } from '@taloskit/core';
+import { uniq } from 'es-toolkit/array/uniq';
 import { clusterChecker } from '../checks/cluster.js';
 import { documentOf, type Config, type ConfigDocument } from '../documents/config.js';
 import { writeConfig } from '../documents/write.js';
@@ -131,7 +124,7 @@ function outsideNames(
   cluster: string,
 ): string[] {
   const shared = role === 'control-plane' ? [cluster, router && endpoint] : [];
-  return unique([...shared, publicAddresses?.[name]].filter((host): host is string => Boolean(host)));
+  return uniq([...shared, publicAddresses?.[name]].filter((host): host is string => Boolean(host)));
 }
 
 function announcement({ name, address }: Machine, { router, publicAddresses }: ZonePlatform): ConfigDocument {

@@ -1,4 +1,5 @@
-import { nearestName, throwProblems, unique, type ClientCredentials } from '@taloskit/core';
+import { nearestName, throwProblems, type ClientCredentials } from '@taloskit/core';
+import { uniq } from 'es-toolkit/array/uniq';
 import type { SecretsBundle } from './bundle.js';
 import { issueCertificate, type Validity } from './certificates.js';
 
@@ -26,7 +27,7 @@ export function talosCredentials(bundle: SecretsBundle, options: TalosCredential
     'The certificate',
     faults.map((message) => ({ path: 'roles', message })),
   );
-  const subject = { organizations: unique(roles).sort() };
+  const subject = { organizations: uniq(roles).sort() };
   return issueCertificate({ ca: bundle.reveal().certs.os, subject, usage: ['client'], notBefore, lifetimeSeconds });
 }
 
