@@ -97,6 +97,7 @@ test('durations are rounded to seconds', () => {
 });
 
 describe('withDeadline', () => {
+  beforeEach(() => void jest.useRealTimers());
   const late = new Error('late');
   const hanging = (signal) => new Promise((_, reject) => signal.addEventListener('abort', () => reject(signal.reason)));
   const within = (ms, signal = undefined) => ({ ms, signal, lateError: () => late });
