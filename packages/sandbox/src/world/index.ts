@@ -10,13 +10,16 @@ import type { Clock } from '../clock.js';
 import { OPERATOR_ADDRESS, type Host, type HostSpec, type HostWorld, type PublicEdge } from '../hosts.js';
 import type { KubeCluster } from '../kubernetes/index.js';
 import type { Traffic } from '../traffic.js';
+import { serveApid } from './api/apid.js';
+import { serveKubernetes } from './api/kube-apiserver.js';
 import { criticalPathSeconds } from './critical-path.js';
 import { DebianHost } from './network/debian-host.js';
 import { NodeHandle } from './node-handle.js';
-import { Realm } from './realm.js';
+import { Realm, type SimulatedHost } from './realm.js';
 import type { Records } from './records.js';
 import { standaloneEdge, standaloneNode, type MachineOptions } from './standalone.js';
-import { TalosNode } from './talos/node.js';
+import { TalosNode, type NodeEnvironment } from './talos/node.js';
+import { startUp } from './talos/startup.js';
 
 export type { NodeHandle } from './node-handle.js';
 export type { Cause, ConfigApply, QuorumLoss, Records, Stop, Upgrade } from './records.js';
@@ -33,10 +36,16 @@ export interface ClusterView {
 
 export class World implements HostWorld {
   readonly #realm: Realm;
+  readonly #environment: NodeEnvironment;
   readonly #standalone = new Map<string, TalosNode>();
 
   constructor(options: { clock: Clock; traffic: Traffic }) {
     this.#realm = new Realm(options);
+    this.#environment = {
+      realm: this.#realm,
+      directory: { controlPlanes: new Set(), byAddress: new Map() },
+      services: { startUp, serveApid, serveKubernetes },
+    };
     this.addEdge(standaloneEdge(this.#standalone));
   }
 
@@ -100,7 +109,7 @@ export class World implements HostWorld {
 
   /** The operator reaches it at its address. */
   addMachine(options: MachineOptions): NodeHandle {
-    const node = standaloneNode(this.#realm, options);
+    const node = standaloneNode(this.#environment, options);
     this.#standalone.set(options.address, node);
     this.#realm.hosts.add(node);
     node.powerOn(0);
@@ -118,7 +127,7 @@ export class World implements HostWorld {
    * Ask right after creating one: it is undefined until every node has registered, and later restarts distort it.
    */
   criticalPathSeconds(): number | undefined {
-    return criticalPathSeconds(this.#realm);
+    return criticalPathSeconds(this.#environment);
   }
 
   /** Takes a connection from the operator. */
@@ -144,7 +153,8 @@ export class World implements HostWorld {
 
   addHost(spec: HostSpec): Host {
     const { disk } = spec;
-    const host = disk.system === 'talos' ? new TalosNode(this.#realm, spec, disk) : new DebianHost(this.#realm, spec);
+    const host =
+      disk.system === 'talos' ? new TalosNode(this.#environment, spec, disk) : new DebianHost(this.#realm, spec);
     this.#realm.hosts.add(host);
     return host;
   }
@@ -161,7 +171,7 @@ export class World implements HostWorld {
     if (host instanceof TalosNode) host.powerOffListeners.push(listener);
   }
 
-  #host(name: string): TalosNode | DebianHost {
+  #host(name: string): SimulatedHost {
     const host = [...this.#realm.hosts].findLast(({ spec }) => spec.name === name);
     if (!host) throw new Error(`There is no server named ${name}.`);
     return host;

@@ -1,26 +1,30 @@
 import { isIP } from 'node:net';
 import type { Clock } from '../clock.js';
-import type { PublicEdge } from '../hosts.js';
+import type { Host, PublicEdge } from '../hosts.js';
 import type { Traffic } from '../traffic.js';
 import { DURATIONS } from './durations.js';
-import type { DebianHost } from './network/debian-host.js';
 import { Records, type Cause } from './records.js';
 import { when, type Chain, type Steps } from './steps.js';
 import type { EtcdCluster } from './talos/etcd-cluster.js';
-import type { TalosNode } from './talos/node.js';
 
 const HOSTS_PER_MILLISECOND_OF_DELAY = 5;
+
+/** A host as the simulation drives it, whatever system it runs. */
+export interface SimulatedHost extends Host {
+  /** Starts whatever has become possible, and stops what no longer is. */
+  advance(): void;
+  crash(): void;
+  revive(): void;
+  /** Releases its sockets and timers when the sandbox closes. */
+  close?(): void;
+}
 
 /** What the hosts of one world share. */
 export class Realm {
   readonly clock: Clock;
   readonly traffic: Traffic;
   readonly records = new Records();
-  readonly hosts = new Set<TalosNode | DebianHost>();
-  /** Those that are running. */
-  readonly controlPlanes = new Set<TalosNode>();
-  /** Running nodes. Networks may share addresses. */
-  readonly nodesByAddress = new Map<string, Set<TalosNode>>();
+  readonly hosts = new Set<SimulatedHost>();
   readonly clusters: EtcdCluster[] = [];
   readonly edges: PublicEdge[] = [];
   readonly dns = new Map<string, readonly string[]>();
@@ -28,7 +32,7 @@ export class Realm {
   readonly missingImages = new Set<string>();
   readonly brokenImages = new Set<string>();
   knowsSchematic: (id: string) => boolean = () => true;
-  readonly #retrying = new Set<TalosNode>();
+  readonly #retrying = new Set<SimulatedHost>();
   #sweep: NodeJS.Timeout | undefined;
   #closed = false;
 
@@ -49,7 +53,7 @@ export class Realm {
   }
 
   /** Lets the node try again in a while, on a timer that all such nodes share. */
-  retry(node: TalosNode): void {
+  retry(node: SimulatedHost): void {
     if (this.#retrying.size === 0) {
       const breather = this.hosts.size / HOSTS_PER_MILLISECOND_OF_DELAY / 1000 / this.clock.timeScale;
       this.clock.after(Math.max(DURATIONS.endpointRetry, breather), () => {
@@ -76,9 +80,7 @@ export class Realm {
   close(): void {
     this.#closed = true;
     clearTimeout(this.#sweep);
-    for (const host of this.hosts) {
-      if ('boot' in host) host.boot?.end();
-    }
+    for (const host of this.hosts) host.close?.();
     this.hosts.clear();
     for (const { kube } of this.clusters) kube.close();
   }

@@ -1,7 +1,6 @@
 import type { HostSpec, PublicEdge } from '../hosts.js';
 import { loadConfig } from './config/validation.js';
-import type { Realm } from './realm.js';
-import { TalosNode } from './talos/node.js';
+import { TalosNode, type NodeEnvironment } from './talos/node.js';
 
 /** A machine of no cloud. All such machines share one network, with a route out, that the operator is on too. */
 export interface MachineOptions {
@@ -13,7 +12,10 @@ export interface MachineOptions {
   readonly config?: string;
 }
 
-export function standaloneNode(realm: Realm, { name, address, version, schematic, config }: MachineOptions): TalosNode {
+export function standaloneNode(
+  environment: NodeEnvironment,
+  { name, address, version, schematic, config }: MachineOptions,
+): TalosNode {
   const attachment = {
     network: 'standalone',
     address,
@@ -31,7 +33,7 @@ export function standaloneNode(realm: Realm, { name, address, version, schematic
     publicAddress: () => address,
     admits: () => true,
   };
-  const node = new TalosNode(realm, spec, { version, schematic }, 'metal');
+  const node = new TalosNode(environment, spec, { version, schematic }, 'metal');
   if (config !== undefined) node.stored = loadConfig(config, version);
   return node;
 }

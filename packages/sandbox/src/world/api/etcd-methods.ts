@@ -45,7 +45,7 @@ function localLeaderEtcd(node: TalosNode): EtcdCluster {
 
 /** When a client that first makes sure that every control plane is empty could have sent Bootstrap. */
 function earliestBootstrap({ node, entry }: Pick<Call, 'node' | 'entry'>): number {
-  const peers = [...node.realm.controlPlanes].filter(
+  const peers = [...node.directory.controlPlanes].filter(
     ({ boot }) => boot?.config?.field('machine.ca.crt') === node.boot?.config?.field('machine.ca.crt'),
   );
   const probed = peers.map(

@@ -61,7 +61,7 @@ function forward({ node, boot }: Incoming, target: string): TalosNode {
   if ([node.hostname, ...node.addresses, '127.0.0.1', 'localhost'].includes(host)) return node;
   if (!boot.config?.controlPlane) throw new Refusal(status.PERMISSION_DENIED, 'no request forwarding');
   const failure = (reason: string) => new Refusal(status.UNAVAILABLE, `connection error: ${host}:50000: ${reason}`);
-  const remote = [...(node.realm.nodesByAddress.get(host) ?? [])].find((other) => dials(node, other, host));
+  const remote = [...(node.directory.byAddress.get(host) ?? [])].find((other) => dials(node, other, host));
   if (!remote) throw failure('i/o timeout');
   if (!remote.listens(PORTS.apid)) throw failure('connection refused');
   const [ours, theirs] = [boot.config, remote.boot?.config];
@@ -106,7 +106,7 @@ async function respond(incoming: Incoming, requests: unknown[]): Promise<void> {
     boot.config ? stream.metadata.get(name).flatMap((value) => String(value).split(/, ?/)) : [];
   const [many, one] = [header('nodes'), header('node')];
   const [first] = [...many, ...one];
-  const named = first === undefined ? node : [...(node.realm.nodesByAddress.get(first) ?? [])][0];
+  const named = first === undefined ? node : [...(node.directory.byAddress.get(first) ?? [])][0];
   const operation = operationOf(method);
   const dryRun = (requests[0] as { dryRun?: boolean } | undefined)?.dryRun;
   const write = !!method.write && !dryRun;

@@ -1,17 +1,16 @@
 import type { Socket } from 'node:net';
-import type { Host, HostSpec } from '../../hosts.js';
+import type { HostSpec } from '../../hosts.js';
 import { DURATIONS } from '../durations.js';
-import type { Realm } from '../realm.js';
+import type { Realm, SimulatedHost } from '../realm.js';
 import type { Cause } from '../records.js';
 import { Steps, when, type Chain } from '../steps.js';
 import { routerRuleset } from './cloud-init.js';
-import type { Ruleset } from './ruleset.js';
+import type { Router } from './reach.js';
 
 /** A router or a test client. It serves no port. */
-export class DebianHost implements Host {
+export class DebianHost implements SimulatedHost, Router {
   readonly spec: HostSpec;
-  /** Set while it forwards. */
-  routing: { readonly ruleset: Ruleset; readonly chain: number } | undefined;
+  routing: Router['routing'];
   readonly #realm: Realm;
   readonly #steps: Steps;
   #poweredAt: Chain;

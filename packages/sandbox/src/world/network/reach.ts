@@ -3,37 +3,51 @@ import type { Attachment, Host, HostSpec } from '../../hosts.js';
 import { linkOf } from '../config/links.js';
 import { mapAt } from '../data.js';
 import { all, when, type Chain } from '../steps.js';
-import type { TalosNode } from '../talos/node.js';
+import type { Boot } from '../talos/boot.js';
 import { passes, PORTS } from './addresses.js';
-import { DebianHost } from './debian-host.js';
+import type { Ruleset } from './ruleset.js';
+
+/** What decides where a Talos node's packets can go. */
+export interface NetworkNode {
+  readonly spec: HostSpec;
+  readonly platform: HostSpec['platform'] | 'metal';
+  readonly boot: Boot | undefined;
+}
+
+export interface Router extends Host {
+  /** Set while it forwards. */
+  readonly routing: { readonly ruleset: Ruleset; readonly chain: number } | undefined;
+}
+
+const isRouter = (host: Host | undefined): host is Router => host !== undefined && 'routing' in host;
 
 /** A node's way to the internet. */
 export interface Egress {
   /** What the other side sees. */
   readonly address: string;
   readonly chain: number;
-  readonly router?: DebianHost;
+  readonly router?: Router;
 }
 
 /** For a flow that arrives over the private network, which Hetzner's firewalls never filter. */
-function admitsPrivately({ spec }: Host, flow: Parameters<HostSpec['admits']>[0]): boolean {
+function admitsPrivately({ spec }: Pick<Host, 'spec'>, flow: Parameters<HostSpec['admits']>[0]): boolean {
   return spec.platform === 'hcloud' || spec.admits(flow);
 }
 
-function privateLink({ spec, platform, boot }: TalosNode) {
+function privateLink({ spec, platform, boot }: NetworkNode) {
   // On Hetzner a public interface comes first.
   return linkOf(boot?.config, platform === 'hcloud' && spec.publicAddress() ? 'eth1' : 'eth0');
 }
 
 /** The node's place in its network, if it is running and has taken its address. */
-export function attachmentOf(node: TalosNode): Attachment | undefined {
+export function attachmentOf(node: NetworkNode): Attachment | undefined {
   const attachment = node.boot?.steps.done('kernel') ? node.spec.attachment() : undefined;
   if (!attachment) return undefined;
   const link = privateLink(node);
   return link.dhcp || link.addresses.includes(attachment.address) ? attachment : undefined;
 }
 
-export function egressOf(node: TalosNode): Egress | undefined {
+export function egressOf(node: NetworkNode): Egress | undefined {
   const own = node.spec.publicAddress();
   if (own && node.platform === 'hcloud') return { address: own, chain: 0 };
   const attachment = attachmentOf(node);
@@ -43,19 +57,19 @@ export function egressOf(node: TalosNode): Egress | undefined {
   if (own) return { address: own, chain: 0 };
 
   const router = attachment.natRouter;
-  if (!(router instanceof DebianHost) || !router.routing?.ruleset.letsOut(attachment.address)) return undefined;
+  if (!isRouter(router) || !router.routing?.ruleset.letsOut(attachment.address)) return undefined;
   const address = router.spec.publicAddress();
   const admitted = admitsPrivately(router, { protocol: 'tcp', port: PORTS.https, source: attachment.address });
   return address && admitted ? { address, chain: router.routing.chain, router } : undefined;
 }
 
 /** When the two found each other through the discovery service. */
-export function discovered(a: TalosNode, b: TalosNode): Chain {
+export function discovered(a: NetworkNode, b: NetworkNode): Chain {
   const same = a.boot?.config?.discoveryId === b.boot?.config?.discoveryId;
   return when(same, all(a.boot?.steps.chain('discovery'), b.boot?.steps.chain('discovery')));
 }
 
-function carriesTunnel({ boot }: TalosNode, address: string): boolean {
+function carriesTunnel({ boot }: NetworkNode, address: string): boolean {
   const config = boot?.config;
   return !!config?.derive(`tunnel ${address}`, () => {
     // Addresses in these ranges are not announced, and strict path filtering drops what comes out of the tunnel.
@@ -65,17 +79,17 @@ function carriesTunnel({ boot }: TalosNode, address: string): boolean {
   });
 }
 
-function announces({ boot }: TalosNode, address: string): boolean {
+function announces({ boot }: NetworkNode, address: string): boolean {
   const config = boot?.config;
   return !!config?.derive(`announces ${address}`, () => passes(address, config.kubeSpan?.filters ?? []));
 }
 
-function admitsWireguard(node: TalosNode, source: string): boolean {
+function admitsWireguard(node: NetworkNode, source: string): boolean {
   return admitsPrivately(node, { protocol: 'udp', port: PORTS.wireguard, source });
 }
 
 /** Whether a handshake from `source` to one of the node's announced endpoints arrives over the internet. */
-function answersHandshake(node: TalosNode, { address }: Attachment, source: Egress): boolean {
+function answersHandshake(node: NetworkNode, { address }: Attachment, source: Egress): boolean {
   const egress = egressOf(node);
   if (!egress || egress.address === source.address) return false;
   const { router } = egress;
@@ -94,7 +108,7 @@ function answersHandshake(node: TalosNode, { address }: Attachment, source: Egre
 }
 
 /** When a TCP connection from one node to the other's private address became possible. */
-export function reaches(from: TalosNode, to: TalosNode, port: number): Chain {
+export function reaches(from: NetworkNode, to: NetworkNode, port: number): Chain {
   const [here, there] = [attachmentOf(from), attachmentOf(to)];
   if (!here || !there) return undefined;
   if (from === to) return 0;

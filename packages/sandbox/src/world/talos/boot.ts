@@ -1,14 +1,23 @@
 import { randomUUID } from 'node:crypto';
 import type { Socket } from 'node:net';
 import type { Clock } from '../../clock.js';
+import type { KubeCluster } from '../../kubernetes/index.js';
 import type { Authority, MachineConfig } from '../config/machine-config.js';
 import { Steps } from '../steps.js';
-import type { EtcdCluster } from './etcd-cluster.js';
+import type { NodeIndex } from './node-index.js';
 
 /** Real time for a reply to leave before an orderly stop cuts its connection. */
 const FLUSH_MS = 50;
 
 export type SequenceStage = 'rebooting' | 'upgrading' | 'resetting';
+
+/** The cluster that a kubelet reports to. */
+interface KubeletCluster {
+  readonly kube: KubeCluster;
+  readonly nodes: NodeIndex;
+  /** etcd's. Undefined without a quorum. */
+  readonly leader: object | undefined;
+}
 
 /** What a node holds in memory from one power-on to the next stop. */
 export class Boot {
@@ -43,7 +52,7 @@ export class Boot {
   /** Why the last attempt to join etcd failed. */
   joinRefusal: string | undefined;
   /** What the kubelet last told Kubernetes. */
-  reported: { readonly cluster: EtcdCluster; readonly name: string; readonly summary: string } | undefined;
+  reported: { readonly cluster: KubeletCluster; readonly name: string; readonly summary: string } | undefined;
   manifestsCreatedFor: MachineConfig | undefined;
   readonly #clock: Clock;
   readonly #sockets = new Map<Socket, number>();
@@ -83,6 +92,13 @@ export class Boot {
     setTimeout(() => {
       for (const socket of sockets) socket.destroy();
     }, FLUSH_MS);
+  }
+
+  /** Kubernetes stops hearing from the node. */
+  stopReporting(): void {
+    const { reported } = this;
+    this.reported = undefined;
+    reported?.cluster.nodes.reportDown(reported.name);
   }
 
   end(): void {

@@ -21,10 +21,9 @@ export function findControlPlane(
   { byDiscovery = true } = {},
 ): { readonly node: TalosNode; readonly chain: number } | undefined {
   const { realm, boot } = node;
+  const { controlPlanes } = node.directory;
   const candidates = [];
-  for (const candidate of new Set(
-    realm.controlPlanes.has(node) ? [node, ...realm.controlPlanes] : realm.controlPlanes,
-  )) {
+  for (const candidate of new Set(controlPlanes.has(node) ? [node, ...controlPlanes] : controlPlanes)) {
     const offered = offers(candidate);
     if (offered === undefined) continue;
     const known = candidate === node ? 0 : discovered(node, candidate);

@@ -1,16 +1,34 @@
 import { randomBytes } from 'node:crypto';
+import type { Clock } from '../../clock.js';
 import { KubeCluster } from '../../kubernetes/index.js';
-import { reaches } from '../network/reach.js';
-import type { Realm } from '../realm.js';
-import type { Cause } from '../records.js';
+import type { Traffic } from '../../traffic.js';
+import { reaches, type NetworkNode } from '../network/reach.js';
+import type { Cause, Records } from '../records.js';
 import { NodeIndex } from './node-index.js';
-import type { TalosNode } from './node.js';
 
 export const ETCD_PORTS = { client: 2379, peer: 2380 } as const;
 
+/** What a member keeps in its data directory. */
+export interface EtcdData {
+  readonly cluster: EtcdCluster;
+  readonly member: Member;
+  readonly chain: number;
+}
+
+interface EtcdHost extends NetworkNode {
+  readonly ephemeral: { readonly etcd?: EtcdData | undefined };
+}
+
+interface EtcdEnvironment {
+  readonly clock: Clock;
+  readonly traffic: Traffic;
+  readonly records: Records;
+  changed(cause: Cause): void;
+}
+
 export interface Member {
   readonly id: bigint;
-  readonly node: TalosNode;
+  readonly node: EtcdHost;
   readonly address: string;
   /** Empty until the member has started once. */
   name: string;
@@ -31,11 +49,15 @@ export class EtcdCluster {
   term = 1;
   /** When the membership last changed, for the critical path. */
   chain = 0;
-  readonly #realm: Realm;
+  readonly #environment: EtcdEnvironment;
 
-  constructor(realm: Realm, snapshot?: Buffer) {
-    this.#realm = realm;
-    this.kube = new KubeCluster({ clock: realm.clock, traffic: realm.traffic, ...(snapshot && { snapshot }) });
+  constructor(environment: EtcdEnvironment, snapshot?: Buffer) {
+    this.#environment = environment;
+    this.kube = new KubeCluster({
+      clock: environment.clock,
+      traffic: environment.traffic,
+      ...(snapshot && { snapshot }),
+    });
     this.nodes = new NodeIndex(this.kube);
   }
 
@@ -56,7 +78,7 @@ export class EtcdCluster {
   /** Keeps the leader while it has a majority, and otherwise finds one that has. */
   elect(cause: Cause): void {
     const { voters, leader: before } = this;
-    const { records, clock } = this.#realm;
+    const { records, clock } = this.#environment;
     const down = voters.filter((voter) => !this.runs(voter));
     const taken = down.filter(({ stoppedBy }) => stoppedBy && stoppedBy !== 'injected');
     records.mostControlPlanesDown = Math.max(records.mostControlPlanesDown, taken.length);
@@ -76,7 +98,7 @@ export class EtcdCluster {
   }
 
   /** The first member is a voter; later ones start as learners. Throws etcd's refusals. */
-  add(node: TalosNode, address: string): Member {
+  add(node: EtcdHost, address: string): Member {
     const learner = this.members.length > 0;
     if (!this.voters.every((voter) => this.serves(voter))) throw new Error('etcdserver: unhealthy cluster');
     if (this.members.some((member) => member.address === address)) throw new Error('Peer URLs already exists');
@@ -95,7 +117,7 @@ export class EtcdCluster {
       throw new Error('etcdserver: unhealthy cluster');
     }
     this.members = this.members.filter((other) => other !== member);
-    this.#realm.changed('call');
+    this.#environment.changed('call');
   }
 
   #connected(a: Member, b: Member): boolean {
@@ -109,7 +131,7 @@ export class EtcdCluster {
 }
 
 /** The cluster that this node's etcd answers reads and writes for. */
-export function healthyEtcd(node: TalosNode): EtcdCluster | undefined {
+export function healthyEtcd(node: EtcdHost): EtcdCluster | undefined {
   const { cluster, member } = node.ephemeral.etcd ?? {};
   return member && !member.learner && cluster?.serves(member) ? cluster : undefined;
 }

@@ -3,15 +3,15 @@ import { passes } from '../network/addresses.js';
 import { reaches } from '../network/reach.js';
 import { all, when, type Chain } from '../steps.js';
 import type { Boot } from './boot.js';
+import type { ConfiguredNode } from './configured-node.js';
 import { findControlPlane } from './control-planes.js';
 import { ETCD_PORTS, EtcdCluster, healthyEtcd } from './etcd-cluster.js';
 import { unpackSnapshot } from './etcd-snapshot.js';
 import type { TalosNode } from './node.js';
-import type { Running } from './startup.js';
 
 const ETCD_IMAGE = 'registry.k8s.io/etcd:v3.6.8';
 
-function found({ node, boot }: Running, address: string, ready: Chain): void {
+function found({ node, boot }: ConfiguredNode, address: string, ready: Chain): void {
   const request = boot.bootstrap ?? { chain: 0, recover: false, skipHashCheck: false };
   const chain = boot.steps.hold('etcd-init', all(ready, request.chain), DURATIONS.etcdInit);
   if (chain === undefined) return;
@@ -33,7 +33,7 @@ function found({ node, boot }: Running, address: string, ready: Chain): void {
   }
 }
 
-function join({ node, boot, config }: Running, address: string, ready: Chain): void {
+function join({ node, boot, config }: ConfiguredNode, address: string, ready: Chain): void {
   const peer = findControlPlane(node, ETCD_PORTS.client, (other) => {
     const trusted = other.boot?.config?.field('cluster.etcd.ca.crt') === config.field('cluster.etcd.ca.crt');
     if (!trusted || !healthyEtcd(other)) return undefined;
@@ -52,7 +52,7 @@ function join({ node, boot, config }: Running, address: string, ready: Chain): v
 }
 
 /** Founds or joins a cluster if the node has no data, and runs its member. */
-export function runEtcd(running: Running, prepared: Chain): void {
+export function runEtcd(running: ConfiguredNode, prepared: Chain): void {
   const { node, boot, config, pull } = running;
   const { steps } = boot;
   const { address, realm } = node;

@@ -5,10 +5,9 @@ import { listAt, mapAt, textAt } from '../data.js';
 import { DURATIONS } from '../durations.js';
 import { passes, PORTS } from '../network/addresses.js';
 import { all, when, type Chain } from '../steps.js';
-import type { Boot } from './boot.js';
+import type { ConfiguredNode } from './configured-node.js';
 import { findControlPlane } from './control-planes.js';
 import { healthyEtcd, type EtcdCluster } from './etcd-cluster.js';
-import type { Running } from './startup.js';
 
 function taintsOf(config: MachineConfig): { key: string; value?: string; effect: string }[] {
   const taint = (key: string, value: string | undefined, effect: string) => ({ key, ...(value && { value }), effect });
@@ -26,7 +25,7 @@ function taintsOf(config: MachineConfig): { key: string; value?: string; effect:
   return [...registered, ...own, ...reserved];
 }
 
-function runStaticPods({ node, boot, config, pull }: Running, settled: MachineConfig, kubelet: Chain): void {
+function runStaticPods({ node, boot, config, pull }: ConfiguredNode, settled: MachineConfig, kubelet: Chain): void {
   const { steps } = boot;
   const { version } = node.release;
   // Pods outlive a restart of the kubelet.
@@ -46,7 +45,12 @@ function runStaticPods({ node, boot, config, pull }: Running, settled: MachineCo
   cluster.kube.createMissing([...bootstrapManifests(config, version).values()].flat());
 }
 
-function report({ node, boot, config }: Running, settled: MachineConfig, cluster: EtcdCluster, address: string): void {
+function report(
+  { node, boot, config }: ConfiguredNode,
+  settled: MachineConfig,
+  cluster: EtcdCluster,
+  address: string,
+): void {
   const { version } = node.release;
   const name = node.hostname;
   const staticPods = (config.controlPlane && boot.steps.done('static-pods') ? STATIC_PODS : []).map((component) => ({
@@ -57,7 +61,7 @@ function report({ node, boot, config }: Running, settled: MachineConfig, cluster
   }));
   const kubeletVersion = tagOf(settled.image('kubelet', version)).replace(/-(fat|slim)$/, '');
   const summary = JSON.stringify([boot.configVersion, boot.steps.finishedAt('kubelet'), staticPods]);
-  if (boot.reported?.cluster !== cluster || boot.reported.name !== name) withdraw(boot);
+  if (boot.reported?.cluster !== cluster || boot.reported.name !== name) boot.stopReporting();
   if (boot.reported?.summary === summary) return;
   boot.reported = { cluster, name, summary };
   cluster.kube.reportNode({
@@ -75,7 +79,7 @@ function report({ node, boot, config }: Running, settled: MachineConfig, cluster
 }
 
 /** Runs the kubelet and a control plane's static pods, and keeps the Node up to date while the API can be reached. */
-export function runKubelet(running: Running, prepared: Chain): void {
+export function runKubelet(running: ConfiguredNode, prepared: Chain): void {
   const { node, boot, config, pull } = running;
   const { steps } = boot;
   const noticed = steps.hold(
@@ -102,7 +106,7 @@ export function runKubelet(running: Running, prepared: Chain): void {
   if (config.controlPlane) runStaticPods(running, boot.podsSettled, kubelet);
   if (boot.servicesStopped) return;
 
-  const offers = (server: Running['node']) => {
+  const offers = (server: ConfiguredNode['node']) => {
     const theirs = server.boot?.config;
     const trusted = config.trusted('cluster').includes(theirs?.field('cluster.ca.crt') ?? '');
     const admitted = boot.reported ?? theirs?.field('cluster.token') === config.field('cluster.token');
@@ -115,12 +119,6 @@ export function runKubelet(running: Running, prepared: Chain): void {
   const cluster = api && healthyEtcd(api.node);
   const registered = steps.hold('registered', all(kubelet, api?.chain), DURATIONS.nodeRegistration);
   if (cluster && address && registered !== undefined) report(running, settled, cluster, address);
-  if (steps.hold('silence', when(boot.reported && !cluster, 0), DURATIONS.nodeGrace) !== undefined) withdraw(boot);
-}
-
-/** Kubernetes stops hearing from the node. */
-export function withdraw(boot: Boot): void {
-  const { reported } = boot;
-  boot.reported = undefined;
-  reported?.cluster.nodes.reportDown(reported.name);
+  if (steps.hold('silence', when(boot.reported && !cluster, 0), DURATIONS.nodeGrace) !== undefined)
+    boot.stopReporting();
 }

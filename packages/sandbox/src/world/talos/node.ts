@@ -1,24 +1,41 @@
 import type { Socket } from 'node:net';
-import type { Host, HostSpec } from '../../hosts.js';
-import { serveApid } from '../api/apid.js';
-import { serveKubernetes } from '../api/kube-apiserver.js';
+import type { HostSpec } from '../../hosts.js';
 import type { MachineConfig } from '../config/machine-config.js';
 import type { Release } from '../config/versions.js';
 import { DURATIONS } from '../durations.js';
 import { PORTS } from '../network/addresses.js';
 import { attachmentOf } from '../network/reach.js';
-import type { Realm } from '../realm.js';
+import type { Realm, SimulatedHost } from '../realm.js';
 import type { Cause, Stop, Upgrade } from '../records.js';
 import { Boot } from './boot.js';
-import type { EtcdCluster, Member } from './etcd-cluster.js';
-import { withdraw } from './kubelet.js';
-import { startUp } from './startup.js';
+import type { EtcdData } from './etcd-cluster.js';
 
 /** The EPHEMERAL partition. */
 export interface Ephemeral {
   readonly images: Set<string>;
-  etcd?: { readonly cluster: EtcdCluster; readonly member: Member; readonly chain: number } | undefined;
+  etcd?: EtcdData | undefined;
   recoverySnapshot?: Buffer | undefined;
+}
+
+/** How running nodes find each other. */
+export interface NodeDirectory {
+  readonly controlPlanes: Set<TalosNode>;
+  /** Networks may share addresses. */
+  readonly byAddress: Map<string, Set<TalosNode>>;
+}
+
+/** The software that runs on a node. */
+interface NodeServices {
+  startUp(node: TalosNode, boot: Boot): void;
+  serveApid(node: TalosNode, boot: Boot, socket: Socket): void;
+  serveKubernetes(node: TalosNode, boot: Boot, socket: Socket): void;
+}
+
+/** What the Talos nodes of one world share. */
+export interface NodeEnvironment {
+  readonly realm: Realm;
+  readonly directory: NodeDirectory;
+  readonly services: NodeServices;
 }
 
 const SERVICE_AT: Record<number, string[]> = {
@@ -28,8 +45,9 @@ const SERVICE_AT: Record<number, string[]> = {
 };
 
 /** A machine with Talos on its disk. */
-export class TalosNode implements Host {
+export class TalosNode implements SimulatedHost {
   readonly realm: Realm;
+  readonly directory: NodeDirectory;
   readonly spec: HostSpec;
   readonly platform: HostSpec['platform'] | 'metal';
   readonly powerOffListeners: (() => void)[] = [];
@@ -49,13 +67,21 @@ export class TalosNode implements Host {
   diskGib = 38;
   diagnostics: readonly string[] = [];
 
+  readonly #services: NodeServices;
   #powered = false;
   #crashed = false;
   #addresses: string[] = [];
   #revision = 0;
 
-  constructor(realm: Realm, spec: HostSpec, release: Release, platform: TalosNode['platform'] = spec.platform) {
+  constructor(
+    { realm, directory, services }: NodeEnvironment,
+    spec: HostSpec,
+    release: Release,
+    platform: TalosNode['platform'] = spec.platform,
+  ) {
     this.realm = realm;
+    this.directory = directory;
+    this.#services = services;
     this.spec = spec;
     this.release = release;
     this.platform = platform;
@@ -80,14 +106,13 @@ export class TalosNode implements Host {
     return { node: this.spec.name, at: this.realm.clock.now() };
   }
 
-  /** Starts whatever has become possible, and stops what no longer is. */
   advance(cause: Cause = 'call'): void {
     const { boot, realm } = this;
     if (!boot || boot.ended) return;
-    startUp(this, boot);
+    this.#services.startUp(this, boot);
     this.#claim([this.address, this.spec.publicAddress()].filter((address) => address !== undefined));
     if (!boot.config?.controlPlane) return;
-    realm.controlPlanes.add(this);
+    this.directory.controlPlanes.add(this);
     if (boot.steps.revision === this.#revision) return;
     this.#revision = boot.steps.revision;
     realm.changed(cause);
@@ -129,6 +154,10 @@ export class TalosNode implements Host {
     this.start(this.realm.clock.now());
   }
 
+  close(): void {
+    this.boot?.end();
+  }
+
   shutDown(): void {
     this.#powered = false;
     for (const listener of this.powerOffListeners) listener();
@@ -153,7 +182,7 @@ export class TalosNode implements Host {
     boot.servicesStopped = true;
     const pods = boot.reported?.cluster.nodes.ordinaryPods(boot.reported.name) ?? [];
     realm.records.stops.push({ ...this.entry, kind, cause, pods });
-    withdraw(boot);
+    boot.stopReporting();
     const member = this.ephemeral.etcd?.member;
     if (member) member.stoppedBy ??= cause;
     this.advance(cause);
@@ -164,7 +193,7 @@ export class TalosNode implements Host {
     this.boot?.end();
     this.boot = undefined;
     this.#claim([]);
-    if (this.realm.controlPlanes.delete(this)) this.realm.changed(cause);
+    if (this.directory.controlPlanes.delete(this)) this.realm.changed(cause);
   }
 
   listens(port: number): boolean {
@@ -177,14 +206,14 @@ export class TalosNode implements Host {
     socket.on('error', () => socket.destroy());
     if (!boot || !this.listens(port)) return void socket.destroy();
     boot.adopt(socket, port);
-    if (port === PORTS.apid) serveApid(this, boot, socket);
-    else if (port === PORTS.kubernetes) serveKubernetes(this, boot, socket);
+    if (port === PORTS.apid) this.#services.serveApid(this, boot, socket);
+    else if (port === PORTS.kubernetes) this.#services.serveKubernetes(this, boot, socket);
     else socket.resume();
   }
 
   #claim(addresses: string[]): void {
     if (addresses.join() === this.#addresses.join()) return;
-    const index = this.realm.nodesByAddress;
+    const index = this.directory.byAddress;
     for (const address of this.#addresses) index.get(address)?.delete(this);
     for (const address of addresses) index.set(address, (index.get(address) ?? new Set<TalosNode>()).add(this));
     this.#addresses = addresses;

@@ -15,15 +15,6 @@ import type { TalosNode } from './node.js';
 
 const AMAZON_TIME = '169.254.169.123';
 
-/** A configured node, as its services see it. */
-export interface Running {
-  readonly node: TalosNode;
-  readonly boot: Boot;
-  readonly config: MachineConfig;
-  /** When the image was on the disk. Starts the pull once `needs` has happened. */
-  readonly pull: (image: string, needs: Chain) => Chain;
-}
-
 function acquire(node: TalosNode, boot: Boot): void {
   const { version } = node.release;
   try {

@@ -1,0 +1,13 @@
+import type { MachineConfig } from '../config/machine-config.js';
+import type { Chain } from '../steps.js';
+import type { Boot } from './boot.js';
+import type { TalosNode } from './node.js';
+
+/** A node that has booted and read its config, as its services see it. */
+export interface ConfiguredNode {
+  readonly node: TalosNode;
+  readonly boot: Boot;
+  readonly config: MachineConfig;
+  /** When the image was on the disk. Starts the pull once `needs` has happened. */
+  readonly pull: (image: string, needs: Chain) => Chain;
+}
