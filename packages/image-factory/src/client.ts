@@ -1,4 +1,4 @@
-import { anySignal, TaloskitError, isRecord, nearestName, retry, systemCode, throwProblems } from '@taloskit/core';
+import { TaloskitError, isRecord, nearestName, retry, systemCode, throwProblems, withDeadline } from '@taloskit/core';
 import type { CallOptions } from '@taloskit/core';
 import { factoryUrl, talosTag } from './images.js';
 import { SCHEMATIC_ID, extensionName, formatSchematic, type Schematic } from './schematic.js';
@@ -37,16 +37,15 @@ interface Call<T> {
 }
 
 const ATTEMPTS = 6;
+const TRANSIENT = { transient: true, hint: 'Check the network and its address, then run again.' };
 
 export function imageFactory({ url, requestTimeoutMs = 30_000 }: ImageFactoryOptions = {}): ImageFactory {
   const base = factoryUrl(url);
-  const call = <T>(request: Call<T>, options: CallOptions = {}) =>
-    retry(
-      () => {
-        return send(base, request, anySignal(AbortSignal.timeout(requestTimeoutMs), options.signal));
-      },
-      { ...options, attempts: ATTEMPTS },
-    );
+  const deadline = { ms: requestTimeoutMs, lateError: () => unreachableError(base, 'no answer in time') };
+  function call<T>(request: Call<T>, options: CallOptions = {}): Promise<T> {
+    const attempt = () => withDeadline((signal) => send(base, request, signal), { ...options, ...deadline });
+    return retry(attempt, { ...options, attempts: ATTEMPTS });
+  }
 
   async function extensions(version: string, options?: CallOptions): Promise<Extension[]> {
     const tag = talosTag(version);
@@ -93,10 +92,8 @@ const isCreated = (value: unknown): value is { id: string } =>
 
 async function send<T>(base: string, { path, body, isAnswer, hint }: Call<T>, signal: AbortSignal): Promise<T> {
   const subject = `The Image Factory at ${base}`;
-  const later = { transient: true, hint: 'Check the network and its address, then run again.' };
   const unreachable = (error: Error): never => {
-    const reason = signal.aborted ? 'no answer in time' : (systemCode(error.cause) ?? 'the connection failed');
-    throw new TaloskitError(`${subject} cannot be reached: ${reason}.`, { code: 'unreachable', ...later });
+    throw unreachableError(base, systemCode(error.cause) ?? 'the connection failed');
   };
   const post = body === undefined ? {} : { method: 'POST', body, headers: { 'content-type': 'application/yaml' } };
   const response = await fetch(base + path, { ...post, signal }).catch(unreachable);
@@ -106,12 +103,17 @@ async function send<T>(base: string, { path, body, isAnswer, hint }: Call<T>, si
   if (ok) {
     const answer = parseJson(text);
     if (isAnswer(answer)) return answer;
-    throw new TaloskitError(`${subject} gave an unexpected answer to ${path}.`, { code: 'unavailable', ...later });
+    throw new TaloskitError(`${subject} gave an unexpected answer to ${path}.`, { code: 'unavailable', ...TRANSIENT });
   }
   const reason = headers.get('content-type')?.startsWith('text/plain') ? `: ${text.trim().slice(0, 300)}` : '.';
   const message = `${subject} answered ${path} with HTTP ${status}${reason}`;
-  if (status === 429 || status >= 500) throw new TaloskitError(message, { code: 'unavailable', ...later });
+  if (status === 429 || status >= 500) throw new TaloskitError(message, { code: 'unavailable', ...TRANSIENT });
   throw new TaloskitError(message, { code: status === 404 ? 'not-found' : 'refused', hint });
+}
+
+function unreachableError(base: string, reason: string): TaloskitError {
+  const message = `The Image Factory at ${base} cannot be reached: ${reason}.`;
+  return new TaloskitError(message, { code: 'unreachable', ...TRANSIENT });
 }
 
 function parseJson(text: string): unknown {

@@ -5,7 +5,6 @@ import { isIP } from 'node:net';
 import { text } from 'node:stream/consumers';
 import { checkServerIdentity, createSecureContext, type SecureContext } from 'node:tls';
 import {
-  anySignal,
   PORTS,
   TaloskitError,
   dialDirectly,
@@ -15,6 +14,7 @@ import {
   parseHostPort,
   systemCode,
   throwIfAborted,
+  withDeadline,
   type CallOptions,
   type ClientCredentials,
   type Dial,
@@ -80,7 +80,7 @@ export class Transport {
     this.#timeoutMs = requestTimeoutMs;
   }
 
-  /** `read` turns a reply into a result. If it throws because the server is unwell, the next endpoint is tried. */
+  /** `read` turns a reply into a result. If it throws because the server is unavailable, the next endpoint is tried. */
   send<T>(call: Request, read: (reply: Reply) => T, options: CallOptions = {}): Promise<T> {
     return this.#limit(async () => {
       const failures: unknown[] = [];
@@ -89,7 +89,7 @@ export class Transport {
         throwIfAborted(options);
         let reply: Reply | undefined;
         try {
-          reply = await this.#exchange(endpoint, call, options);
+          reply = await this.#attempt(endpoint, call, options);
           this.#preferred = this.#endpoints.indexOf(endpoint);
           return read(reply);
         } catch (error) {
@@ -106,10 +106,14 @@ export class Transport {
     for (const { agent } of this.#endpoints) agent.destroy();
   }
 
-  async #exchange({ target, agent }: Endpoint, call: Request, { signal }: CallOptions): Promise<Reply> {
+  #attempt(endpoint: Endpoint, call: Request, { signal }: CallOptions): Promise<Reply> {
+    const ms = this.#timeoutMs;
+    const lateError = () => networkError(formatHostPort(endpoint.target), `no answer within ${ms} ms`);
+    return withDeadline((deadline) => this.#exchange(endpoint, call, deadline), { ms, lateError, signal });
+  }
+
+  async #exchange({ target, agent }: Endpoint, call: Request, signal: AbortSignal): Promise<Reply> {
     const endpoint = formatHostPort(target);
-    const deadline = new AbortController();
-    const timer = setTimeout(() => deadline.abort(), this.#timeoutMs);
     try {
       const { host, port } = await this.#dial(target);
       const body = call.body === undefined ? undefined : JSON.stringify(call.body);
@@ -128,7 +132,7 @@ export class Transport {
             'content-length': Buffer.byteLength(body),
           }),
         },
-        signal: anySignal(signal, deadline.signal),
+        signal,
       });
       // A failure after the headers is reported by the response as well.
       outgoing.on('error', () => undefined).end(body);
@@ -136,10 +140,7 @@ export class Transport {
       const { statusCode = 0, headers } = response;
       return { endpoint, status: statusCode, warning: headers.warning, text: await text(response) };
     } catch (error) {
-      if (error instanceof TaloskitError) throw error;
-      throw networkError(endpoint, deadline.signal.aborted ? `no answer within ${this.#timeoutMs} ms` : error);
-    } finally {
-      clearTimeout(timer);
+      throw error instanceof TaloskitError ? error : networkError(endpoint, error);
     }
   }
 }

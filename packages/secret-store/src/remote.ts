@@ -1,17 +1,21 @@
-import { anySignal, TaloskitError, type CallOptions } from '@taloskit/core';
+import { TaloskitError, withDeadline, type CallOptions } from '@taloskit/core';
 
 export interface RemoteOptions {
   /** For each attempt. Default: 30 seconds. */
   readonly requestTimeoutMs?: number;
 }
 
-export function attemptSignal({ requestTimeoutMs = 30_000 }: RemoteOptions, { signal }: CallOptions): AbortSignal {
-  return anySignal(AbortSignal.timeout(requestTimeoutMs), signal);
+/** One attempt at a request to `location`, within the store's time limit. */
+export function withRequestTimeout<T>(
+  location: string,
+  request: (signal: AbortSignal) => Promise<T>,
+  { requestTimeoutMs: ms = 30_000, signal }: RemoteOptions & CallOptions,
+): Promise<T> {
+  return withDeadline(request, { ms, signal, lateError: () => unreachableError(location, 'no answer in time') });
 }
 
 /** Carries no cause: a client's own error can hold the token, or part of the bundle. */
-export function unreachableError(location: string, signal: AbortSignal, systemCode?: string): TaloskitError {
-  const reason = signal.aborted ? 'no answer in time' : (systemCode ?? 'no usable answer');
+export function unreachableError(location: string, reason = 'no usable answer'): TaloskitError {
   return new TaloskitError(`Cannot reach ${location}: ${reason}.`, {
     code: 'unreachable',
     hint: "Check the network, the store's address and its certificate, then run again.",

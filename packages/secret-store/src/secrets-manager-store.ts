@@ -1,6 +1,7 @@
 import type * as Sdk from '@aws-sdk/client-secrets-manager';
 import { TaloskitError, hasCode, isRecord, messageOf, systemCode, type CallOptions } from '@taloskit/core';
-import { attemptSignal, unreachableError, type RemoteOptions } from './remote.js';
+import { unreachableError, withRequestTimeout, type RemoteOptions } from './remote.js';
+import { silenceNodeSupportWarning } from './sdk-warning.js';
 import { storeOn, type SecretStore } from './store.js';
 
 export interface SecretsManagerStoreOptions extends RemoteOptions {
@@ -17,19 +18,19 @@ type Action<T> = (client: Sdk.SecretsManager, options: { abortSignal: AbortSigna
 
 /** The text of a secrets.yaml, as the secret's string. Credentials come from the SDK's usual chain. */
 export function secretsManagerStore(options: SecretsManagerStoreOptions): SecretStore {
-  const { name, region, kmsKeyId, endpoint } = options;
+  const { name, region, kmsKeyId, endpoint, requestTimeoutMs } = options;
   const location = `AWS secret ${name}${region ? ` in ${region}` : ''}`;
 
   async function send<T>(call: CallOptions, action: Action<T>): Promise<T> {
-    // The SDK is pinned to a release that supports Node 20, so its warning asks nothing of the user.
-    process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED ??= 'true';
     const { SecretsManager } = await import('@aws-sdk/client-secrets-manager');
+    silenceNodeSupportWarning();
     const client = new SecretsManager({ region, endpoint, maxAttempts: 1 });
-    const abortSignal = attemptSignal(options, call);
+    const request = (abortSignal: AbortSignal) =>
+      action(client, { abortSignal }).catch((error: unknown) => {
+        throw translate(location, error);
+      });
     try {
-      return await action(client, { abortSignal });
-    } catch (error) {
-      throw translate(location, error, abortSignal);
+      return await withRequestTimeout(location, request, { ...call, requestTimeoutMs });
     } finally {
       client.destroy();
     }
@@ -60,7 +61,7 @@ export function secretsManagerStore(options: SecretsManagerStoreOptions): Secret
   });
 }
 
-function translate(location: string, error: unknown, signal: AbortSignal): TaloskitError {
+function translate(location: string, error: unknown): TaloskitError {
   const { name, $fault: fault, $metadata: metadata } = isRecord(error) ? error : {};
   const serviceCode = String(name);
   const message = `Cannot use ${location}: ${serviceCode}: ${messageOf(error)}`;
@@ -73,7 +74,7 @@ function translate(location: string, error: unknown, signal: AbortSignal): Talos
     if (messageOf(error).startsWith('Region ')) {
       return new TaloskitError(message, { code: 'invalid-input', hint: "Give the store's region, or set AWS_REGION." });
     }
-    return unreachableError(location, signal, systemCode(error));
+    return unreachableError(location, systemCode(error));
   }
 
   const status = Number(isRecord(metadata) ? metadata.httpStatusCode : undefined);

@@ -1,6 +1,6 @@
 import { TaloskitError, isRecord, problemsError, reveal, systemCode, throwProblems } from '@taloskit/core';
 import type { CallOptions, Secret } from '@taloskit/core';
-import { attemptSignal, unreachableError, type RemoteOptions } from './remote.js';
+import { unreachableError, withRequestTimeout, type RemoteOptions } from './remote.js';
 import { storeOn, type SecretStore } from './store.js';
 
 export interface VaultStoreOptions extends RemoteOptions {
@@ -30,7 +30,7 @@ export function vaultStore(options: VaultStoreOptions): SecretStore {
   const [mount, path] = [urlPath('mount', options.mount ?? 'secret'), urlPath('path', options.path)];
   const location = `Vault secret ${mount}/${path}`;
   const send = (apiPath: string, call: CallOptions, body?: object) =>
-    request({ ...options, location, apiPath, body }, attemptSignal(options, call));
+    request({ ...options, location, apiPath, body }, call);
 
   // A version 1 engine answers the same paths, but ignores check-and-set and so would overwrite.
   async function checkEngine(call: CallOptions): Promise<void> {
@@ -115,24 +115,27 @@ function connection({ address, token, namespace }: VaultStoreOptions) {
 
 async function request(
   { location, apiPath, body, ...options }: VaultStoreOptions & { location: string; apiPath: string; body?: object },
-  signal: AbortSignal,
+  call: CallOptions,
 ): Promise<Answer> {
   const { url, headers } = connection(options);
+  const target = `${location} at ${url}`;
   const unreachable = (error: Error): never => {
-    throw unreachableError(`${location} at ${url}`, signal, systemCode(error.cause));
+    throw unreachableError(target, systemCode(error.cause));
   };
   const post = body && { method: 'POST', body: JSON.stringify(body) };
-  // Following a redirect would hand the token and the bundle to wherever it points.
-  const response = await fetch(`${url}/v1/${apiPath}`, { ...post, headers, signal, redirect: 'manual' }).catch(
-    unreachable,
-  );
-  const json: unknown = await response.json().catch(response.ok ? unreachable : () => undefined);
-  const { errors, data } = isRecord(json) ? json : {};
-  return {
-    status: response.status,
-    errors: Array.isArray(errors) ? errors : undefined,
-    data: isRecord(data) ? data : {},
+  const exchange = async (signal: AbortSignal): Promise<Answer> => {
+    // Following a redirect would hand the token and the bundle to wherever it points.
+    const init = { ...post, headers, signal, redirect: 'manual' } as const;
+    const response = await fetch(`${url}/v1/${apiPath}`, init).catch(unreachable);
+    const json: unknown = await response.json().catch(response.ok ? unreachable : () => undefined);
+    const { errors, data } = isRecord(json) ? json : {};
+    return {
+      status: response.status,
+      errors: Array.isArray(errors) ? errors : undefined,
+      data: isRecord(data) ? data : {},
+    };
   };
+  return withRequestTimeout(target, exchange, { ...call, requestTimeoutMs: options.requestTimeoutMs });
 }
 
 function refusal(location: string, { status, errors = [] }: Answer): TaloskitError {
