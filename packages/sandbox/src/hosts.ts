@@ -1,4 +1,4 @@
-// Between the simulated clouds, which own servers and networks, and the world, which runs what is on their disks.
+// The interface between the simulated clouds, which own servers and networks, and the world, which boots the servers.
 import type { Socket } from 'node:net';
 
 export type Disk =
@@ -34,8 +34,8 @@ export interface HostSpec {
 
 export interface Host {
   readonly spec: HostSpec;
-  /** `chainSeconds` is the least simulated time in which the cloud could have got this far: for the critical path. */
-  powerOn(chainSeconds: number): void;
+  /** `earliestSeconds` is the simulated time by which the cloud could have got this far: for the critical path. */
+  powerOn(earliestSeconds: number): void;
   powerOff(): void;
   remove(): void;
   /** Whether a TCP connection to this port would be accepted: what a balancer's health check sees. */

@@ -1,11 +1,10 @@
-export type { AwsAction, AwsFront, AwsQuotas, AwsResource, AwsResourceKind } from './aws/index.js';
+export type { AwsAction, AwsProxy, AwsQuotas, AwsResource, AwsResourceKind } from './aws/index.js';
 export { startMoto, type Moto, type MotoOptions } from './aws/moto.js';
 export type { Clock } from './clock.js';
 export type { Address } from './dial.js';
 export type { Exchange } from './hetzner/api.js';
 export type { ForeignServer, HetznerControls, HetznerKind } from './hetzner/controls.js';
 export type { HetznerSettings } from './hetzner/project.js';
-export { OPERATOR_ADDRESS } from './hosts.js';
 export type { KubeCluster } from './kubernetes/index.js';
 export { startSandbox, type Sandbox, type SandboxOptions } from './sandbox.js';
 export type { Call, Fault, Traffic } from './traffic.js';

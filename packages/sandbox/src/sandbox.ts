@@ -1,5 +1,5 @@
 import { randomBytes } from 'node:crypto';
-import type { AwsFront, AwsFrontOptions } from './aws/index.js';
+import type { AwsProxy, AwsProxyOptions } from './aws/index.js';
 import { Clock } from './clock.js';
 import { startDialService, type Address } from './dial.js';
 import type { HetznerControls } from './hetzner/controls.js';
@@ -33,13 +33,13 @@ export interface Sandbox {
   readonly traffic: Traffic;
   readonly world: World;
   readonly hcloud: HetznerControls;
-  readonly aws: AwsFront | undefined;
+  readonly aws: AwsProxy | undefined;
   close(): Promise<void>;
 }
 
-async function startAws(options: AwsFrontOptions): Promise<AwsFront> {
-  const { startAwsFront } = await import('./aws/index.js');
-  return startAwsFront(options);
+async function startAws(options: AwsProxyOptions): Promise<AwsProxy> {
+  const { startAwsProxy } = await import('./aws/index.js');
+  return startAwsProxy(options);
 }
 
 export async function startSandbox(options: SandboxOptions = {}): Promise<Sandbox> {

@@ -9,7 +9,7 @@ export interface Call {
 
 /**
  * Only `lost-reply` carries the call out, and then resets the connection. `failed-action` is accepted and fails later.
- * A service that has no such fault gives its nearest passing one.
+ * A service that has no such fault gives its most similar transient error.
  */
 export type Fault =
   'throttle' | 'server-error' | 'html' | 'reset' | 'hang' | 'conflict' | 'failed-action' | 'lost-reply';

@@ -2,7 +2,7 @@ import { createNic, deleteNic, freeAddresses } from './interfaces.js';
 import { DURATIONS } from './limits.js';
 import { AwsError, numbered, refuseIf, type Query } from './query.js';
 import type { Balancer, Handlers, Region } from './region.js';
-import { checkName, createOnce } from './repeats.js';
+import { checkName, createOnce } from './idempotency.js';
 import { balancerUsing } from './target-groups.js';
 import { column, items, text, type Xml } from './xml.js';
 

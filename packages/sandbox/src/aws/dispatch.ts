@@ -6,7 +6,7 @@ import { withLag } from './lag.js';
 import { runInstances } from './launch.js';
 import { EC2, isRead, refuseIf, type Query } from './query.js';
 import type { Handlers, Region } from './region.js';
-import { honourToken } from './repeats.js';
+import { withClientToken } from './idempotency.js';
 import { withTemplateTags } from './tags.js';
 import { targetGroupHandlers } from './target-groups.js';
 import { vpcHandlers } from './vpcs.js';
@@ -51,7 +51,7 @@ function checkListing(query: Query): void {
   refuseIf(namesIds, 'InvalidParameterCombination', 'Ids cannot be used with the parameter maxResults.');
 }
 
-/** Answers an EC2 or ELB request that has passed the throttle. Call it in the region's turn. */
+/** Answers an EC2 or ELB request that has passed the throttle. Call it inside `region.enqueue`. */
 export async function dispatch(query: Query, region: Region): Promise<Xml> {
   const { service, action } = query;
   if (isRead(action)) checkListing(query);
@@ -61,7 +61,7 @@ export async function dispatch(query: Query, region: Region): Promise<Xml> {
 
   const handler = (service === EC2 ? EC2_HANDLERS : ELB_HANDLERS)[action];
   const carryOut = async () => (handler ? handler(query, region) : region.forward(query));
-  const reply = await honourToken(query, region, () => withLag(query, region, carryOut));
+  const reply = await withClientToken(query, region, () => withLag(query, region, carryOut));
   if (!isRead(action)) region.changed();
   return reply;
 }

@@ -4,7 +4,7 @@ import { allows, publicIpOf, routedPublicIp } from './reach.js';
 import type { Nic, Region } from './region.js';
 import { hostBehind } from './target-groups.js';
 
-interface Landing {
+interface Destination {
   /** Missing if the connection would be lost there. */
   readonly host: Host | undefined;
   readonly port: number;
@@ -23,7 +23,7 @@ export function publicEdge(region: Region): PublicEdge {
   const groupOn = ({ balancer }: Nic, port: number) =>
     balancer?.state === 'active' ? region.targetGroups.get(balancer.listeners.get(port)?.targetGroup ?? '') : undefined;
 
-  function landings(nic: Nic, port: number, source: string): Landing[] {
+  function landings(nic: Nic, port: number, source: string): Destination[] {
     // A balancer made without a security group admits everyone.
     const admitted = nic.groups.length === 0 || allows(region, nic, 'ingress', { protocol: 'tcp', port, peer: source });
     if (!admitted || !routedPublicIp(region, nic)) return [];

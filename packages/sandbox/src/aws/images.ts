@@ -3,7 +3,7 @@ import type { Disk } from '../hosts.js';
 
 const TALOS_OWNER = '540036508848';
 const DEBIAN_OWNER = '136693071363';
-const STRANGER = '111122223333';
+const OTHER_OWNER = '111122223333';
 
 const REGIONS = ['eu-central-1', 'eu-north-1', 'eu-west-1', 'us-east-1', 'us-east-2', 'us-west-2', 'ap-southeast-1'];
 const TALOS_VERSIONS = [
@@ -35,19 +35,19 @@ export function motoImages(): object[] {
     ...REGIONS.flatMap((region) => [
       ...TALOS_VERSIONS.map((version) => image(`talos-${version}-${region}-${arch}`, TALOS_OWNER, arch, '2026-06-01')),
       ...['v1.12.6', 'v1.13.9'].map((version) =>
-        image(`talos-${version}-${region}-${arch}`, STRANGER, arch, '2026-12-30'),
+        image(`talos-${version}-${region}-${arch}`, OTHER_OWNER, arch, '2026-12-30'),
       ),
     ]),
     image(`debian-13-${arch}-20261112-2620`, DEBIAN_OWNER, arch, '2026-11-12'),
     image(`debian-13-${arch}-20260815-2530`, DEBIAN_OWNER, arch, '2026-08-15'),
     image(`debian-13-${arch}-daily-20261220-2660`, DEBIAN_OWNER, arch, '2026-12-20'),
-    image(`debian-13-${arch}-20261230-2670`, STRANGER, arch, '2026-12-30'),
+    image(`debian-13-${arch}-20261230-2670`, OTHER_OWNER, arch, '2026-12-30'),
   ]);
 }
 
 /** What boots from an image. A decoy boots nothing. */
 export function diskOf(name: string, owner: string): Disk | undefined {
-  if (owner === STRANGER) return undefined;
+  if (owner === OTHER_OWNER) return undefined;
   const version = /^talos-(v\d+\.\d+\.\d+)/.exec(name)?.[1];
   if (version) return { system: 'talos', version, schematic: PLAIN_SCHEMATIC };
   return name.startsWith('debian-') ? { system: 'debian' } : undefined;

@@ -1,4 +1,3 @@
-export { startAwsFront, type AwsFront, type AwsFrontOptions } from './front.js';
+export { startAwsProxy, type AwsProxy, type AwsProxyOptions } from './proxy.js';
 export type { AwsAction, AwsResource, AwsResourceKind } from './inspection.js';
 export type { AwsQuotas } from './limits.js';
-export { startMoto, type Moto, type MotoOptions } from './moto.js';

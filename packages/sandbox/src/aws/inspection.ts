@@ -61,7 +61,7 @@ async function tagsOf(region: Region, item: Xml, arn: string | undefined): Promi
   return Object.fromEntries(tags.map((tag) => [text(tag, arn ? 'Key' : 'key'), text(tag, arn ? 'Value' : 'value')]));
 }
 
-/** Read from moto itself, with no lag, so that a leftover cannot hide behind a fault in the front's own records. */
+/** Read from moto itself, with no lag, so that a leftover cannot hide behind a fault in the proxy's own records. */
 export async function liveResources(region: Region, only?: AwsResourceKind): Promise<AwsResource[]> {
   const found: AwsResource[] = [];
   for (const kind of only ? [only] : (Object.keys(LISTED) as AwsResourceKind[])) {

@@ -1,4 +1,4 @@
-// An instance's life after its launch. moto changes states at once, so the front keeps the true one.
+// An instance's life after its launch. moto changes states at once, so the proxy keeps the true one.
 import { dropElasticIp, modifyNic } from './interfaces.js';
 import { DURATIONS } from './limits.js';
 import { AwsError, EC2, Query, numbered, refuseIf } from './query.js';
@@ -56,7 +56,7 @@ export function powerDown(region: Region, instance: Instance): void {
   });
 }
 
-/** moto hears of it only at the end, so that the address, the interface and the volume stay in use until then. */
+/** moto is told only at the end, so that the address, the interface and the volume stay in use until then. */
 function terminate(region: Region, instance: Instance): void {
   if (instance.state === 'shutting-down' || instance.state === 'terminated') return;
   enter(region, instance, 'shutting-down');

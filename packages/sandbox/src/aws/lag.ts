@@ -86,7 +86,7 @@ function isUnseen({ visibleAt, account }: Region, id: string): boolean {
   return account.clock.now() < (visibleAt.get(id) ?? 0);
 }
 
-/** Carries out a tag change, and leaves reads behind it. */
+/** Carries out a tag change. Reads go on showing the old tags for a while. */
 async function retag(query: Query, region: Region, carryOut: () => Promise<Xml>): Promise<Xml> {
   const before = new Map<string, Xml>();
   for (const id of query.list('ResourceId')) before.set(id, await currentTags(region, id));
@@ -103,7 +103,7 @@ function staleTags({ oldTags, account }: Region, id: string) {
 export async function withLag(query: Query, region: Region, carryOut: () => Promise<Xml>): Promise<Xml> {
   const { service, action } = query;
   for (const [name, value] of query.params) {
-    // In a filter or a tag, an id is only text.
+    // An id in a filter or a tag is not looked up, so it cannot be reported as unknown.
     if (region.visibleAt.has(value) && !/^(Filter|Tag)/.test(name)) throwIfUnseen(region, service, value);
   }
   if (action === 'CreateTags' || action === 'DeleteTags') return retag(query, region, carryOut);

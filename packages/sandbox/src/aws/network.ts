@@ -1,4 +1,4 @@
-// The front's copy of a region's network, which answers the world's questions without a call to moto.
+// The proxy's copy of a region's network, which answers the world's questions without a call to moto.
 import ipaddr from 'ipaddr.js';
 import { column, items, text, type Xml } from './xml.js';
 

@@ -57,7 +57,7 @@ export class Query {
     for (const key of [...this.params.keys()]) if (key === name || key.startsWith(`${name}.`)) this.params.delete(key);
   }
 
-  /** Removes a filter that the front applies itself, and returns its test. */
+  /** Removes a filter that the proxy applies itself, and returns its test. */
   takeFilter(name: string): (value: string) => boolean {
     const filters = this.structures('Filter');
     const taken = filters.filter((filter) => filter.get('Name') === name).map((filter) => filter.list('Value'));

@@ -3,7 +3,7 @@ import type { Disk, Host, HostWorld } from '../hosts.js';
 import { Throttle, type AwsQuotas } from './limits.js';
 import { NETWORK_PARTS, Network } from './network.js';
 import { EC2, ELB, Query, isRead } from './query.js';
-import { askMoto } from './upstream.js';
+import { callMoto } from './upstream.js';
 import type { Xml } from './xml.js';
 
 export interface Account {
@@ -62,7 +62,7 @@ export interface Target {
   readonly id: string;
   readonly port: number;
   health: 'initial' | 'healthy' | 'unhealthy';
-  /** Equal results in a row: passes count up and failures down. */
+  /** Consecutive health checks with one result: passes count up and failures down. */
   streak: number;
 }
 
@@ -83,10 +83,10 @@ export interface TargetGroup {
   turn: number;
 }
 
-/** Checks a request, passes it to moto and mends the reply. */
+/** Checks a request, passes it to moto and corrects the reply. */
 export type Handlers = Record<string, (query: Query, region: Region) => Promise<Xml>>;
 
-/** What the front knows of one region, beyond what moto holds. */
+/** What the proxy knows of one region, beyond what moto holds. */
 export class Region {
   readonly name: string;
   readonly account: Account;
@@ -118,7 +118,7 @@ export class Region {
   }
 
   /** One thing at a time, so that a check still holds when its write reaches moto. */
-  inTurn<T>(work: () => Promise<T>): Promise<T> {
+  enqueue<T>(work: () => Promise<T>): Promise<T> {
     const earlier = this.#background;
     const result = this.#queue.then(() => earlier).then(work);
     this.#queue = result.catch(() => undefined);
@@ -145,7 +145,7 @@ export class Region {
 
   async forward(query: Query): Promise<Xml> {
     const { service, action } = query;
-    const reply = await askMoto(this.account.motoUrl, this.name, query);
+    const reply = await callMoto(this.account.motoUrl, this.name, query);
     if (service === EC2 && !isRead(action)) {
       await this.#refresh(NETWORK_PARTS.filter(({ changedBy }) => changedBy.test(action)));
     }
@@ -195,7 +195,7 @@ export class Region {
   }
 
   #inBackground(work: () => Promise<void>): void {
-    this.#background = this.inTurn(work);
+    this.#background = this.enqueue(work);
   }
 
   async #refresh(parts: typeof NETWORK_PARTS): Promise<void> {

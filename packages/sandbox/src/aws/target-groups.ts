@@ -1,6 +1,6 @@
 import type { Host } from '../hosts.js';
 import { DURATIONS } from './limits.js';
-import { createOnce, checkName } from './repeats.js';
+import { createOnce, checkName } from './idempotency.js';
 import { allows } from './reach.js';
 import type { Balancer, Handlers, Nic, Region, Target, TargetGroup } from './region.js';
 import { column, items, text, type Xml } from './xml.js';
@@ -30,14 +30,14 @@ function checkOf(group: Xml): TargetGroup['check'] {
   };
 }
 
-function judge(target: Target, passed: boolean, { passes, failures }: TargetGroup['check']): Target['health'] {
+function recordCheck(target: Target, passed: boolean, { passes, failures }: TargetGroup['check']): Target['health'] {
   target.streak = passed ? Math.max(target.streak, 0) + 1 : Math.min(target.streak, 0) - 1;
   if (target.streak >= passes) return 'healthy';
   return -target.streak >= failures ? 'unhealthy' : target.health;
 }
 
 /** Runs until the group is deleted. Health follows a host only after the set number of checks, as on AWS. */
-function keepChecking(region: Region, arn: string): void {
+function runHealthChecks(region: Region, arn: string): void {
   const group = region.targetGroups.get(arn);
   if (!group) return;
   const balancer = balancerUsing(region, arn);
@@ -45,7 +45,7 @@ function keepChecking(region: Region, arn: string): void {
   if (balancer?.state === 'active') {
     for (const target of group.targets.values()) {
       const port = group.check.port ?? target.port;
-      const health = judge(
+      const health = recordCheck(
         target,
         hostBehind(region, balancer.nic, target.id, port)?.listens(port) ?? false,
         group.check,
@@ -55,7 +55,7 @@ function keepChecking(region: Region, arn: string): void {
     }
   }
   if (changed) region.changed();
-  region.after(group.check.seconds, () => keepChecking(region, arn));
+  region.after(group.check.seconds, () => runHealthChecks(region, arn));
 }
 
 const REASONS = {
@@ -86,7 +86,7 @@ export const targetGroupHandlers: Handlers = {
           check: checkOf(group),
           turn: 0,
         });
-        keepChecking(region, arnOf(reply));
+        runHealthChecks(region, arnOf(reply));
         return reply;
       },
     });

@@ -2,7 +2,7 @@ import { AwsError, EC2, type Query } from './query.js';
 import { child, parseXml, text, type Xml } from './xml.js';
 
 /** Sends a query to moto. Gives the reply without its wrappers, or throws moto's error. */
-export async function askMoto(motoUrl: string, region: string, query: Query): Promise<Xml> {
+export async function callMoto(motoUrl: string, region: string, query: Query): Promise<Xml> {
   const { service, action } = query;
   const body = new URLSearchParams(query.params);
   body.set('Version', service === EC2 ? '2016-11-15' : '2015-12-01');
@@ -12,7 +12,7 @@ export async function askMoto(motoUrl: string, region: string, query: Query): Pr
   const source = await response.text();
 
   if (response.status >= 500) {
-    // moto crashes on what it does not know, and an SDK would retry that to no end.
+    // moto crashes on what it does not know, and an SDK would retry that in vain.
     throw query.params.has('Filter.1.Name')
       ? new AwsError('InvalidParameterValue', `A filter of this ${action} call is invalid, or unknown to moto.`)
       : new AwsError('UnsupportedOperation', `moto cannot carry out this ${action} call.`);

@@ -108,7 +108,7 @@ export class Actions {
     this.#queues.set(on, queue);
     const run = () =>
       clock.after(seconds, () => {
-        on.chainSeconds = Math.max(...[on, ...involves].map(({ chainSeconds }) => chainSeconds)) + seconds;
+        on.earliestSeconds = Math.max(...[on, ...involves].map(({ earliestSeconds }) => earliestSeconds)) + seconds;
         this.#end(action, work, doomed);
         queue.shift();
         if (queue[0]) queue[0]();

@@ -1,12 +1,12 @@
 // Which servers a balancer sends connections to.
-import { chooses } from './choices.js';
+import { selects } from './server-selection.js';
 import { attachments } from './memberships.js';
 import type { Balancer, Health, Server, Service, Target } from './model.js';
 import type { Project } from './project.js';
 
 /** The address at which the balancer reaches the server for this target, if it can. */
 export function backendAddress(balancer: Balancer, target: Target, server: Server): string | undefined {
-  if (!chooses(target, server) || server.location.network_zone !== balancer.location.network_zone) return undefined;
+  if (!selects(target, server) || server.location.network_zone !== balancer.location.network_zone) return undefined;
   if (!target.use_private_ip) return server.addresses.ipv4?.ip;
   const network = attachments(balancer)[0]?.network;
   return attachments(server).find((each) => each.network === network)?.ip;
@@ -17,7 +17,7 @@ export function isTargeted(balancer: Balancer, targets: readonly Target[], serve
 }
 
 /** Matches beyond the type's limit are left out, without any error. */
-function place(balancer: Balancer, server: Server): void {
+function updateBackend(balancer: Balancer, server: Server): void {
   const { backends, targets, type } = balancer;
   if (!isTargeted(balancer, targets, server)) backends.delete(server);
   else if (!backends.has(server) && backends.size < type.max_targets) backends.set(server, new Map());
@@ -29,14 +29,14 @@ export function resolveTargets(project: Project, balancer: Balancer): void {
       balancer.backends.delete(server);
     }
   }
-  for (const server of project.servers.all()) place(balancer, server);
+  for (const server of project.servers.all()) updateBackend(balancer, server);
 }
 
 /** Call when a server appears, goes, or changes its labels or addresses. */
 export function retarget(project: Project, server: Server): void {
   for (const balancer of project.balancers.all()) {
     if (balancer.backends.has(server)) resolveTargets(project, balancer);
-    else if (project.servers.find(server.id)) place(balancer, server);
+    else if (project.servers.find(server.id)) updateBackend(balancer, server);
   }
 }
 
@@ -47,7 +47,7 @@ export function healthyBackends({ backends }: Balancer, { listen_port }: Service
 export const KUBERNETES_PORT = 6443;
 const GRPC_PORTS = [50000, 50001];
 
-function passes({ host }: Server, { protocol, port, http }: Service['health_check']): boolean {
+function passesHealthCheck({ host }: Server, { protocol, port, http }: Service['health_check']): boolean {
   if (!host?.listens(port)) return false;
   if (protocol === 'tcp') return true;
   if (port !== KUBERNETES_PORT) return !GRPC_PORTS.includes(port);
@@ -62,7 +62,7 @@ export function watchHealth(project: Project, balancer: Balancer, service: Servi
     if (!project.balancers.find(balancer.id) || !balancer.services.includes(service)) return;
     let changed = false;
     for (const [server, byPort] of balancer.backends) {
-      const passed = passes(server, check);
+      const passed = passesHealthCheck(server, check);
       const health: Health = byPort.get(listen_port) ?? { status: 'unknown', passed, streak: 0 };
       byPort.set(listen_port, health);
       health.streak = health.passed === passed ? health.streak + 1 : 1;

@@ -8,7 +8,7 @@ import { resolveName } from './routes/dns.js';
 
 const SSH_PORT = 22;
 
-/** The project's public addresses, as the internet meets them. */
+/** The project's public addresses, as seen from the internet. */
 export function publicEdge(project: Project, rescue: (server: Server, socket: Socket) => void): PublicEdge {
   function route({ host, port }: { host: string; port: number }, source: string): { hosts: Host[]; port: number } {
     const owner = project.publicAddresses.get(host);
@@ -53,7 +53,7 @@ export function publicEdge(project: Project, rescue: (server: Server, socket: So
       if (!balancer || !service) return undefined;
       // At best the first check comes just as the port opens.
       const { interval, retries } = service.health_check;
-      return { ready: balancer.chainSeconds, healthCheck: interval * (retries - 1) };
+      return { ready: balancer.earliestSeconds, healthCheck: interval * (retries - 1) };
     },
   };
 }

@@ -1,7 +1,7 @@
 // A server as a machine: its disk, its power, and its host in the world.
 import type { Attachment, HostSpec } from '../hosts.js';
 import { holds } from './addresses.js';
-import { chooses } from './choices.js';
+import { selects } from './server-selection.js';
 import { refuse } from './errors.js';
 import { attachments } from './memberships.js';
 import type { Firewall, Rule, Server } from './model.js';
@@ -14,7 +14,7 @@ const RESCUE_VALID_SECONDS = 3600;
 export const talosArchitecture = ({ type }: Server) => (type.architecture === 'arm' ? 'arm64' : 'amd64');
 
 export function firewallsOf(project: Project, server: Server): Firewall[] {
-  return project.firewalls.all().filter(({ appliedTo }) => appliedTo.some((each) => chooses(each, server)));
+  return project.firewalls.all().filter(({ appliedTo }) => appliedTo.some((each) => selects(each, server)));
 }
 
 type Flow = Parameters<HostSpec['admits']>[0];
@@ -79,11 +79,11 @@ export function powerOn(project: Project, server: Server): void {
   if (nextRescue && project.now() - nextRescue.enabledAt < RESCUE_VALID_SECONDS) {
     server.rescue = nextRescue;
     server.rescue.readyAt = project.now() + RESCUE_BOOT_SECONDS;
-    server.chainSeconds += RESCUE_BOOT_SECONDS;
+    server.earliestSeconds += RESCUE_BOOT_SECONDS;
     return;
   }
   server.hasRunTalos = server.disk?.system === 'talos';
-  server.host?.powerOn(server.chainSeconds);
+  server.host?.powerOn(server.earliestSeconds);
 }
 
 export function powerOff(server: Server): void {
@@ -100,7 +100,7 @@ export function shutDown(project: Project, server: Server): void {
   const { rescue } = server;
   project.clock.after(seconds, () => {
     if (server.rescue !== rescue || server.status !== 'running') return;
-    server.chainSeconds += seconds;
+    server.earliestSeconds += seconds;
     powerOff(server);
   });
 }

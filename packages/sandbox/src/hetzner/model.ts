@@ -11,8 +11,8 @@ export interface Resource {
   name: string;
   labels: Labels;
   isProtected: boolean;
-  /** The least simulated time in which it could have reached its state. */
-  chainSeconds: number;
+  /** For the critical path: the earliest simulated time at which it could have reached its state. */
+  earliestSeconds: number;
 }
 
 export interface Image extends Resource {
@@ -95,7 +95,7 @@ export interface Service {
 }
 
 /** One server, or all that a selector matches. */
-export type Choice =
+export type ServerSelection =
   | { readonly type: 'server'; readonly server: { readonly id: number } }
   | {
       readonly type: 'label_selector';
@@ -103,7 +103,7 @@ export type Choice =
       readonly test: Selector;
     };
 
-export type Target = Choice & { readonly use_private_ip: boolean };
+export type Target = ServerSelection & { readonly use_private_ip: boolean };
 
 export interface Health {
   status: 'unknown' | 'healthy' | 'unhealthy';
@@ -137,7 +137,7 @@ export interface Rule {
 
 export interface Firewall extends Resource {
   rules: readonly Rule[];
-  appliedTo: readonly Choice[];
+  appliedTo: readonly ServerSelection[];
   /** It counts as in use for a moment after its last server has gone. */
   inUseUntil: number;
 }

@@ -7,7 +7,7 @@ import { Table, type Registry } from './table.js';
 
 /** Every setting can also be changed while the sandbox runs. */
 export interface HetznerSettings {
-  /** What a change to a busy resource meets. Default: "refuse", with `locked` or `conflict`. */
+  /** What happens to a change while its resource is busy. Default: "refuse", with `locked` or `conflict`. */
   whenBusy: 'refuse' | 'queue';
   /** Simulated seconds for which lists omit a new resource. Default: 0. */
   listLagSeconds: number;
@@ -26,7 +26,7 @@ export interface ProjectOptions {
   readonly settings?: Partial<HetznerSettings> | undefined;
 }
 
-/** All that one API token reaches. */
+/** A Hetzner Cloud project: the resources that one API token gives access to. */
 export class Project implements Registry {
   readonly clock: Clock;
   readonly world: HostWorld;

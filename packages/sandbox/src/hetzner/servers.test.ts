@@ -16,13 +16,13 @@ test('create, attach and power on boot a snapshot with its user data, behind the
   await act(server, 'attach_to_network', { network: network.id, ip: '10.1.11.11' });
   await act(server, 'poweron');
 
-  const { spec, chainSeconds } = cloud.world.hosts.get('one');
+  const { spec, earliestSeconds } = cloud.world.hosts.get('one');
   expect(spec).toMatchObject({ disk: { system: 'talos', version: 'v1.13.9' }, userData: Buffer.from('config') });
   expect(spec.publicAddress()).toBeUndefined();
   expect(spec.attachment()).toMatchObject({ address: '10.1.11.11', gateway: '10.0.0.1', defaultRouteByDhcp: false });
   expect(spec.attachment().natRouter).toBe(cloud.world.hosts.get('router'));
-  expect(chainSeconds).toBeGreaterThanOrEqual(69 + 2);
-  expect(chainSeconds).toBeLessThanOrEqual(131 + 8);
+  expect(earliestSeconds).toBeGreaterThanOrEqual(69 + 2);
+  expect(earliestSeconds).toBeLessThanOrEqual(131 + 8);
 });
 
 test.each([

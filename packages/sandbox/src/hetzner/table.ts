@@ -59,7 +59,7 @@ export class Table<T extends Resource> {
       createdAt: this.#registry.now(),
       labels: fields.labels ?? {},
       isProtected: false,
-      chainSeconds: 0,
+      earliestSeconds: 0,
     };
     const resource = { ...fields, ...common } as unknown as T;
     this.#byId.set(resource.id, resource);

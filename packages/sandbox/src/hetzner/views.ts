@@ -1,7 +1,7 @@
 // Resources as the API shows them.
 import { backendAddress } from './backends.js';
 import { INCLUDED_TRAFFIC, type ServerType } from './catalogue.js';
-import { chooses } from './choices.js';
+import { selects } from './server-selection.js';
 import { firewallsOf } from './machines.js';
 import { attachments, membersOf } from './memberships.js';
 import type * as model from './model.js';
@@ -129,11 +129,11 @@ export function firewallView(firewall: model.Firewall, project: Project) {
   return {
     ...common(firewall),
     rules: firewall.rules.map((rule) => ({ description: null, port: null, ...rule })),
-    applied_to: firewall.appliedTo.map((chosen) => {
-      if (chosen.type === 'server') return chosen;
-      const servers = project.servers.all().filter((server) => chooses(chosen, server));
+    applied_to: firewall.appliedTo.map((selection) => {
+      if (selection.type === 'server') return selection;
+      const servers = project.servers.all().filter((server) => selects(selection, server));
       const applied_to_resources = servers.map(({ id }) => ({ type: 'server', server: { id } }));
-      return { type: chosen.type, label_selector: chosen.label_selector, applied_to_resources };
+      return { type: selection.type, label_selector: selection.label_selector, applied_to_resources };
     }),
   };
 }

@@ -12,7 +12,7 @@ function covers({ metadata, spec }: ApiObject, pod: ApiObject): boolean {
 export function budgetStatus(store: Store, budget: ApiObject) {
   const { minAvailable = 0, maxUnavailable } = budget.spec ?? {};
   const pods = store.all(POD).filter((pod) => covers(budget, pod));
-  // Anything but a whole minimum is measured against what the pods' controllers ask for.
+  // Percentages and maxUnavailable are measured against the replicas that the pods' controllers ask for.
   const owners = new Set(pods.map(({ metadata }) => metadata.ownerReferences?.[0]?.uid));
   const scale = store
     .all(DEPLOYMENT)

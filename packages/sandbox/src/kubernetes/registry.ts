@@ -5,7 +5,7 @@ import { validate, withDefaults, withoutNulls } from './admission.js';
 import { CRD, NAMESPACE, NODE, POD, type Resource } from './catalog.js';
 import { merge, mergePatch, recordUpdate, serverSideApply, type Writer } from './fields.js';
 import { ApiError, badRequest, conflict, isMap, isTerminating, notFound, timestamp, type ApiObject } from './model.js';
-import { schemaFaults } from './schemas.js';
+import { schemaErrors } from './schemas.js';
 import type { Name, Store } from './store.js';
 
 export interface Write extends Writer {
@@ -109,7 +109,7 @@ export class Registry {
 
   #save(resource: Resource, object: ApiObject): ApiObject {
     const { deletionGracePeriodSeconds, finalizers } = object.metadata;
-    // These two stay until what they hold has gone.
+    // A namespace or a CRD stays until its objects have gone.
     const holdsOthers = resource === NAMESPACE || resource === CRD;
     if (deletionGracePeriodSeconds !== 0 || finalizers || holdsOthers) return this.#store.put(resource, object);
     this.#store.remove(resource, object.metadata);
@@ -138,7 +138,7 @@ function decode(resource: Resource, at: Partial<Name>, body: unknown, misshapen:
     throw badRequest(`the body must be a ${resource.kind} in version ${resource.apiVersion}, with metadata`);
   }
   const object = withoutNulls(resource, body as ApiObject);
-  const faults = schemaFaults(resource, object);
+  const faults = schemaErrors(resource, object);
   if (faults.length > 0) throw misshapen(faults.length > 1 ? ['errors:', ...faults].join('\n  ') : faults.join());
   const { name, namespace } = object.metadata;
   if (at.name !== undefined && name !== at.name) throw badRequest('the name of the object does not match the URL');

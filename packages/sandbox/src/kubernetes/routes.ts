@@ -150,7 +150,7 @@ export class ApiRequest {
       const body: unknown = isYaml ? parse(this.#text, { version: '1.1' }) : JSON.parse(this.#text);
       if (isMap(body)) return body;
     } catch {
-      // Refused below.
+      // Text that cannot be parsed gets the same answer as any other body that is not an object.
     }
     throw badRequest('the body is not an object');
   }

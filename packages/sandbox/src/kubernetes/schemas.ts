@@ -54,22 +54,25 @@ const BUILT_IN: Partial<Record<string, Schema>> = {
 };
 
 /** Unknown fields and wrong types. Like the real server's, the messages quote the value. */
-export function schemaFaults(resource: Resource, { apiVersion, kind, metadata, ...content }: ApiObject): string[] {
-  return [...faults(METADATA, metadata, '.metadata'), ...faults(resource.schema ?? BUILT_IN[kind] ?? {}, content, '')];
+export function schemaErrors(resource: Resource, { apiVersion, kind, metadata, ...content }: ApiObject): string[] {
+  return [
+    ...errorsIn(METADATA, metadata, '.metadata'),
+    ...errorsIn(resource.schema ?? BUILT_IN[kind] ?? {}, content, ''),
+  ];
 }
 
-function faults(schema: Schema, value: unknown, path: string): string[] {
+function errorsIn(schema: Schema, value: unknown, path: string): string[] {
   const { type, items = {}, properties = {}, additionalProperties } = schema;
   if (!type || value === null || value === undefined) return [];
   const expected = { integer: 'numeric', number: 'numeric', array: 'list', object: 'map' }[type] ?? type;
   const actual = Array.isArray(value) ? 'list' : isMap(value) ? 'map' : (typeof value).replace('number', 'numeric');
   if (actual !== expected) return [`${path}: expected ${expected}, got &{${JSON.stringify(value)}}`];
-  if (Array.isArray(value)) return value.flatMap((item, index) => faults(items, item, `${path}[${index}]`));
+  if (Array.isArray(value)) return value.flatMap((item, index) => errorsIn(items, item, `${path}[${index}]`));
   if (!isMap(value)) return [];
   const isOpen = additionalProperties === true || schema['x-kubernetes-preserve-unknown-fields'];
   const rest = typeof additionalProperties === 'object' ? additionalProperties : isOpen ? {} : undefined;
   return Object.entries(value).flatMap(([key, child]) => {
     const declared = Object.hasOwn(properties, key) ? properties[key] : rest;
-    return declared ? faults(declared, child, `${path}.${key}`) : [`${path}.${key}: field not declared in schema`];
+    return declared ? errorsIn(declared, child, `${path}.${key}`) : [`${path}.${key}: field not declared in schema`];
   });
 }

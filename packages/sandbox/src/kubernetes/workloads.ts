@@ -40,7 +40,7 @@ export class Workloads {
     const pods = this.#store.podsOn(node.metadata.name);
     for (const daemonSet of this.#store.all(DAEMON_SET)) {
       const pod = pods.find(({ metadata }) => metadata.ownerReferences?.[0]?.uid === daemonSet.metadata.uid);
-      // The Node's condition keeps no daemon away, and a NoSchedule taint removes none that runs.
+      // DaemonSet pods tolerate the taints for a Node's conditions, and NoSchedule does not evict a running pod.
       const wanted = fits(
         daemonSet.spec?.template?.spec ?? {},
         node,

@@ -1,17 +1,17 @@
 import { STATIC_PODS } from './config/machine-config.js';
-import { all, type Chain } from './steps.js';
+import { all, type Earliest } from './steps.js';
 import { throughBalancer } from './talos/control-planes.js';
 import { TalosNode, type NodeEnvironment } from './talos/node.js';
 
-function settledAt({ boot }: TalosNode): Chain {
+function readyAt({ boot }: TalosNode): Earliest {
   const steps = ['running', 'registered', ...(boot?.config?.controlPlane ? STATIC_PODS : [])];
-  return all(...steps.map((step) => boot?.steps.chain(step)));
+  return all(...steps.map((step) => boot?.steps.earliest(step)));
 }
 
-export function criticalPathSeconds({ realm, directory }: NodeEnvironment): Chain {
-  const nodes = [...realm.hosts].filter((host) => host instanceof TalosNode);
+export function criticalPathSeconds({ simulation, directory }: NodeEnvironment): Earliest {
+  const nodes = [...simulation.hosts].filter((host) => host instanceof TalosNode);
   const apis = [...directory.controlPlanes].map((node) =>
-    throughBalancer(node, node.boot?.steps.chain('kube-apiserver') ?? Infinity),
+    throughBalancer(node, node.boot?.steps.earliest('kube-apiserver') ?? Infinity),
   );
-  return apis.length === 0 ? undefined : all(Math.min(...apis), ...nodes.map(settledAt));
+  return apis.length === 0 ? undefined : all(Math.min(...apis), ...nodes.map(readyAt));
 }

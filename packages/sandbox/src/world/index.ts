@@ -1,10 +1,4 @@
 // What runs on the simulated clouds' servers: Debian routers, and Talos nodes with their API, etcd and Kubernetes.
-//
-// Look:  node(name), nodes(), clusters, kube, records, criticalPathSeconds().
-// Break: crash(name), revive(name), delayBoot(name, seconds), missingImages, and on a node: failNextUpgrade,
-//        editConfig and setEtcdAlarm. Faults in single calls belong to `Traffic`, where a Talos call's target is the
-//        server's name and its operation is "Bootstrap", "Upgrade", "State.Get", "LifecycleService.Upgrade" or the like.
-// Add:   addMachine(options) for a machine of no cloud, and addDnsRecord(name, addresses).
 import type { Socket } from 'node:net';
 import type { Clock } from '../clock.js';
 import { OPERATOR_ADDRESS, type Host, type HostSpec, type HostWorld, type PublicEdge } from '../hosts.js';
@@ -15,7 +9,7 @@ import { serveKubernetes } from './api/kube-apiserver.js';
 import { criticalPathSeconds } from './critical-path.js';
 import { DebianHost } from './network/debian-host.js';
 import { NodeHandle } from './node-handle.js';
-import { Realm, type SimulatedHost } from './realm.js';
+import { Simulation, type SimulatedHost } from './simulation.js';
 import type { Records } from './records.js';
 import { standaloneEdge, standaloneNode, type MachineOptions } from './standalone.js';
 import { TalosNode, type NodeEnvironment } from './talos/node.js';
@@ -35,14 +29,14 @@ export interface ClusterView {
 }
 
 export class World implements HostWorld {
-  readonly #realm: Realm;
+  readonly #simulation: Simulation;
   readonly #environment: NodeEnvironment;
   readonly #standalone = new Map<string, TalosNode>();
 
   constructor(options: { clock: Clock; traffic: Traffic }) {
-    this.#realm = new Realm(options);
+    this.#simulation = new Simulation(options);
     this.#environment = {
-      realm: this.#realm,
+      simulation: this.#simulation,
       directory: { controlPlanes: new Set(), byAddress: new Map() },
       services: { startUp, serveApid, serveKubernetes },
     };
@@ -51,12 +45,12 @@ export class World implements HostWorld {
 
   /** Bootstraps, reboots and other stops, upgrades, config applies, quorum losses, and most control planes down. */
   get records(): Records {
-    return this.#realm.records;
+    return this.#simulation.records;
   }
 
   /** Every etcd cluster ever formed, oldest first. */
   get clusters(): ClusterView[] {
-    return this.#realm.clusters.map(({ members, voters, leader, kube }) => ({
+    return this.#simulation.clusters.map(({ members, voters, leader, kube }) => ({
       voters: voters.map(({ node }) => node.spec.name),
       learners: members.filter(({ learner }) => learner).map(({ node }) => node.spec.name),
       leader: leader?.node.spec.name,
@@ -66,24 +60,24 @@ export class World implements HostWorld {
 
   /** The Kubernetes state of the newest cluster. */
   get kube(): KubeCluster {
-    const cluster = this.#realm.clusters.at(-1);
+    const cluster = this.#simulation.clusters.at(-1);
     if (!cluster) throw new Error('No cluster has been bootstrapped.');
     return cluster.kube;
   }
 
   /** Add an image's full name to make its pulls fail. */
   get missingImages(): Set<string> {
-    return this.#realm.missingImages;
+    return this.#simulation.missingImages;
   }
 
   /** Add a static pod's image to let it be pulled, and then never become ready. */
   get brokenImages(): Set<string> {
-    return this.#realm.brokenImages;
+    return this.#simulation.brokenImages;
   }
 
   /** The Talos machines that exist, running or not. */
   nodes(): NodeHandle[] {
-    return [...this.#realm.hosts].filter((host) => host instanceof TalosNode).map((node) => new NodeHandle(node));
+    return [...this.#simulation.hosts].filter((host) => host instanceof TalosNode).map((node) => new NodeHandle(node));
   }
 
   node(name: string): NodeHandle {
@@ -103,23 +97,23 @@ export class World implements HostWorld {
 
   /** Makes every boot of a server with this name, existing or not yet, take longer. Infinity is never; 0 undoes it. */
   delayBoot(name: string, seconds: number): void {
-    this.#realm.bootDelays.set(name, seconds);
-    this.#realm.changed('injected');
+    this.#simulation.bootDelays.set(name, seconds);
+    this.#simulation.changed('injected');
   }
 
   /** The operator reaches it at its address. */
   addMachine(options: MachineOptions): NodeHandle {
     const node = standaloneNode(this.#environment, options);
     this.#standalone.set(options.address, node);
-    this.#realm.hosts.add(node);
+    this.#simulation.hosts.add(node);
     node.powerOn(0);
     return new NodeHandle(node);
   }
 
   /** A record that the user keeps outside the simulated clouds. */
   addDnsRecord(name: string, addresses: readonly string[]): void {
-    this.#realm.dns.set(name, addresses);
-    this.#realm.changed('injected');
+    this.#simulation.dns.set(name, addresses);
+    this.#simulation.changed('injected');
   }
 
   /**
@@ -132,8 +126,8 @@ export class World implements HostWorld {
 
   /** Takes a connection from the operator. */
   connect({ host, port }: { host: string; port: number }, socket: Socket): void {
-    const { edges } = this.#realm;
-    const addresses = this.#realm.resolve(host);
+    const { edges } = this.#simulation;
+    const addresses = this.#simulation.resolve(host);
     // As a client tries each of a name's addresses in turn.
     const live = addresses.find((address) =>
       edges.some((edge) => edge.targets({ host: address, port }, OPERATOR_ADDRESS).length),
@@ -144,27 +138,27 @@ export class World implements HostWorld {
 
   /** From now on, installers can be pulled only for the schematics that this Image Factory knows. */
   useFactory(knows: (schematic: string) => boolean): void {
-    this.#realm.knowsSchematic = knows;
+    this.#simulation.knowsSchematic = knows;
   }
 
   close(): void {
-    this.#realm.close();
+    this.#simulation.close();
   }
 
   addHost(spec: HostSpec): Host {
     const { disk } = spec;
     const host =
-      disk.system === 'talos' ? new TalosNode(this.#environment, spec, disk) : new DebianHost(this.#realm, spec);
-    this.#realm.hosts.add(host);
+      disk.system === 'talos' ? new TalosNode(this.#environment, spec, disk) : new DebianHost(this.#simulation, spec);
+    this.#simulation.hosts.add(host);
     return host;
   }
 
   addEdge(edge: PublicEdge): void {
-    this.#realm.edges.push(edge);
+    this.#simulation.edges.push(edge);
   }
 
   networkChanged(): void {
-    this.#realm.changed('cloud');
+    this.#simulation.changed('cloud');
   }
 
   onPowerOff(host: Host, listener: () => void): void {
@@ -172,7 +166,7 @@ export class World implements HostWorld {
   }
 
   #host(name: string): SimulatedHost {
-    const host = [...this.#realm.hosts].findLast(({ spec }) => spec.name === name);
+    const host = [...this.#simulation.hosts].findLast(({ spec }) => spec.name === name);
     if (!host) throw new Error(`There is no server named ${name}.`);
     return host;
   }

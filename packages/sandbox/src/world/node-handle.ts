@@ -3,7 +3,7 @@ import { healthyEtcd } from './talos/etcd-cluster.js';
 import type { TalosNode } from './talos/node.js';
 import { statusOf, type MachineStatus } from './talos/status.js';
 
-/** A test's view of one Talos machine, and its hand on it. Nothing here counts as traffic. */
+/** Lets a test inspect one Talos machine and inject faults into it. Nothing here counts as traffic. */
 export class NodeHandle {
   readonly #node: TalosNode;
 
@@ -73,9 +73,9 @@ export class NodeHandle {
 
   /** As after half an hour without a cluster to join: etcd fails, and tries again only after a reboot. */
   giveUpJoining(): void {
-    const { boot, realm } = this.#node;
+    const { boot, simulation } = this.#node;
     if (boot) boot.etcdHalt = { state: 'Failed', message: 'failed to build initial etcd cluster: timeout' };
-    realm.changed('injected');
+    simulation.changed('injected');
   }
 
   /** Changes what the node reports of its size, and its diagnostics. */

@@ -1,21 +1,25 @@
 import type { Clock } from '../clock.js';
 
-/** The least simulated time in which something could have happened, or undefined while it has not. */
-export type Chain = number | undefined;
+/**
+ * The earliest simulated time at which something could have happened, given a client with no delay of its own.
+ * Undefined while it has not happened. The critical path is computed from these.
+ */
+export type Earliest = number | undefined;
 
 /** When the last of these happened. */
-export function all(...chains: Chain[]): Chain {
-  return chains.includes(undefined) ? undefined : Math.max(...(chains as number[]));
+export function all(...times: Earliest[]): Earliest {
+  return times.includes(undefined) ? undefined : Math.max(...(times as number[]));
 }
 
-export function when(condition: unknown, chain: Chain): Chain {
-  return condition ? chain : undefined;
+/** The time, but only while the condition holds. */
+export function when(condition: unknown, earliest: Earliest): Earliest {
+  return condition ? earliest : undefined;
 }
 
 interface Step {
   readonly key: string;
   readonly cancel: () => void;
-  finished?: { readonly chain: number; readonly at: Date };
+  finished?: { readonly earliest: number; readonly at: Date };
 }
 
 /**
@@ -35,32 +39,32 @@ export class Steps {
   }
 
   /** A state that lasts only as long as what it needs. */
-  hold(name: string, needs: Chain, seconds: number, key = ''): Chain {
+  hold(name: string, needs: Earliest, seconds: number, key = ''): Earliest {
     if (needs === undefined || this.#steps.get(name)?.key !== key) this.forget(name);
     if (needs !== undefined && !this.#steps.has(name)) {
       const cancel = this.#clock.after(seconds, () => {
-        step.finished = { chain: needs + seconds, at: new Date() };
+        step.finished = { earliest: needs + seconds, at: new Date() };
         this.revision++;
         this.#onFinished();
       });
       const step: Step = { key, cancel };
       this.#steps.set(name, step);
     }
-    return this.chain(name);
+    return this.earliest(name);
   }
 
   /** A step that stays done. */
-  once(name: string, needs: Chain, seconds: number, key = ''): Chain {
+  once(name: string, needs: Earliest, seconds: number, key = ''): Earliest {
     const step = this.#steps.get(name);
-    return step?.finished && step.key === key ? step.finished.chain : this.hold(name, needs, seconds, key);
+    return step?.finished && step.key === key ? step.finished.earliest : this.hold(name, needs, seconds, key);
   }
 
-  chain(name: string): Chain {
-    return this.#steps.get(name)?.finished?.chain;
+  earliest(name: string): Earliest {
+    return this.#steps.get(name)?.finished?.earliest;
   }
 
   done(name: string): boolean {
-    return this.chain(name) !== undefined;
+    return this.earliest(name) !== undefined;
   }
 
   finishedAt(name: string): Date | undefined {

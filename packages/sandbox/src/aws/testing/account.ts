@@ -3,7 +3,7 @@ import { ElasticLoadBalancingV2 } from '@aws-sdk/client-elastic-load-balancing-v
 import { afterAll, afterEach, beforeAll, expect } from '@jest/globals';
 import { startMoto } from '../../../../../test/support/moto.js';
 import { Traffic } from '../../traffic.js';
-import { startAwsFront } from '../index.js';
+import { startAwsProxy } from '../index.js';
 
 process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED = 'true';
 
@@ -78,12 +78,12 @@ export function accounts() {
   return async (options = {}) => {
     await moto.reset();
     const [clock, world, traffic] = [new ManualClock(), new RecordingWorld(), new Traffic()];
-    const front = await startAwsFront({ motoUrl: moto.url, clock, world, traffic, lagSeconds: 0, ...options });
+    const proxy = await startAwsProxy({ motoUrl: moto.url, clock, world, traffic, lagSeconds: 0, ...options });
     const credentials = { accessKeyId: 'test', secretAccessKey: 'test' };
-    const settings = { endpoint: front.url, region: 'eu-central-1', credentials, maxAttempts: 1 };
-    cleanups.push(() => front.close());
+    const settings = { endpoint: proxy.url, region: 'eu-central-1', credentials, maxAttempts: 1 };
+    cleanups.push(() => proxy.close());
     const [ec2, elb] = [new EC2(settings), new ElasticLoadBalancingV2(settings)];
-    return { front, clock, world, traffic, settings, ec2, elb, zone: () => buildZone(ec2, elb) };
+    return { proxy, clock, world, traffic, settings, ec2, elb, zone: () => buildZone(ec2, elb) };
   };
 }
 

@@ -49,7 +49,7 @@ function execute({ project, factory, server }: Machine, command: string, channel
   if (seconds > 0 && effects.length > 0) insertDisk(project, server, undefined);
   const cancel = project.clock.after(seconds, () => {
     if (server.rescue !== rescue) return;
-    server.chainSeconds += seconds;
+    server.earliestSeconds += seconds;
     for (const effect of effects) effect();
     for (const error of errors) channel.stderr.write(`${error}\n`);
     channel.exit(status);

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { choice } from '../choices.js';
+import { serverSelection } from '../server-selection.js';
 import { parse } from '../errors.js';
 import type { Service, Target } from '../model.js';
 import { idOrName, named } from './collection.js';
@@ -44,7 +44,7 @@ export function parseService(body: unknown, before?: Service): Service {
 }
 
 export function parseTarget(body: unknown): Target {
-  return { ...parse(choice, body), ...parse(z.object({ use_private_ip: z.boolean().default(false) }), body) };
+  return { ...parse(serverSelection, body), ...parse(z.object({ use_private_ip: z.boolean().default(false) }), body) };
 }
 
 export const algorithm = z.object({ type: z.enum(['round_robin', 'least_connections']) });

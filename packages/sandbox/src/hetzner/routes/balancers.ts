@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { isTargeted, resolveTargets, watchHealth } from '../backends.js';
 import { BALANCER_TYPES, LOCATIONS, lookUp } from '../catalogue.js';
-import { isSameChoice } from '../choices.js';
+import { isSameSelection } from '../server-selection.js';
 import { invalid, parse, refuse } from '../errors.js';
 import { attach, attachments, chooseAddress, detach, join, leave } from '../memberships.js';
 import type { Balancer, Target } from '../model.js';
@@ -26,7 +26,7 @@ function checkServices({ services, type }: Pick<Balancer, 'services' | 'type'>):
 }
 
 function withTarget(project: Project, balancer: Balancer, target: Target): Target[] {
-  if (balancer.targets.some((each) => isSameChoice(each, target))) {
+  if (balancer.targets.some((each) => isSameSelection(each, target))) {
     refuse('target_already_defined', 'the target is already defined');
   }
   if (target.use_private_ip) checkAttached(balancer);
@@ -111,7 +111,7 @@ function editors(project: Project): Record<string, (balancer: Balancer, body: un
     add_target: (balancer, body) => ({ targets: withTarget(project, balancer, parseTarget(body)) }),
     remove_target({ targets }, body) {
       const target = parseTarget(body);
-      const kept = targets.filter((each) => !isSameChoice(each, target));
+      const kept = targets.filter((each) => !isSameSelection(each, target));
       return kept.length < targets.length ? { targets: kept } : refuse('not_found', 'target not found');
     },
     change_algorithm: (_, body) => ({ algorithm: parse(algorithm, body) }),

@@ -28,7 +28,7 @@ export function catalogueRoutes(project: Project): Routes {
       const ids = query.getAll('id');
       if (ids.length === 0) gone('listing all actions');
       if (!ids.every((id) => /^\d+$/.test(id))) invalid('id', 'must be an integer');
-      // The document names no limit. This is the cautious reading: no answer holds more than a page.
+      // Hetzner's API reference gives no limit, so the sandbox assumes that of one page.
       if (ids.length > 50) invalid('id', 'holds more than 50 ids');
       return { actions: ids.flatMap((id) => project.actions.find(Number(id)) ?? []) };
     },

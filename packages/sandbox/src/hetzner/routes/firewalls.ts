@@ -1,9 +1,9 @@
 import * as z from 'zod';
 import { cidr } from '../addresses.js';
-import { choice, isSameChoice } from '../choices.js';
+import { serverSelection, isSameSelection } from '../server-selection.js';
 import { limitReached, parse, refuse } from '../errors.js';
 import { firewallsOf } from '../machines.js';
-import type { Choice, Firewall } from '../model.js';
+import type { ServerSelection, Firewall } from '../model.js';
 import type { Project } from '../project.js';
 import { firewallView } from '../views.js';
 import { collectionRoutes, named, type Routes } from './collection.js';
@@ -42,28 +42,30 @@ const rules = z
     (all) => all.flatMap((x) => [...x.source_ips, ...x.destination_ips]).length <= 500,
     'are over 500 effective rules',
   );
-const choices = z.array(choice);
-const creation = z.strictObject({ ...named, rules: rules.default([]), apply_to: choices.default([]) });
+const serverSelections = z.array(serverSelection);
+const creation = z.strictObject({ ...named, rules: rules.default([]), apply_to: serverSelections.default([]) });
 
 export function firewallRoutes(project: Project): Routes {
   const { firewalls, actions } = project;
 
-  function checkApplicable(appliedTo: readonly Choice[], chosen: Choice): void {
-    if (appliedTo.some((each) => isSameChoice(each, chosen))) refuse('firewall_already_applied', 'already applied');
-    if (chosen.type !== 'server') return;
-    const server = project.servers.find(chosen.server.id) ?? refuse('firewall_resource_not_found', 'server not found');
+  function checkApplicable(appliedTo: readonly ServerSelection[], selection: ServerSelection): void {
+    if (appliedTo.some((each) => isSameSelection(each, selection)))
+      refuse('firewall_already_applied', 'already applied');
+    if (selection.type !== 'server') return;
+    const server =
+      project.servers.find(selection.server.id) ?? refuse('firewall_resource_not_found', 'server not found');
     if (!server.addresses.ipv4 && !server.addresses.ipv6)
       refuse('private_net_only_server', 'the server has no public IP');
     if (firewallsOf(project, server).length >= FIREWALLS_PER_SERVER) limitReached('server_firewall_limit');
   }
 
-  function apply(on: Firewall, added: Choice[]) {
+  function apply(on: Firewall, added: ServerSelection[]) {
     if (added.length === 0) return [];
     const action = actions.start({
       command: 'apply_firewall',
       on,
       seconds: added.some(({ type }) => type === 'label_selector') ? [APPLY_SECONDS, 16] : APPLY_SECONDS,
-      check: () => added.forEach((chosen) => checkApplicable(on.appliedTo, chosen)),
+      check: () => added.forEach((selection) => checkApplicable(on.appliedTo, selection)),
       finish: () => (on.appliedTo = [...on.appliedTo, ...added]),
     });
     return [action];
@@ -73,7 +75,7 @@ export function firewallRoutes(project: Project): Routes {
     ...collectionRoutes(project, { table: firewalls, view: firewallView }),
     'POST /firewalls'({ body }) {
       const { apply_to, ...request } = parse(creation, body);
-      for (const chosen of apply_to) checkApplicable([], chosen);
+      for (const selection of apply_to) checkApplicable([], selection);
       const firewall = firewalls.add({ ...request, appliedTo: [], inUseUntil: 0 });
       const started = apply(firewall, apply_to);
       return { firewall: firewallView(firewall, project), actions: started };
@@ -94,17 +96,18 @@ export function firewallRoutes(project: Project): Routes {
       return { actions: [actions.start({ command: 'set_firewall_rules', seconds: APPLY_SECONDS, on, finish })] };
     },
     'POST /firewalls/{id}/actions/apply_to_resources': ({ id, body }) => ({
-      actions: apply(firewalls.get(id), parse(z.strictObject({ apply_to: choices }), body).apply_to),
+      actions: apply(firewalls.get(id), parse(z.strictObject({ apply_to: serverSelections }), body).apply_to),
     }),
     'POST /firewalls/{id}/actions/remove_from_resources'({ id, body }) {
       const on = firewalls.get(id);
-      const removed = parse(z.strictObject({ remove_from: choices }), body).remove_from;
-      const isAmong = (all: readonly Choice[], chosen: Choice) => all.some((each) => isSameChoice(each, chosen));
-      if (!removed.every((chosen) => isAmong(on.appliedTo, chosen))) {
+      const removed = parse(z.strictObject({ remove_from: serverSelections }), body).remove_from;
+      const isAmong = (all: readonly ServerSelection[], selection: ServerSelection) =>
+        all.some((each) => isSameSelection(each, selection));
+      if (!removed.every((selection) => isAmong(on.appliedTo, selection))) {
         refuse('firewall_resource_not_found', 'the firewall is not applied to the resource');
       }
       const finish = () => {
-        on.appliedTo = on.appliedTo.filter((chosen) => !isAmong(removed, chosen));
+        on.appliedTo = on.appliedTo.filter((selection) => !isAmong(removed, selection));
         on.inUseUntil = project.now() + APPLY_SECONDS;
       };
       return { actions: [actions.start({ command: 'remove_firewall', seconds: APPLY_SECONDS, on, finish })] };

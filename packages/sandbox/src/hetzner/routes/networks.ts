@@ -72,7 +72,7 @@ export function networkRoutes(project: Project): Routes {
       checkLayout(layout);
       return { network: networkView(networks.add({ name, labels, ...layout, members: new Map() })) };
     },
-    // Members do not stop a deletion: they are cut off.
+    // A network can be deleted with servers and balancers in it, which are then detached.
     'DELETE /networks/{id}'({ id }) {
       const network = networks.get(id);
       checkUnprotected(network);

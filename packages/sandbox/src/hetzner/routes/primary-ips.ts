@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { retarget } from '../backends.js';
 import { LOCATIONS, lookUp, type Location } from '../catalogue.js';
-import { chooses } from '../choices.js';
+import { selects } from '../server-selection.js';
 import { invalid, parse, refuse } from '../errors.js';
 import type { Balancer, PrimaryIp, Server } from '../model.js';
 import type { Project } from '../project.js';
@@ -117,7 +117,7 @@ export function primaryIpRoutes(project: Project): Routes {
       const check = () => {
         checkStopped(server);
         const targets = project.balancers.all().flatMap((balancer) => balancer.targets);
-        if (targets.some((target) => !target.use_private_ip && chooses(target, server))) {
+        if (targets.some((target) => !target.use_private_ip && selects(target, server))) {
           refuse('server_is_load_balancer_target', 'a load balancer reaches the server at its public address');
         }
       };

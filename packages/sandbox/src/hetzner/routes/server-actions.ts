@@ -120,7 +120,7 @@ export function serverActionRoutes(project: Project): Routes {
         involves: [image],
         finish() {
           image.status = 'available';
-          image.chainSeconds = on.chainSeconds;
+          image.earliestSeconds = on.earliestSeconds;
         },
         fail: () => images.remove(image),
       });

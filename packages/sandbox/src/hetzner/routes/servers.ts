@@ -116,7 +116,7 @@ function build(project: Project, request: Creation): Server {
 }
 
 function remove(project: Project, server: Server): void {
-  const isOther = (chosen: { type: string; server?: { id: number } }) => chosen.server?.id !== server.id;
+  const isOther = (selection: { type: string; server?: { id: number } }) => selection.server?.id !== server.id;
   insertDisk(project, server, undefined);
   powerOff(server);
   project.servers.remove(server);

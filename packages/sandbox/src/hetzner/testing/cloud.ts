@@ -19,9 +19,9 @@ function recordingWorld() {
       const host = {
         spec,
         ports: new Set(),
-        chainSeconds: undefined,
+        earliestSeconds: undefined,
         isOn: false,
-        powerOn: (chainSeconds) => Object.assign(host, { chainSeconds, isOn: true }),
+        powerOn: (earliestSeconds) => Object.assign(host, { earliestSeconds, isOn: true }),
         powerOff: () => (host.isOn = false),
         remove: () => world.hosts.delete(spec.name),
         listens: (port) => host.isOn && host.ports.has(port),

@@ -3,7 +3,7 @@ import { Server, ServerCredentials, type ConnectionInjector } from '@grpc/grpc-j
 import type { Authority, MachineConfig } from '../config/machine-config.js';
 import type { Boot } from '../talos/boot.js';
 import type { TalosNode } from '../talos/node.js';
-import { apidNames, pemOf, serverIdentity, throwAwayIdentity } from './certificates.js';
+import { apidNames, pemOf, serverIdentity, maintenanceIdentity } from './certificates.js';
 import { configMethods } from './config-methods.js';
 import { etcdMethods } from './etcd-methods.js';
 import { inspectionMethods } from './inspection-methods.js';
@@ -14,8 +14,8 @@ import { dispatch, type Stream } from './routing.js';
 const METHODS = [...inspectionMethods, ...configMethods, ...etcdMethods, ...lifecycleMethods, ...resourceMethods];
 const MAX_MESSAGE = 32 * 1024 * 1024;
 
-/** One gRPC server for a boot that has been dialled, with a TLS front for each certificate it has had. */
-const servers = new WeakMap<Boot, { server: Server; fronts: Map<string, Promise<ConnectionInjector>> }>();
+/** One gRPC server for a boot that has been dialled, with a TLS connection injector for each certificate it has had. */
+const servers = new WeakMap<Boot, { server: Server; injectors: Map<string, Promise<ConnectionInjector>> }>();
 
 function start(node: TalosNode, boot: Boot) {
   const server = new Server({ 'grpc.enable_channelz': 0, 'grpc.max_receive_message_length': MAX_MESSAGE });
@@ -24,7 +24,7 @@ function start(node: TalosNode, boot: Boot) {
     const handler = (stream: Stream) => dispatch({ node, boot, method, stream });
     server.register(method.path, handler, method.responseSerialize, method.requestDeserialize, 'bidi');
   }
-  const started = { server, fronts: new Map<string, Promise<ConnectionInjector>>() };
+  const started = { server, injectors: new Map<string, Promise<ConnectionInjector>>() };
   servers.set(boot, started);
   return started;
 }
@@ -39,7 +39,7 @@ function signer(node: TalosNode, config: MachineConfig): Authority {
 async function credentials(node: TalosNode, config: MachineConfig | undefined): Promise<ServerCredentials> {
   const { cert, key } = config
     ? serverIdentity(signer(node, config), apidNames(node, config))
-    : await throwAwayIdentity();
+    : await maintenanceIdentity();
   const clients = config ? Buffer.from(config.trusted('machine').map(pemOf).join('\n')) : null;
   return ServerCredentials.createSsl(
     clients,
@@ -49,15 +49,16 @@ async function credentials(node: TalosNode, config: MachineConfig | undefined): 
 }
 
 export function serveApid(node: TalosNode, boot: Boot, socket: Socket): void {
-  const { server, fronts } = servers.get(boot) ?? start(node, boot);
+  const { server, injectors } = servers.get(boot) ?? start(node, boot);
   const key = `${boot.configVersion} ${node.addresses.join()}`;
-  const front = fronts.get(key) ?? credentials(node, boot.config).then((tls) => server.createConnectionInjector(tls));
-  fronts.set(key, front);
-  front.then(
+  const pending =
+    injectors.get(key) ?? credentials(node, boot.config).then((tls) => server.createConnectionInjector(tls));
+  injectors.set(key, pending);
+  pending.then(
     (injector) => {
       if (!socket.destroyed) injector.injectConnection(socket);
     },
-    // A CA that cannot sign gives no API.
+    // A CA that cannot sign leaves the node without an API.
     () => socket.destroy(),
   );
 }

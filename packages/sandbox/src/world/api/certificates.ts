@@ -1,8 +1,9 @@
 import { generateSecrets, issueCertificate } from '@taloskit/talos-config';
+import { uniq } from 'es-toolkit/array/uniq';
 import type { Authority, MachineConfig } from '../config/machine-config.js';
 import type { TalosNode } from '../talos/node.js';
 
-/** Not on a real node before 1.13.4. It lets outside programs check a node that they dial on loopback. */
+/** Real certificates have these only from Talos 1.13.4. They let talosctl verify a node that it dials on loopback. */
 const LOOPBACK = ['127.0.0.1', 'localhost'];
 
 export interface TlsIdentity {
@@ -32,16 +33,16 @@ export function apiServerNames(node: TalosNode, config: MachineConfig): string[]
 }
 
 export function serverIdentity(ca: Authority, names: string[]): TlsIdentity {
-  const { crt, key } = issueCertificate({ ca, usage: ['server'], hosts: [...new Set(names)] });
+  const { crt, key } = issueCertificate({ ca, usage: ['server'], hosts: uniq(names) });
   return { cert: crt, key: key.reveal() };
 }
 
-let throwAway: Promise<TlsIdentity> | undefined;
+let maintenance: Promise<TlsIdentity> | undefined;
 
 /** For maintenance mode: from a CA that no client knows. */
-export function throwAwayIdentity(): Promise<TlsIdentity> {
-  throwAway ??= generateSecrets({ serviceAccountKey: 'p256' }).then((secrets) =>
+export function maintenanceIdentity(): Promise<TlsIdentity> {
+  maintenance ??= generateSecrets({ serviceAccountKey: 'p256' }).then((secrets) =>
     serverIdentity(secrets.reveal().certs.os, ['maintenance-service.talos.dev']),
   );
-  return throwAway;
+  return maintenance;
 }

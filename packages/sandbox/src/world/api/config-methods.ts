@@ -5,7 +5,7 @@ import { loadConfig, rebootFields } from '../config/validation.js';
 import { minorOf } from '../config/versions.js';
 import { DURATIONS } from '../durations.js';
 import { reboot } from '../talos/sequences.js';
-import { ADMIN, method, Refusal, type Call } from './method.js';
+import { ADMIN, method, GrpcError, type Call } from './method.js';
 
 const { ApplyConfigurationRequest_Mode: Mode } = machineProto;
 type Request = machineProto.ApplyConfigurationRequest;
@@ -23,7 +23,7 @@ function accept({ node }: Pick<Call, 'node'>, { data }: Request): MachineConfig 
     if (!config.main) throw new Error("the applied machine configuration doesn't contain v1alpha1 config");
     return config;
   } catch (error) {
-    throw new Refusal(status.INVALID_ARGUMENT, (error as Error).message);
+    throw new GrpcError(status.INVALID_ARGUMENT, (error as Error).message);
   }
 }
 
@@ -40,11 +40,11 @@ function diff(from: MachineConfig, to: MachineConfig): string {
 function applyInMaintenance({ node }: Pick<Call, 'node'>, request: Request) {
   const older = minorOf(node.release.version) < 13;
   if (older && (request.mode === Mode.NO_REBOOT || request.mode === Mode.STAGED)) {
-    throw new Refusal(status.UNIMPLEMENTED, 'this apply mode is not supported in maintenance mode');
+    throw new GrpcError(status.UNIMPLEMENTED, 'this apply mode is not supported in maintenance mode');
   }
   const config = accept({ node }, request);
   if (!request.dryRun) {
-    node.realm.records.applies.push({ ...node.entry, mode: 'maintenance' });
+    node.simulation.records.applies.push({ ...node.recordEntry, mode: 'maintenance' });
     node.stored = config;
     if (request.mode !== Mode.STAGED) node.activate(config);
   }
@@ -56,7 +56,7 @@ function apply({ node, boot }: Pick<Call, 'node' | 'boot'>, request: Request) {
   if (!active) return applyInMaintenance({ node }, request);
   const neverReboots = minorOf(node.release.version) >= 14;
   if (neverReboots && request.mode === Mode.REBOOT) {
-    throw new Refusal(status.UNIMPLEMENTED, 'the reboot mode is no longer supported');
+    throw new GrpcError(status.UNIMPLEMENTED, 'the reboot mode is no longer supported');
   }
   if (request.mode !== Mode.TRY) trial?.cancel();
   const config = accept({ node }, request);
@@ -64,18 +64,18 @@ function apply({ node, boot }: Pick<Call, 'node' | 'boot'>, request: Request) {
   const mode = request.mode !== Mode.AUTO ? request.mode : needsReboot ? Mode.REBOOT : Mode.NO_REBOOT;
   const immediate = mode === Mode.NO_REBOOT || mode === Mode.TRY;
   if (immediate && needsReboot) {
-    throw new Refusal(
+    throw new GrpcError(
       status.INVALID_ARGUMENT,
       `this config change can't be applied in immediate mode\ndiff:\n${diff(active, config)}`,
     );
   }
   if (request.dryRun) return { mode, modeDetails: `Dry run summary:\nConfig diff:\n${diff(active, config)}` };
 
-  node.realm.records.applies.push({ ...node.entry, mode: MODE_NAMES[mode] });
+  node.simulation.records.applies.push({ ...node.recordEntry, mode: MODE_NAMES[mode] });
   if (mode === Mode.TRY) {
     trial?.cancel();
     const seconds = request.tryModeTimeout ? Number(request.tryModeTimeout.seconds) : DURATIONS.tryConfig;
-    boot.trial = { cancel: node.realm.clock.after(seconds, () => node.activate(active)) };
+    boot.trial = { cancel: node.simulation.clock.after(seconds, () => node.activate(active)) };
   } else node.stored = config;
   if (immediate) node.activate(config);
   if (mode === Mode.REBOOT) reboot(node, boot);

@@ -10,7 +10,7 @@ import { leaveEtcd } from '../talos/etcd-service.js';
 import { packSnapshot } from '../talos/etcd-snapshot.js';
 import type { TalosNode } from '../talos/node.js';
 import { inChunks } from './inspection-methods.js';
-import { activeConfig, ADMIN, method, OPERATOR, READER, Refusal, type Call } from './method.js';
+import { activeConfig, ADMIN, method, OPERATOR, READER, GrpcError, type Call } from './method.js';
 
 const { MachineServiceService: service } = machineProto;
 const READ = { roles: READER, controlPlaneOnly: true };
@@ -43,39 +43,39 @@ function localLeaderEtcd(node: TalosNode): EtcdCluster {
   return cluster;
 }
 
-/** When a client that first makes sure that every control plane is empty could have sent Bootstrap. */
+/** For the critical path: a careful client sends Bootstrap only after finding no etcd data on any control plane. */
 function earliestBootstrap({ node, entry }: Pick<Call, 'node' | 'entry'>): number {
   const peers = [...node.directory.controlPlanes].filter(
     ({ boot }) => boot?.config?.field('machine.ca.crt') === node.boot?.config?.field('machine.ca.crt'),
   );
   const probed = peers.map(
-    (peer) => all(peer.boot?.steps.chain('etcd-prepare'), reaches(entry, peer, PORTS.apid)) ?? 0,
+    (peer) => all(peer.boot?.steps.earliest('etcd-prepare'), reaches(entry, peer, PORTS.apid)) ?? 0,
   );
-  return Math.max(throughBalancer(entry, entry.boot?.steps.chain('trustd') ?? 0), ...probed);
+  return Math.max(throughBalancer(entry, entry.boot?.steps.earliest('trustd') ?? 0), ...probed);
 }
 
 async function bootstrap(call: Pick<Call, 'node' | 'boot' | 'entry'>, request: machineProto.BootstrapRequest) {
   const { node, boot } = call;
   const config = activeConfig(call);
   const minor = minorOf(node.release.version);
-  if (!boot.steps.done('cri')) throw new Refusal(status.FAILED_PRECONDITION, 'bootstrap is not available yet');
+  if (!boot.steps.done('cri')) throw new GrpcError(status.FAILED_PRECONDITION, 'bootstrap is not available yet');
   if (!config.controlPlane) {
     throw minor >= 13
-      ? new Refusal(status.UNIMPLEMENTED, 'bootstrap is only available on control plane nodes')
-      : new Refusal(status.FAILED_PRECONDITION, 'bootstrap can only be performed on a control plane node');
+      ? new GrpcError(status.UNIMPLEMENTED, 'bootstrap is only available on control plane nodes')
+      : new GrpcError(status.FAILED_PRECONDITION, 'bootstrap can only be performed on a control plane node');
   }
   if (minor >= 14 && !config.field('cluster.etcd.ca.crt')) {
-    throw new Refusal(status.INVALID_ARGUMENT, 'etcd is not configured, bootstrap is not possible');
+    throw new GrpcError(status.INVALID_ARGUMENT, 'etcd is not configured, bootstrap is not possible');
   }
   if (!boot.steps.done('time')) await boot.sleep(TIME_SYNC_WAIT);
-  if (!boot.steps.done('time')) throw new Refusal(status.FAILED_PRECONDITION, 'time is not in sync yet');
-  if (node.ephemeral.etcd?.member.name) throw new Refusal(status.ALREADY_EXISTS, 'etcd data directory is not empty');
+  if (!boot.steps.done('time')) throw new GrpcError(status.FAILED_PRECONDITION, 'time is not in sync yet');
+  if (node.ephemeral.etcd?.member.name) throw new GrpcError(status.ALREADY_EXISTS, 'etcd data directory is not empty');
 
   // The node asks no peer: if a cluster exists and the node has not joined it, this starts a second one.
   node.ephemeral.etcd = undefined;
   boot.etcdHalt = undefined;
   boot.bootstrap = {
-    chain: earliestBootstrap(call),
+    earliest: earliestBootstrap(call),
     recover: request.recoverEtcd,
     skipHashCheck: request.recoverSkipHashCheck,
   };
@@ -131,7 +131,7 @@ export const etcdMethods = [
   method(service.etcdRemoveMemberById, machineProto.EtcdRemoveMemberByID, WRITE, ({ node }, { memberId }) => {
     const cluster = anyEtcd(node);
     const member = cluster.members.find(({ id }) => id === memberId);
-    if (!member) throw new Refusal(status.NOT_FOUND, 'etcdserver: member not found');
+    if (!member) throw new GrpcError(status.NOT_FOUND, 'etcdserver: member not found');
     cluster.remove(member);
     return {};
   }),
@@ -148,7 +148,7 @@ export const etcdMethods = [
 
   method(service.etcdRecover, machineProto.EtcdRecover, WRITE, ({ node, boot }, _first, chunks) => {
     if (!boot.steps.done('cri'))
-      throw new Refusal(status.FAILED_PRECONDITION, 'etcd service is not ready for recovery yet');
+      throw new GrpcError(status.FAILED_PRECONDITION, 'etcd service is not ready for recovery yet');
     node.ephemeral.recoverySnapshot = Buffer.concat(chunks.map(({ bytes }) => bytes));
     return {};
   }),

@@ -1,12 +1,14 @@
 import { status } from '@grpc/grpc-js';
 import { commonProto, imageProto, lifecycleProto, machineProto } from '@taloskit/talos-client';
-import { minorOf, releaseOf } from '../config/versions.js';
+import coerce from 'semver/functions/coerce.js';
+import satisfies from 'semver/functions/satisfies.js';
+import { releaseOf } from '../config/versions.js';
 import { DURATIONS } from '../durations.js';
 import { egressOf } from '../network/reach.js';
 import type { TalosNode } from '../talos/node.js';
 import { install, reboot, reset, upgrade } from '../talos/sequences.js';
 import { anyEtcd } from './etcd-methods.js';
-import { ADMIN, method, OPERATOR, Refusal, type Call } from './method.js';
+import { ADMIN, method, OPERATOR, GrpcError, type Call } from './method.js';
 
 const { MachineServiceService: service } = machineProto;
 const { NS_SYSTEM } = commonProto.ContainerdNamespace;
@@ -16,7 +18,7 @@ const PARTITIONS = ['BIOS', 'BOOT', 'EFI', 'EPHEMERAL', 'META', 'STATE'];
 
 /** Talos's own images and the installer are in one containerd namespace, and the pods' in another. */
 function imageKey(image: string, namespace: commonProto.ContainerdNamespace | undefined): string {
-  if (!namespace) throw new Refusal(status.INVALID_ARGUMENT, 'invalid containerd namespace');
+  if (!namespace) throw new GrpcError(status.INVALID_ARGUMENT, 'invalid containerd namespace');
   const system = /\/(kubelet|etcd):|installer/.test(image);
   return system === (namespace === NS_SYSTEM) ? image : `misplaced ${image}`;
 }
@@ -26,9 +28,9 @@ async function pull({ node, boot }: Pick<Call, 'node' | 'boot'>, image: string, 
   await boot.sleep(DURATIONS.imagePull);
   if (!egressOf(node)) throw new Error(`failed to pull image "${image}": network is unreachable`);
   const release = releaseOf(image);
-  const isBuilt = release && (!release.schematic || node.realm.knowsSchematic(release.schematic));
-  if (node.realm.missingImages.has(image) || (image.includes('installer') && !isBuilt)) {
-    throw new Refusal(status.NOT_FOUND, `failed to pull image "${image}": not found`);
+  const isBuilt = release && (!release.schematic || node.simulation.knowsSchematic(release.schematic));
+  if (node.simulation.missingImages.has(image) || (image.includes('installer') && !isBuilt)) {
+    throw new GrpcError(status.NOT_FOUND, `failed to pull image "${image}": not found`);
   }
   node.ephemeral.images.add(key);
 }
@@ -45,10 +47,9 @@ function checkEtcdForUpgrade(node: TalosNode): void {
     );
 }
 
-/** `preserve` came to skip the etcd checks in 1.12.9 and 1.13.4. */
+/** Whether this release skips its etcd checks when an upgrade sets `preserve`. */
 function preserveForces(version: string): boolean {
-  const [minor, patch] = [minorOf(version), Number(/\.\d+\.(\d+)/.exec(version)?.[1])];
-  return minor >= 14 || (minor === 13 && patch >= 4) || (minor === 12 && patch >= 9);
+  return satisfies(coerce(version) ?? version, '~1.12.9 || >=1.13.4');
 }
 
 export const lifecycleMethods = [
@@ -100,9 +101,9 @@ export const lifecycleMethods = [
       const image = source?.imageName ?? '';
       const release = releaseOf(image);
       if (boot.installing)
-        throw new Refusal(status.FAILED_PRECONDITION, 'another installation or upgrade is already in progress');
+        throw new GrpcError(status.FAILED_PRECONDITION, 'another installation or upgrade is already in progress');
       if (!release || !node.ephemeral.images.has(imageKey(image, containerd?.namespace))) {
-        throw new Refusal(status.INTERNAL, `installer image "${image}" not found in containerd store`);
+        throw new GrpcError(status.INTERNAL, `installer image "${image}" not found in containerd store`);
       }
       boot.installing = true;
       send({ progress: { message: `running Talos installer ${release.version}` } });

@@ -4,7 +4,7 @@ import type { Boot } from '../talos/boot.js';
 import type { TalosNode } from '../talos/node.js';
 
 /** An error with a gRPC status. Any other error arrives as UNKNOWN, as Go's plain errors do. */
-export class Refusal extends Error {
+export class GrpcError extends Error {
   readonly code: status;
 
   constructor(code: status, message: string) {

@@ -7,7 +7,7 @@ import { minorOf } from '../config/versions.js';
 import { healthyEtcd } from '../talos/etcd-cluster.js';
 import { statusOf } from '../talos/status.js';
 import { wireStatus } from './inspection-methods.js';
-import { method, READER, Refusal, type Call } from './method.js';
+import { method, READER, GrpcError, type Call } from './method.js';
 
 type Subject = Pick<Call, 'node' | 'boot' | 'roles'>;
 
@@ -145,9 +145,12 @@ function resources(subject: Subject, { namespace, type }: cosiProto.ListRequest,
   const { node, boot, roles } = subject;
   const kind = KINDS.find((known) => known.type === type && minorOf(node.release.version) >= (known.since ?? 0));
   if (!kind || !KINDS.some((known) => known.namespace === namespace)) {
-    throw new Refusal(status.PERMISSION_DENIED, `resource type "${type}" in namespace "${namespace}" is not supported`);
+    throw new GrpcError(
+      status.PERMISSION_DENIED,
+      `resource type "${type}" in namespace "${namespace}" is not supported`,
+    );
   }
-  if (kind.sensitive && !roles.includes('os:admin')) throw new Refusal(status.PERMISSION_DENIED, 'not authorized');
+  if (kind.sensitive && !roles.includes('os:admin')) throw new GrpcError(status.PERMISSION_DENIED, 'not authorized');
   return Object.entries(kind.namespace === namespace ? kind.items(subject) : {}).flatMap(([id, make]) => {
     if (!make || (only ?? id) !== id) return [];
     const item = make();
@@ -169,7 +172,10 @@ export const resourceMethods = [
   method(cosiProto.StateService.get, cosiProto.GetResponse, { roles: READER }, (call, request) => {
     const [found] = resources(call, request, request.id);
     if (!found)
-      throw new Refusal(status.NOT_FOUND, `resource ${request.type}(${request.namespace}/${request.id}) doesn't exist`);
+      throw new GrpcError(
+        status.NOT_FOUND,
+        `resource ${request.type}(${request.namespace}/${request.id}) doesn't exist`,
+      );
     return found;
   }),
   method(cosiProto.StateService.list, cosiProto.ListResponse, { roles: READER }, (call, request) =>

@@ -6,7 +6,7 @@ import { PORTS } from '../network/addresses.js';
 import { egressOf, reaches } from '../network/reach.js';
 import type { Boot } from '../talos/boot.js';
 import type { TalosNode } from '../talos/node.js';
-import { Refusal, type Method } from './method.js';
+import { GrpcError, type Method } from './method.js';
 
 export type Stream = ServerDuplexStream<unknown, never>;
 
@@ -36,13 +36,13 @@ function rolesOf({ node, boot, method, stream }: Incoming): string[] {
   const minor = minorOf(node.release.version);
   if (!boot.config) {
     if (minor < 13 && !UNTIL_1_13_IN_MAINTENANCE.test(method.path)) {
-      throw new Refusal(status.UNIMPLEMENTED, 'API is not implemented in maintenance mode');
+      throw new GrpcError(status.UNIMPLEMENTED, 'API is not implemented in maintenance mode');
     }
     return operationOf(method) === 'ApplyConfiguration' ? ['os:admin'] : ['os:reader'];
   }
   const relaxed = (feature: string) => minor < 12 && !boot.config?.flag(`machine.features.${feature}`);
   if (!certificate || (certificate.ext_key_usage?.join() !== CLIENT_AUTH && !relaxed('apidCheckExtKeyUsage'))) {
-    throw new Refusal(status.UNAVAILABLE, 'remote error: tls: bad certificate');
+    throw new GrpcError(status.UNAVAILABLE, 'remote error: tls: bad certificate');
   }
   // Node gives no subject at all for an empty one, and a list for a repeated attribute.
   const subject = certificate.subject as { O?: string | string[] } | undefined;
@@ -59,8 +59,8 @@ function dials(from: TalosNode, to: TalosNode, address: string): boolean {
 function forward({ node, boot }: Incoming, target: string): TalosNode {
   const host = target.replace(/:50000$/, '');
   if ([node.hostname, ...node.addresses, '127.0.0.1', 'localhost'].includes(host)) return node;
-  if (!boot.config?.controlPlane) throw new Refusal(status.PERMISSION_DENIED, 'no request forwarding');
-  const failure = (reason: string) => new Refusal(status.UNAVAILABLE, `connection error: ${host}:50000: ${reason}`);
+  if (!boot.config?.controlPlane) throw new GrpcError(status.PERMISSION_DENIED, 'no request forwarding');
+  const failure = (reason: string) => new GrpcError(status.UNAVAILABLE, `connection error: ${host}:50000: ${reason}`);
   const remote = [...(node.directory.byAddress.get(host) ?? [])].find((other) => dials(node, other, host));
   if (!remote) throw failure('i/o timeout');
   if (!remote.listens(PORTS.apid)) throw failure('connection refused');
@@ -79,25 +79,26 @@ async function invoke(incoming: Incoming, node: TalosNode, requests: unknown[], 
   const { method, stream } = incoming;
   const { boot } = node;
   const roles = rolesOf(incoming);
-  if (!boot) throw new Refusal(status.UNAVAILABLE, 'connection refused');
-  if (minorOf(node.release.version) < (method.since ?? 0)) throw new Refusal(status.UNIMPLEMENTED, 'unknown service');
-  if (!roles.some((role) => method.roles.includes(role))) throw new Refusal(status.PERMISSION_DENIED, 'not authorized');
+  if (!boot) throw new GrpcError(status.UNAVAILABLE, 'connection refused');
+  if (minorOf(node.release.version) < (method.since ?? 0)) throw new GrpcError(status.UNIMPLEMENTED, 'unknown service');
+  if (!roles.some((role) => method.roles.includes(role)))
+    throw new GrpcError(status.PERMISSION_DENIED, 'not authorized');
   if (method.controlPlaneOnly && !boot.config?.controlPlane) {
-    throw new Refusal(status.UNIMPLEMENTED, `${operationOf(method)} is only available on control plane nodes`);
+    throw new GrpcError(status.UNIMPLEMENTED, `${operationOf(method)} is only available on control plane nodes`);
   }
   const call = { node, boot, roles, entry: incoming.node, abandoned: () => stream.cancelled, send };
   const replies = await new Promise<object | object[]>((resolve, reject) => {
-    const ending = () => reject(new Refusal(status.UNAVAILABLE, 'error reading from server: EOF'));
-    boot.endings.add(ending);
+    const onEnd = () => reject(new GrpcError(status.UNAVAILABLE, 'error reading from server: EOF'));
+    boot.endListeners.add(onEnd);
     void (async () => method.answer(call, requests[0], requests))()
       .then(resolve, reject)
-      .finally(() => boot.endings.delete(ending));
+      .finally(() => boot.endListeners.delete(onEnd));
   });
   for (const reply of [replies].flat()) send(reply);
 }
 
 function statusOf(error: unknown): { code: status; message: string } {
-  return { code: error instanceof Refusal ? error.code : status.UNKNOWN, message: (error as Error).message };
+  return { code: error instanceof GrpcError ? error.code : status.UNKNOWN, message: (error as Error).message };
 }
 
 async function respond(incoming: Incoming, requests: unknown[]): Promise<void> {
@@ -110,7 +111,7 @@ async function respond(incoming: Incoming, requests: unknown[]): Promise<void> {
   const operation = operationOf(method);
   const dryRun = (requests[0] as { dryRun?: boolean } | undefined)?.dryRun;
   const write = !!method.write && !dryRun;
-  const fault = node.realm.traffic.admit({
+  const fault = node.simulation.traffic.admit({
     service: 'talos',
     operation,
     target: named?.spec.name ?? first ?? '',
@@ -118,11 +119,11 @@ async function respond(incoming: Incoming, requests: unknown[]): Promise<void> {
   });
   if (fault === 'hang') return;
   if (fault === 'reset') {
-    boot.hangUp(stream.getPeer());
+    boot.disconnectPeer(stream.getPeer());
     return;
   }
   if (fault && fault !== 'lost-reply')
-    throw new Refusal(FAULT_STATUS[fault] ?? status.UNAVAILABLE, `simulated ${fault}`);
+    throw new GrpcError(FAULT_STATUS[fault] ?? status.UNAVAILABLE, `simulated ${fault}`);
 
   const fansOut = method.path.startsWith(MACHINE_SERVICE);
   const enveloped = fansOut && !method.responseStream;
@@ -144,19 +145,20 @@ async function respond(incoming: Incoming, requests: unknown[]): Promise<void> {
 
   try {
     rolesOf(incoming);
-    if (one.length > 1) throw new Refusal(status.INVALID_ARGUMENT, 'node metadata must be single-valued');
+    if (one.length > 1) throw new GrpcError(status.INVALID_ARGUMENT, 'node metadata must be single-valued');
     if (many.length > 0 && boot.config?.controlPlane) {
-      if (!fansOut) throw new Refusal(status.INVALID_ARGUMENT, 'one-2-many proxying is not supported for this method');
+      if (!fansOut)
+        throw new GrpcError(status.INVALID_ARGUMENT, 'one-2-many proxying is not supported for this method');
       await Promise.all(many.map(fanOut));
     } else {
-      if (many.length > 1) throw new Refusal(status.PERMISSION_DENIED, 'no request forwarding');
+      if (many.length > 1) throw new GrpcError(status.PERMISSION_DENIED, 'no request forwarding');
       await invoke(incoming, first === undefined ? node : forward(incoming, first), requests, send);
     }
   } catch (error) {
     if (!fault) throw error;
   }
   if (fault) {
-    boot.hangUp(stream.getPeer());
+    boot.disconnectPeer(stream.getPeer());
     return;
   }
   if (enveloped) stream.write({ messages } as never);
@@ -169,7 +171,7 @@ export function dispatch(incoming: Incoming): void {
   stream.on('data', (request) => requests.push(request));
   stream.once('end', () => {
     if (boot.ended) {
-      boot.hangUp(stream.getPeer());
+      boot.disconnectPeer(stream.getPeer());
       return;
     }
     respond(incoming, requests).catch((error: unknown) => stream.emit('error', statusOf(error)));

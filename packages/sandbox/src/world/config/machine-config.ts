@@ -129,7 +129,7 @@ export class MachineConfig {
     );
   }
 
-  /** Works something out once: a config never changes, and large clusters ask the same things very often. */
+  /** Memoizes a value under a key: a config never changes, and large clusters ask the same things very often. */
   derive<T>(name: string, compute: () => T): T {
     if (!this.#derived.has(name)) this.#derived.set(name, compute());
     return this.#derived.get(name) as T;

@@ -1,9 +1,10 @@
 import { isIP } from 'node:net';
 import { isDeepStrictEqual } from 'node:util';
+import { union } from 'es-toolkit/array/union';
 import { at, isData, textAt, textsAt } from '../data.js';
 import { MachineConfig, STATIC_PODS, type Component } from './machine-config.js';
 import { minorOf, runsKubernetes, tagOf } from './versions.js';
-import { FIELDS, KINDS, LIVE_FIELDS, SUPERSEDED } from './vocabulary.js';
+import { FIELDS, KINDS, LIVE_FIELDS, SUPERSEDED } from './known-fields.js';
 
 function keysAt(config: MachineConfig, path: string): string[] {
   const section = at(config.main, path);
@@ -67,7 +68,7 @@ function* networkFaults(config: MachineConfig): Generator<string> {
   }
 }
 
-export function kubernetesFaults(config: MachineConfig, version: string): string[] {
+export function kubernetesErrors(config: MachineConfig, version: string): string[] {
   const components: Component[] = ['kubelet', ...(config.controlPlane ? STATIC_PODS : [])];
   return components
     .map((component) => ({ component, tag: tagOf(config.image(component, version)) }))
@@ -76,18 +77,18 @@ export function kubernetesFaults(config: MachineConfig, version: string): string
 }
 
 /** Why a node of this version refuses the config. A config without a v1alpha1 document is partial, not invalid. */
-export function configFaults(config: MachineConfig, version: string): string[] {
+export function configErrors(config: MachineConfig, version: string): string[] {
   const minor = minorOf(version);
   return [
     ...decodingFaults(config, minor),
     ...(config.main ? [...roleFaults(config), ...networkFaults(config)] : []),
-    ...(config.main && minor >= 11 ? kubernetesFaults(config, version) : []),
+    ...(config.main && minor >= 11 ? kubernetesErrors(config, version) : []),
   ];
 }
 
 export function loadConfig(text: string, version: string): MachineConfig {
   const config = new MachineConfig(text);
-  const faults = configFaults(config, version);
+  const faults = configErrors(config, version);
   if (faults.length > 0) throw new Error(`configuration validation failed: ${faults.join('; ')}`);
   return config;
 }
@@ -95,7 +96,7 @@ export function loadConfig(text: string, version: string): MachineConfig {
 /** The changed fields that take effect only at boot. */
 export function rebootFields(from: MachineConfig, to: MachineConfig): string[] {
   return Object.entries(LIVE_FIELDS).flatMap(([section, live]) =>
-    [...new Set([...keysAt(from, section), ...keysAt(to, section)])]
+    union(keysAt(from, section), keysAt(to, section))
       .filter((key) => !live.includes(key))
       .map((key) => `${section}.${key}`)
       .filter((path) => !isDeepStrictEqual(at(from.main, path), at(to.main, path))),

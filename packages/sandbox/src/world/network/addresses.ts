@@ -8,7 +8,7 @@ export function inRange(address: string, cidr: string): boolean {
 }
 
 /** Talos's address filters: ranges to keep, and with a leading "!" ranges to drop. No filter keeps everything. */
-export function passes(address: string, filters: readonly string[]): boolean {
+export function matchesFilters(address: string, filters: readonly string[]): boolean {
   const keep = filters.filter((filter) => !filter.startsWith('!'));
   if (filters.some((filter) => filter.startsWith('!') && inRange(address, filter.slice(1)))) return false;
   return keep.length === 0 || keep.some((filter) => inRange(address, filter));

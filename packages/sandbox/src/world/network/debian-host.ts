@@ -1,9 +1,9 @@
 import type { Socket } from 'node:net';
 import type { HostSpec } from '../../hosts.js';
 import { DURATIONS } from '../durations.js';
-import type { Realm, SimulatedHost } from '../realm.js';
+import type { Simulation, SimulatedHost } from '../simulation.js';
 import type { Cause } from '../records.js';
-import { Steps, when, type Chain } from '../steps.js';
+import { Steps, when, type Earliest } from '../steps.js';
 import { routerRuleset } from './cloud-init.js';
 import type { Router } from './reach.js';
 
@@ -11,35 +11,40 @@ import type { Router } from './reach.js';
 export class DebianHost implements SimulatedHost, Router {
   readonly spec: HostSpec;
   routing: Router['routing'];
-  readonly #realm: Realm;
+  readonly #simulation: Simulation;
   readonly #steps: Steps;
-  #poweredAt: Chain;
+  #poweredAt: Earliest;
   #crashed = false;
   #provisioned = false;
   #started = false;
 
-  constructor(realm: Realm, spec: HostSpec) {
+  constructor(simulation: Simulation, spec: HostSpec) {
     this.spec = spec;
-    this.#realm = realm;
-    this.#steps = new Steps(realm.clock, () => this.advance());
+    this.#simulation = simulation;
+    this.#steps = new Steps(simulation.clock, () => this.advance());
   }
 
   advance(): void {
-    const booted = this.#realm.boots(this.#steps, this.spec.name, when(!this.#crashed, this.#poweredAt), 'debianBoot');
+    const booted = this.#simulation.kernelStep(
+      this.#steps,
+      this.spec.name,
+      when(!this.#crashed, this.#poweredAt),
+      'debianBoot',
+    );
     if (this.#started) return;
     const firstBoot = !this.#provisioned;
-    const chain = firstBoot
+    const earliest = firstBoot
       ? this.#steps.once('packages', when(this.spec.publicAddress(), booted), DURATIONS.debianPackages)
       : booted;
-    if (chain === undefined) return;
+    if (earliest === undefined) return;
     this.#provisioned = this.#started = true;
     const ruleset = routerRuleset(this.spec.userData, { firstBoot });
-    this.routing = ruleset && { ruleset, chain };
-    this.#realm.changed('cloud');
+    this.routing = ruleset && { ruleset, earliest };
+    this.#simulation.changed('cloud');
   }
 
-  powerOn(chainSeconds: number): void {
-    this.#poweredAt ??= chainSeconds;
+  powerOn(earliestSeconds: number): void {
+    this.#poweredAt ??= earliestSeconds;
     this.advance();
   }
 
@@ -49,7 +54,7 @@ export class DebianHost implements SimulatedHost, Router {
   }
 
   remove(): void {
-    this.#realm.hosts.delete(this);
+    this.#simulation.hosts.delete(this);
     this.powerOff();
   }
 
@@ -75,6 +80,6 @@ export class DebianHost implements SimulatedHost, Router {
     this.#steps.stop();
     this.#started = false;
     this.routing = undefined;
-    this.#realm.changed(cause);
+    this.#simulation.changed(cause);
   }
 }

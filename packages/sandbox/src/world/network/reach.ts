@@ -2,9 +2,9 @@
 import type { Attachment, Host, HostSpec } from '../../hosts.js';
 import { linkOf } from '../config/links.js';
 import { mapAt } from '../data.js';
-import { all, when, type Chain } from '../steps.js';
+import { all, when, type Earliest } from '../steps.js';
 import type { Boot } from '../talos/boot.js';
-import { passes, PORTS } from './addresses.js';
+import { matchesFilters, PORTS } from './addresses.js';
 import type { Ruleset } from './ruleset.js';
 
 /** What decides where a Talos node's packets can go. */
@@ -16,7 +16,7 @@ export interface NetworkNode {
 
 export interface Router extends Host {
   /** Set while it forwards. */
-  readonly routing: { readonly ruleset: Ruleset; readonly chain: number } | undefined;
+  readonly routing: { readonly ruleset: Ruleset; readonly earliest: number } | undefined;
 }
 
 const isRouter = (host: Host | undefined): host is Router => host !== undefined && 'routing' in host;
@@ -25,7 +25,7 @@ const isRouter = (host: Host | undefined): host is Router => host !== undefined 
 export interface Egress {
   /** What the other side sees. */
   readonly address: string;
-  readonly chain: number;
+  readonly earliest: number;
   readonly router?: Router;
 }
 
@@ -49,24 +49,24 @@ export function attachmentOf(node: NetworkNode): Attachment | undefined {
 
 export function egressOf(node: NetworkNode): Egress | undefined {
   const own = node.spec.publicAddress();
-  if (own && node.platform === 'hcloud') return { address: own, chain: 0 };
+  if (own && node.platform === 'hcloud') return { address: own, earliest: 0 };
   const attachment = attachmentOf(node);
   if (!attachment) return undefined;
   const { dhcp, gateways } = privateLink(node);
   if (!(dhcp && attachment.defaultRouteByDhcp) && !gateways.includes(attachment.gateway)) return undefined;
-  if (own) return { address: own, chain: 0 };
+  if (own) return { address: own, earliest: 0 };
 
   const router = attachment.natRouter;
-  if (!isRouter(router) || !router.routing?.ruleset.letsOut(attachment.address)) return undefined;
+  if (!isRouter(router) || !router.routing?.ruleset.allowsEgress(attachment.address)) return undefined;
   const address = router.spec.publicAddress();
   const admitted = admitsPrivately(router, { protocol: 'tcp', port: PORTS.https, source: attachment.address });
-  return address && admitted ? { address, chain: router.routing.chain, router } : undefined;
+  return address && admitted ? { address, earliest: router.routing.earliest, router } : undefined;
 }
 
 /** When the two found each other through the discovery service. */
-export function discovered(a: NetworkNode, b: NetworkNode): Chain {
+export function discovered(a: NetworkNode, b: NetworkNode): Earliest {
   const same = a.boot?.config?.discoveryId === b.boot?.config?.discoveryId;
-  return when(same, all(a.boot?.steps.chain('discovery'), b.boot?.steps.chain('discovery')));
+  return when(same, all(a.boot?.steps.earliest('discovery'), b.boot?.steps.earliest('discovery')));
 }
 
 function carriesTunnel({ boot }: NetworkNode, address: string): boolean {
@@ -74,14 +74,14 @@ function carriesTunnel({ boot }: NetworkNode, address: string): boolean {
   return !!config?.derive(`tunnel ${address}`, () => {
     // Addresses in these ranges are not announced, and strict path filtering drops what comes out of the tunnel.
     const ranges = [...config.texts('cluster.network.podSubnets'), ...config.texts('cluster.network.serviceSubnets')];
-    const hidden = ranges.length > 0 && passes(address, ranges);
+    const hidden = ranges.length > 0 && matchesFilters(address, ranges);
     return !hidden && mapAt(config.main, 'machine.sysctls')['net.ipv4.conf.all.rp_filter'] !== '1';
   });
 }
 
 function announces({ boot }: NetworkNode, address: string): boolean {
   const config = boot?.config;
-  return !!config?.derive(`announces ${address}`, () => passes(address, config.kubeSpan?.filters ?? []));
+  return !!config?.derive(`announces ${address}`, () => matchesFilters(address, config.kubeSpan?.filters ?? []));
 }
 
 function admitsWireguard(node: NetworkNode, source: string): boolean {
@@ -108,7 +108,7 @@ function answersHandshake(node: NetworkNode, { address }: Attachment, source: Eg
 }
 
 /** When a TCP connection from one node to the other's private address became possible. */
-export function reaches(from: NetworkNode, to: NetworkNode, port: number): Chain {
+export function reaches(from: NetworkNode, to: NetworkNode, port: number): Earliest {
   const [here, there] = [attachmentOf(from), attachmentOf(to)];
   if (!here || !there) return undefined;
   if (from === to) return 0;
@@ -125,7 +125,7 @@ export function reaches(from: NetworkNode, to: NetworkNode, port: number): Chain
       (announces(from, here.address) && admitsWireguard(from, there.address)));
   if (direct) return peers;
 
-  const meshed = all(from.boot?.steps.chain('mesh'), to.boot?.steps.chain('mesh'));
+  const meshed = all(from.boot?.steps.earliest('mesh'), to.boot?.steps.earliest('mesh'));
   if (meshed === undefined) return undefined;
   const [out, back] = [egressOf(from), egressOf(to)];
   return when(out && back && (answersHandshake(to, there, out) || answersHandshake(from, here, back)), meshed);

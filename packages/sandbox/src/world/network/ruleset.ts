@@ -41,7 +41,7 @@ export class Ruleset {
     }
   }
 
-  letsOut(address: string): boolean {
+  allowsEgress(address: string): boolean {
     const covers = (ranges: string[]) => ranges.some((range) => inRange(address, range));
     const verdict =
       this.#verdicts.get(address) ?? (covers(this.#masqueraded) && (!this.#forwarded || covers(this.#forwarded)));

@@ -23,10 +23,10 @@ interface KubeletCluster {
 export class Boot {
   readonly id = randomUUID();
   readonly startedAt = new Date();
-  readonly chain: number;
+  readonly earliest: number;
   readonly steps: Steps;
   /** Each is called once, when the boot ends. */
-  readonly endings = new Set<() => void>();
+  readonly endListeners = new Set<() => void>();
   ended = false;
   /** Why the node will never come up. */
   failure: string | undefined;
@@ -34,9 +34,9 @@ export class Boot {
   config: MachineConfig | undefined;
   configVersion = 0;
   /** The config that the kubelet and static pods run with, which follows the active one after a moment. */
-  settled: MachineConfig | undefined;
+  kubeletConfig: MachineConfig | undefined;
   /** The config that the static pods were last read from. */
-  podsSettled: MachineConfig | undefined;
+  staticPodConfig: MachineConfig | undefined;
   /** Set while a config is on trial. */
   trial: { readonly cancel: () => void } | undefined;
   /** The CA with which trustd signed a worker's certificate. */
@@ -46,20 +46,20 @@ export class Boot {
   sequence: { readonly stage: SequenceStage; readonly actorId: string } | undefined;
   servicesStopped = false;
   installing = false;
-  bootstrap: { readonly chain: number; readonly recover: boolean; readonly skipHashCheck: boolean } | undefined;
+  bootstrap: { readonly earliest: number; readonly recover: boolean; readonly skipHashCheck: boolean } | undefined;
   /** Set when etcd has given up until the next boot or Bootstrap. */
   etcdHalt: { readonly state: 'Finished' | 'Failed'; readonly message: string } | undefined;
   /** Why the last attempt to join etcd failed. */
-  joinRefusal: string | undefined;
+  joinError: string | undefined;
   /** What the kubelet last told Kubernetes. */
   reported: { readonly cluster: KubeletCluster; readonly name: string; readonly summary: string } | undefined;
   manifestsCreatedFor: MachineConfig | undefined;
   readonly #clock: Clock;
   readonly #sockets = new Map<Socket, number>();
 
-  constructor(clock: Clock, chain: number, advance: () => void) {
+  constructor(clock: Clock, earliest: number, advance: () => void) {
     this.#clock = clock;
-    this.chain = chain;
+    this.earliest = earliest;
     this.steps = new Steps(clock, advance);
   }
 
@@ -78,14 +78,14 @@ export class Boot {
   }
 
   /** Cuts the connection of one peer, given as "ADDRESS:PORT". */
-  hangUp(peer: string): void {
+  disconnectPeer(peer: string): void {
     for (const socket of this.#sockets.keys()) {
       if (peer.endsWith(`:${socket.remotePort ?? ''}`)) socket.destroy();
     }
   }
 
   /** Cuts the connections to one port, or all. */
-  cut(port?: number): void {
+  disconnect(port?: number): void {
     const sockets = [...this.#sockets].filter(([, to]) => (port ?? to) === to).map(([socket]) => socket);
     if (sockets.length === 0) return;
     for (const socket of sockets) this.#sockets.delete(socket);
@@ -105,7 +105,7 @@ export class Boot {
     this.ended = true;
     this.steps.stop();
     this.trial?.cancel();
-    this.cut();
-    for (const ending of this.endings) ending();
+    this.disconnect();
+    for (const onEnd of this.endListeners) onEnd();
   }
 }

@@ -1,5 +1,5 @@
 import type { MachineConfig } from '../config/machine-config.js';
-import type { Chain } from '../steps.js';
+import type { Earliest } from '../steps.js';
 import type { Boot } from './boot.js';
 import type { TalosNode } from './node.js';
 
@@ -9,5 +9,5 @@ export interface ConfiguredNode {
   readonly boot: Boot;
   readonly config: MachineConfig;
   /** When the image was on the disk. Starts the pull once `needs` has happened. */
-  readonly pull: (image: string, needs: Chain) => Chain;
+  readonly pull: (image: string, needs: Earliest) => Earliest;
 }

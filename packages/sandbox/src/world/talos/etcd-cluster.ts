@@ -12,7 +12,7 @@ export const ETCD_PORTS = { client: 2379, peer: 2380 } as const;
 export interface EtcdData {
   readonly cluster: EtcdCluster;
   readonly member: Member;
-  readonly chain: number;
+  readonly earliest: number;
 }
 
 interface EtcdHost extends NetworkNode {
@@ -48,7 +48,7 @@ export class EtcdCluster {
   leader: Member | undefined;
   term = 1;
   /** When the membership last changed, for the critical path. */
-  chain = 0;
+  earliest = 0;
   readonly #environment: EtcdEnvironment;
 
   constructor(environment: EtcdEnvironment, snapshot?: Buffer) {
@@ -97,7 +97,7 @@ export class EtcdCluster {
     return next;
   }
 
-  /** The first member is a voter; later ones start as learners. Throws etcd's refusals. */
+  /** The first member is a voter; later ones start as learners. Throws where etcd would refuse. */
   add(node: EtcdHost, address: string): Member {
     const learner = this.members.length > 0;
     if (!this.voters.every((voter) => this.serves(voter))) throw new Error('etcdserver: unhealthy cluster');

@@ -3,8 +3,8 @@ import { bootstrapManifests } from '../config/manifests.js';
 import { tagOf } from '../config/versions.js';
 import { listAt, mapAt, textAt } from '../data.js';
 import { DURATIONS } from '../durations.js';
-import { passes, PORTS } from '../network/addresses.js';
-import { all, when, type Chain } from '../steps.js';
+import { matchesFilters, PORTS } from '../network/addresses.js';
+import { all, when, type Earliest } from '../steps.js';
 import type { ConfiguredNode } from './configured-node.js';
 import { findControlPlane } from './control-planes.js';
 import { healthyEtcd, type EtcdCluster } from './etcd-cluster.js';
@@ -25,18 +25,22 @@ function taintsOf(config: MachineConfig): { key: string; value?: string; effect:
   return [...registered, ...own, ...reserved];
 }
 
-function runStaticPods({ node, boot, config, pull }: ConfiguredNode, settled: MachineConfig, kubelet: Chain): void {
+function runStaticPods(
+  { node, boot, config, pull }: ConfiguredNode,
+  kubeletConfig: MachineConfig,
+  kubelet: Earliest,
+): void {
   const { steps } = boot;
   const { version } = node.release;
   // Pods outlive a restart of the kubelet.
-  const able = when(!boot.servicesStopped, steps.once('static-pods', all(kubelet, steps.chain('etcd-up')), 0));
+  const able = when(!boot.servicesStopped, steps.once('static-pods', all(kubelet, steps.earliest('etcd-up')), 0));
   for (const component of STATIC_PODS) {
-    const image = settled.image(component, version);
-    const pulled = when(!node.realm.brokenImages.has(image), pull(image, able));
-    steps.hold(component, pulled, DURATIONS.staticPodStart, settled.settings(component));
+    const image = kubeletConfig.image(component, version);
+    const pulled = when(!node.simulation.brokenImages.has(image), pull(image, able));
+    steps.hold(component, pulled, DURATIONS.staticPodStart, kubeletConfig.settings(component));
   }
   if (!steps.done('kube-apiserver')) {
-    boot.cut(PORTS.kubernetes);
+    boot.disconnect(PORTS.kubernetes);
     return;
   }
   const cluster = healthyEtcd(node);
@@ -47,7 +51,7 @@ function runStaticPods({ node, boot, config, pull }: ConfiguredNode, settled: Ma
 
 function report(
   { node, boot, config }: ConfiguredNode,
-  settled: MachineConfig,
+  kubeletConfig: MachineConfig,
   cluster: EtcdCluster,
   address: string,
 ): void {
@@ -55,11 +59,11 @@ function report(
   const name = node.hostname;
   const staticPods = (config.controlPlane && boot.steps.done('static-pods') ? STATIC_PODS : []).map((component) => ({
     component,
-    image: (boot.podsSettled ?? settled).image(component, version),
-    configVersion: (boot.podsSettled ?? settled).settingsVersion(component),
+    image: (boot.staticPodConfig ?? kubeletConfig).image(component, version),
+    configVersion: (boot.staticPodConfig ?? kubeletConfig).settingsVersion(component),
     ready: boot.steps.done(component),
   }));
-  const kubeletVersion = tagOf(settled.image('kubelet', version)).replace(/-(fat|slim)$/, '');
+  const kubeletVersion = tagOf(kubeletConfig.image('kubelet', version)).replace(/-(fat|slim)$/, '');
   const summary = JSON.stringify([boot.configVersion, boot.steps.finishedAt('kubelet'), staticPods]);
   if (boot.reported?.cluster !== cluster || boot.reported.name !== name) boot.stopReporting();
   if (boot.reported?.summary === summary) return;
@@ -79,46 +83,46 @@ function report(
 }
 
 /** Runs the kubelet and a control plane's static pods, and keeps the Node up to date while the API can be reached. */
-export function runKubelet(running: ConfiguredNode, prepared: Chain): void {
-  const { node, boot, config, pull } = running;
+export function runKubelet(configured: ConfiguredNode, prepared: Earliest): void {
+  const { node, boot, config, pull } = configured;
   const { steps } = boot;
   const noticed = steps.hold(
     'notice',
-    when(boot.settled !== config, 0),
+    when(boot.kubeletConfig !== config, 0),
     DURATIONS.noticeConfig,
     `${boot.configVersion}`,
   );
-  if (!boot.settled || noticed !== undefined) boot.settled = config;
-  const { settled } = boot;
+  if (!boot.kubeletConfig || noticed !== undefined) boot.kubeletConfig = config;
+  const { kubeletConfig } = boot;
 
   const { address } = node;
-  const subnets = settled.texts('machine.kubelet.nodeIP.validSubnets');
-  const usable = address && settled.derive(`node IP ${address}`, () => passes(address, subnets));
-  const pulled = pull(settled.image('kubelet', node.release.version), when(usable, prepared));
-  const kubelet = steps.hold('kubelet', pulled, DURATIONS.kubeletStart, settled.settings('kubelet'));
+  const subnets = kubeletConfig.texts('machine.kubelet.nodeIP.validSubnets');
+  const usable = address && kubeletConfig.derive(`node IP ${address}`, () => matchesFilters(address, subnets));
+  const pulled = pull(kubeletConfig.image('kubelet', node.release.version), when(usable, prepared));
+  const kubelet = steps.hold('kubelet', pulled, DURATIONS.kubeletStart, kubeletConfig.settings('kubelet'));
   const polled = steps.hold(
     'pod-poll',
-    when(boot.podsSettled !== config, 0),
+    when(boot.staticPodConfig !== config, 0),
     DURATIONS.staticPodPoll,
     `${boot.configVersion}`,
   );
-  if (!boot.podsSettled || polled !== undefined) boot.podsSettled = config;
-  if (config.controlPlane) runStaticPods(running, boot.podsSettled, kubelet);
+  if (!boot.staticPodConfig || polled !== undefined) boot.staticPodConfig = config;
+  if (config.controlPlane) runStaticPods(configured, boot.staticPodConfig, kubelet);
   if (boot.servicesStopped) return;
 
   const offers = (server: ConfiguredNode['node']) => {
     const theirs = server.boot?.config;
     const trusted = config.trusted('cluster').includes(theirs?.field('cluster.ca.crt') ?? '');
     const admitted = boot.reported ?? theirs?.field('cluster.token') === config.field('cluster.token');
-    const up = server.boot?.steps.chain('kube-apiserver');
+    const up = server.boot?.steps.earliest('kube-apiserver');
     return when(up !== undefined && trusted && admitted && healthyEtcd(server), up);
   };
   // KubePrism adds the discovered control planes to the cluster endpoint.
   const byDiscovery = config.flag('machine.features.kubePrism.enabled');
   const api = kubelet === undefined ? undefined : findControlPlane(node, PORTS.kubernetes, offers, { byDiscovery });
   const cluster = api && healthyEtcd(api.node);
-  const registered = steps.hold('registered', all(kubelet, api?.chain), DURATIONS.nodeRegistration);
-  if (cluster && address && registered !== undefined) report(running, settled, cluster, address);
+  const registered = steps.hold('registered', all(kubelet, api?.earliest), DURATIONS.nodeRegistration);
+  if (cluster && address && registered !== undefined) report(configured, kubeletConfig, cluster, address);
   if (steps.hold('silence', when(boot.reported && !cluster, 0), DURATIONS.nodeGrace) !== undefined)
     boot.stopReporting();
 }

@@ -33,7 +33,7 @@ export class NodeIndex {
   }
 
   reportDown(name: string): void {
-    // This moves no pod, and whole clusters go down node by node.
+    // No pod moves, so the cached list is kept: otherwise stopping a cluster would rebuild it for every node.
     const pods = this.#pods;
     this.#kube.reportNodeDown(name);
     this.#pods = pods;

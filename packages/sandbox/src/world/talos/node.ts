@@ -5,7 +5,7 @@ import type { Release } from '../config/versions.js';
 import { DURATIONS } from '../durations.js';
 import { PORTS } from '../network/addresses.js';
 import { attachmentOf } from '../network/reach.js';
-import type { Realm, SimulatedHost } from '../realm.js';
+import type { Simulation, SimulatedHost } from '../simulation.js';
 import type { Cause, Stop, Upgrade } from '../records.js';
 import { Boot } from './boot.js';
 import type { EtcdData } from './etcd-cluster.js';
@@ -33,7 +33,7 @@ interface NodeServices {
 
 /** What the Talos nodes of one world share. */
 export interface NodeEnvironment {
-  readonly realm: Realm;
+  readonly simulation: Simulation;
   readonly directory: NodeDirectory;
   readonly services: NodeServices;
 }
@@ -46,7 +46,7 @@ const SERVICE_AT: Record<number, string[]> = {
 
 /** A machine with Talos on its disk. */
 export class TalosNode implements SimulatedHost {
-  readonly realm: Realm;
+  readonly simulation: Simulation;
   readonly directory: NodeDirectory;
   readonly spec: HostSpec;
   readonly platform: HostSpec['platform'] | 'metal';
@@ -74,12 +74,12 @@ export class TalosNode implements SimulatedHost {
   #revision = 0;
 
   constructor(
-    { realm, directory, services }: NodeEnvironment,
+    { simulation, directory, services }: NodeEnvironment,
     spec: HostSpec,
     release: Release,
     platform: TalosNode['platform'] = spec.platform,
   ) {
-    this.realm = realm;
+    this.simulation = simulation;
     this.directory = directory;
     this.#services = services;
     this.spec = spec;
@@ -101,13 +101,13 @@ export class TalosNode implements SimulatedHost {
     return this.#addresses;
   }
 
-  /** For a record. */
-  get entry(): { node: string; at: number } {
-    return { node: this.spec.name, at: this.realm.clock.now() };
+  /** The fields that each of this node's entries in `Records` starts with. */
+  get recordEntry(): { node: string; at: number } {
+    return { node: this.spec.name, at: this.simulation.clock.now() };
   }
 
   advance(cause: Cause = 'call'): void {
-    const { boot, realm } = this;
+    const { boot, simulation } = this;
     if (!boot || boot.ended) return;
     this.#services.startUp(this, boot);
     this.#claim([this.address, this.spec.publicAddress()].filter((address) => address !== undefined));
@@ -115,22 +115,22 @@ export class TalosNode implements SimulatedHost {
     this.directory.controlPlanes.add(this);
     if (boot.steps.revision === this.#revision) return;
     this.#revision = boot.steps.revision;
-    realm.changed(cause);
+    simulation.changed(cause);
   }
 
   activate(config: MachineConfig | undefined, cause: Cause = 'call'): void {
     const { boot } = this;
     if (!boot) return;
-    if (!boot.config) boot.cut(PORTS.apid);
+    if (!boot.config) boot.disconnect(PORTS.apid);
     boot.config = config;
     boot.configVersion++;
     this.advance(cause);
-    if (config?.controlPlane) this.realm.changed(cause);
+    if (config?.controlPlane) this.simulation.changed(cause);
   }
 
-  powerOn(chainSeconds: number): void {
+  powerOn(earliestSeconds: number): void {
     this.#powered = true;
-    this.start(chainSeconds);
+    this.start(earliestSeconds);
   }
 
   powerOff(): void {
@@ -140,7 +140,7 @@ export class TalosNode implements SimulatedHost {
 
   remove(): void {
     this.#powered = false;
-    this.realm.hosts.delete(this);
+    this.simulation.hosts.delete(this);
     this.stop('removal', 'cloud');
   }
 
@@ -151,7 +151,7 @@ export class TalosNode implements SimulatedHost {
 
   revive(): void {
     this.#crashed = false;
-    this.start(this.realm.clock.now());
+    this.start(this.simulation.clock.now());
   }
 
   close(): void {
@@ -163,25 +163,25 @@ export class TalosNode implements SimulatedHost {
     for (const listener of this.powerOffListeners) listener();
   }
 
-  start(chain: number): void {
+  start(earliest: number): void {
     if (this.boot || !this.#powered || this.#crashed || this.erased) return;
     const { installed } = this;
     this.installed = undefined;
     if (installed) installed.record.outcome = installed.fails ? 'rolled-back' : 'booted';
     if (installed && !installed.fails) this.release = installed.release;
-    const boot = new Boot(this.realm.clock, chain, () => this.advance());
+    const boot = new Boot(this.simulation.clock, earliest, () => this.advance());
     this.boot = boot;
     // A release that fails costs one more boot before the old one runs.
-    boot.steps.once('firmware', chain, installed?.fails ? DURATIONS.talosBoot : 0);
+    boot.steps.once('firmware', earliest, installed?.fails ? DURATIONS.talosBoot : 0);
   }
 
   /** Stops the pods and etcd, and leaves the API up. */
   stopServices(kind: Stop['kind'], cause: Cause): void {
-    const { boot, realm } = this;
+    const { boot, simulation } = this;
     if (!boot || boot.servicesStopped) return;
     boot.servicesStopped = true;
     const pods = boot.reported?.cluster.nodes.ordinaryPods(boot.reported.name) ?? [];
-    realm.records.stops.push({ ...this.entry, kind, cause, pods });
+    simulation.records.stops.push({ ...this.recordEntry, kind, cause, pods });
     boot.stopReporting();
     const member = this.ephemeral.etcd?.member;
     if (member) member.stoppedBy ??= cause;
@@ -193,7 +193,7 @@ export class TalosNode implements SimulatedHost {
     this.boot?.end();
     this.boot = undefined;
     this.#claim([]);
-    if (this.directory.controlPlanes.delete(this)) this.realm.changed(cause);
+    if (this.directory.controlPlanes.delete(this)) this.simulation.changed(cause);
   }
 
   listens(port: number): boolean {

@@ -1,6 +1,6 @@
 // What a node goes through after it has replied to a reboot, an upgrade or a reset.
 import { randomUUID } from 'node:crypto';
-import { configFaults, kubernetesFaults } from '../config/validation.js';
+import { configErrors, kubernetesErrors } from '../config/validation.js';
 import { installsOver, type Release } from '../config/versions.js';
 import { DURATIONS } from '../durations.js';
 import type { Stop, Upgrade } from '../records.js';
@@ -38,17 +38,17 @@ async function drain(node: TalosNode, { reported }: Boot, wait: Wait): Promise<v
 
 function restart(node: TalosNode): void {
   node.stop('reboot', 'call');
-  node.start(node.realm.clock.now());
+  node.start(node.simulation.clock.now());
 }
 
 /** Runs the installer to its end, and returns why it failed, if it did. */
 export function install(node: TalosNode, release: Release, api: Upgrade['api']): string | undefined {
   const [from, to] = [node.release.version, release.version];
   const config = node.boot?.config;
-  const faults = config ? [...configFaults(config, to), ...kubernetesFaults(config, to)] : [];
+  const faults = config ? [...configErrors(config, to), ...kubernetesErrors(config, to)] : [];
   const refusal = installsOver(to, from) ? faults[0] : `host version ${from} cannot be changed to Talos ${to}`;
-  const record: Upgrade = { ...node.entry, api, from, to, outcome: refusal ? 'refused' : 'installed' };
-  node.realm.records.upgrades.push(record);
+  const record: Upgrade = { ...node.recordEntry, api, from, to, outcome: refusal ? 'refused' : 'installed' };
+  node.simulation.records.upgrades.push(record);
   if (refusal) return `pre-flight checks failed: ${refusal}`;
 
   const fault = node.nextUpgradeFault;
@@ -103,7 +103,7 @@ export function reset(node: TalosNode, boot: Boot, { graceful, reboot: reboots, 
     if (wipes('STATE')) node.stored = undefined;
     if (wipes('EPHEMERAL')) node.ephemeral = { images: new Set() };
     node.erased = wipe === 'disk';
-    if (reboots) node.start(node.realm.clock.now());
+    if (reboots) node.start(node.simulation.clock.now());
     else node.shutDown();
   });
 }

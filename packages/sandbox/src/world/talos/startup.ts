@@ -1,12 +1,12 @@
 import type { MachineConfig } from '../config/machine-config.js';
 import { configFromUserData } from '../config/user-data.js';
-import { configFaults } from '../config/validation.js';
+import { configErrors } from '../config/validation.js';
 import { minorOf } from '../config/versions.js';
 import { flagAt, textsAt } from '../data.js';
 import { DURATIONS } from '../durations.js';
 import { PORTS } from '../network/addresses.js';
 import { egressOf } from '../network/reach.js';
-import { all, when, type Chain } from '../steps.js';
+import { all, when, type Earliest } from '../steps.js';
 import type { Boot } from './boot.js';
 import { findControlPlane } from './control-planes.js';
 import { runEtcd } from './etcd-service.js';
@@ -15,10 +15,10 @@ import type { TalosNode } from './node.js';
 
 const AMAZON_TIME = '169.254.169.123';
 
-function acquire(node: TalosNode, boot: Boot): void {
+function acquireConfig(node: TalosNode, boot: Boot): void {
   const { version } = node.release;
   try {
-    const [fault] = node.stored ? configFaults(node.stored, version) : [];
+    const [fault] = node.stored ? configErrors(node.stored, version) : [];
     if (fault) throw new Error(fault);
     node.stored ??= configFromUserData(node.spec, version);
     boot.config = node.stored;
@@ -41,23 +41,23 @@ function keepsTimeOffline(node: TalosNode, config: MachineConfig): boolean {
 }
 
 /** When a control plane's trustd could sign this worker's certificate. */
-function signedByTrustd(node: TalosNode, worker: Boot, config: MachineConfig): Chain {
+function signedByTrustd(node: TalosNode, worker: Boot, config: MachineConfig): Earliest {
   const signer = findControlPlane(node, PORTS.trustd, ({ boot }) => {
     const sameToken = boot?.config?.field('machine.token') === config.field('machine.token');
     const trusted = config.trusted('machine').includes(boot?.config?.field('machine.ca.crt') ?? '');
-    return when(sameToken && trusted, boot?.steps.chain('trustd'));
+    return when(sameToken && trusted, boot?.steps.earliest('trustd'));
   });
   worker.signedBy = signer?.node.boot?.config?.authority('machine.ca') ?? worker.signedBy;
-  return signer?.chain;
+  return signer?.earliest;
 }
 
 /** Declares every step from power to running pods, each with what it waits for. */
 export function startUp(node: TalosNode, boot: Boot): void {
   const { steps } = boot;
-  const kernel = node.realm.boots(steps, node.spec.name, steps.chain('firmware'), 'talosBoot');
+  const kernel = node.simulation.kernelStep(steps, node.spec.name, steps.earliest('firmware'), 'talosBoot');
   if (kernel === undefined) return;
   // The metadata service is out of reach without a network.
-  if (!boot.acquired && (node.stored ?? node.spec.attachment() ?? node.spec.publicAddress())) acquire(node, boot);
+  if (!boot.acquired && (node.stored ?? node.spec.attachment() ?? node.spec.publicAddress())) acquireConfig(node, boot);
   if (!boot.acquired || boot.failure) return;
 
   const { config } = boot;
@@ -65,7 +65,7 @@ export function startUp(node: TalosNode, boot: Boot): void {
   if (!config) return;
 
   const egress = egressOf(node);
-  const online = all(kernel, egress?.chain);
+  const online = all(kernel, egress?.earliest);
   const time = steps.once('time', keepsTimeOffline(node, config) ? kernel : online, DURATIONS.timeSync);
   const runtime = steps.once('cri', kernel, DURATIONS.containerRuntime);
   const found = steps.once('discovery', when(config.discoveryId, online), DURATIONS.discovery, config.discoveryId);
@@ -77,18 +77,18 @@ export function startUp(node: TalosNode, boot: Boot): void {
     steps.once('apid', config.controlPlane ? kernel : all(time, signedByTrustd(node, boot, config)), DURATIONS.apid);
   }
 
-  const pull = (image: string, needs: Chain) => {
+  const pull = (image: string, needs: Earliest) => {
     const { images } = node.ephemeral;
-    if (images.has(image)) return all(needs, steps.chain(image) ?? 0);
-    const available = when(!node.realm.missingImages.has(image), online);
+    if (images.has(image)) return all(needs, steps.earliest(image) ?? 0);
+    const available = when(!node.simulation.missingImages.has(image), online);
     const pulled = steps.once(image, all(needs, available), DURATIONS.imagePull);
     if (pulled !== undefined) images.add(image);
     return all(needs, pulled);
   };
-  const running = { node, boot, config, pull };
+  const configured = { node, boot, config, pull };
   const prepared = when(!boot.servicesStopped, all(time, runtime));
-  if (config.controlPlane) runEtcd(running, prepared);
-  runKubelet(running, prepared);
+  if (config.controlPlane) runEtcd(configured, prepared);
+  runKubelet(configured, prepared);
   const services = ['apid', 'kubelet', ...(config.controlPlane ? ['etcd-up'] : [])];
-  steps.once('running', all(...services.map((service) => steps.chain(service))), 0);
+  steps.once('running', all(...services.map((service) => steps.earliest(service))), 0);
 }

@@ -25,7 +25,7 @@ function idleEtcd(node: TalosNode, boot: Boot): Pick<Service, 'state' | 'message
     return { state: 'Waiting', message: 'going to restart forever: the member has been removed from the cluster' };
   }
   if (!boot.steps.done('etcd-prepare')) return undefined;
-  return { state: 'Preparing', message: boot.joinRefusal ?? 'Running pre state' };
+  return { state: 'Preparing', message: boot.joinError ?? 'Running pre state' };
 }
 
 export function servicesOf(node: TalosNode, boot: Boot): Service[] {

@@ -4,7 +4,7 @@ import type { Host, PublicEdge } from '../hosts.js';
 import type { Traffic } from '../traffic.js';
 import { DURATIONS } from './durations.js';
 import { Records, type Cause } from './records.js';
-import { when, type Chain, type Steps } from './steps.js';
+import { when, type Earliest, type Steps } from './steps.js';
 import type { EtcdCluster } from './talos/etcd-cluster.js';
 
 const HOSTS_PER_MILLISECOND_OF_DELAY = 5;
@@ -20,7 +20,7 @@ export interface SimulatedHost extends Host {
 }
 
 /** What the hosts of one world share. */
-export class Realm {
+export class Simulation {
   readonly clock: Clock;
   readonly traffic: Traffic;
   readonly records = new Records();
@@ -41,11 +41,11 @@ export class Realm {
     this.traffic = traffic;
   }
 
-  /** Something changed that other hosts depend on. Quorum is judged at once, so that a loss gets the right cause. */
+  /** Something changed that other hosts depend on. Quorum is checked at once, so that a loss gets the right cause. */
   changed(cause: Cause): void {
     if (this.#closed) return;
     for (const cluster of this.clusters) cluster.elect(cause);
-    // The wait grows with the work, which keeps a burst of changes from costing hosts times changes.
+    // Debounced, and for longer with more hosts, so that a burst of changes does not visit every host for each one.
     this.#sweep ??= setTimeout(() => {
       this.#sweep = undefined;
       for (const host of this.hosts) host.advance();
@@ -55,8 +55,8 @@ export class Realm {
   /** Lets the node try again in a while, on a timer that all such nodes share. */
   retry(node: SimulatedHost): void {
     if (this.#retrying.size === 0) {
-      const breather = this.hosts.size / HOSTS_PER_MILLISECOND_OF_DELAY / 1000 / this.clock.timeScale;
-      this.clock.after(Math.max(DURATIONS.endpointRetry, breather), () => {
+      const backoff = this.hosts.size / HOSTS_PER_MILLISECOND_OF_DELAY / 1000 / this.clock.timeScale;
+      this.clock.after(Math.max(DURATIONS.endpointRetry, backoff), () => {
         const nodes = [...this.#retrying];
         this.#retrying.clear();
         for (const waiting of nodes) waiting.advance();
@@ -66,10 +66,10 @@ export class Realm {
   }
 
   /** The `kernel` step of a host, with any delay that a test has given it. */
-  boots(steps: Steps, name: string, powered: Chain, duration: 'debianBoot' | 'talosBoot'): Chain {
+  kernelStep(steps: Steps, name: string, powered: Earliest, duration: 'debianBoot' | 'talosBoot'): Earliest {
     const delay = this.bootDelays.get(name) ?? 0;
     const seconds = DURATIONS[duration] + delay;
-    return steps.chain('kernel') ?? steps.once('kernel', when(delay < Infinity, powered), seconds, String(delay));
+    return steps.earliest('kernel') ?? steps.once('kernel', when(delay < Infinity, powered), seconds, String(delay));
   }
 
   resolve(host: string): readonly string[] {

@@ -7,7 +7,7 @@ import { accounts, fails, named } from './testing/account.js';
 const tally = (results) => results.filter(({ status }) => status === 'fulfilled').length;
 const CidrBlock = '10.2.11.0/24';
 
-describeWithJudges(['moto_server'], 'the AWS front', () => {
+describeWithJudges(['moto_server'], 'the AWS proxy', () => {
   const newAccount = accounts();
 
   describe('as an API', () => {
@@ -29,7 +29,7 @@ describeWithJudges(['moto_server'], 'the AWS front', () => {
     });
 
     test('reads lag behind tag changes, and behind a name that is already taken', async () => {
-      const { ec2, clock, front } = await newAccount({ lagSeconds: 5 });
+      const { ec2, clock, proxy } = await newAccount({ lagSeconds: 5 });
       const template = { LaunchTemplateName: 'lock', LaunchTemplateData: { EbsOptimized: true } };
       const { LaunchTemplate } = await ec2.createLaunchTemplate({
         ...template,
@@ -47,7 +47,7 @@ describeWithJudges(['moto_server'], 'the AWS front', () => {
         seen.push(await read());
       }
       expect(seen).toEqual(['first', 'first', 'second', 'third']);
-      expect(await front.resources()).toMatchObject([{ kind: 'launch-template', tags: { Name: 'third' } }]);
+      expect(await proxy.resources()).toMatchObject([{ kind: 'launch-template', tags: { Name: 'third' } }]);
     });
 
     test('launches come in a burst of 5, then 2 a second', async () => {
@@ -62,14 +62,14 @@ describeWithJudges(['moto_server'], 'the AWS front', () => {
     });
 
     test('a token gives the same instance, and outlives it', async () => {
-      const { zone, front } = await newAccount();
+      const { zone, proxy } = await newAccount();
       const { launch } = await zone();
       const first = await launch('a', '10.2.11.11', { ClientToken: 'one' });
       expect(await launch('a', '10.2.11.11', { ClientToken: 'one' })).toEqual(first);
       await fails(launch('a', '10.2.11.12', { ClientToken: 'one' }), 'IdempotentParameterMismatch');
-      await front.terminate('a');
+      await proxy.terminate('a');
       await fails(launch('a', '10.2.11.11', { ClientToken: 'one' }), 'IdempotentInstanceTerminated');
-      await expect(front.terminate('a')).rejects.toThrow('no instance "a"');
+      await expect(proxy.terminate('a')).rejects.toThrow('no instance "a"');
     });
 
     test("a new account's quotas hold per region, even against calls made at once", async () => {
@@ -86,7 +86,7 @@ describeWithJudges(['moto_server'], 'the AWS front', () => {
     });
 
     test('faults stop a call, and only a lost reply carries it out', async () => {
-      const { ec2, elb, traffic, front } = await newAccount();
+      const { ec2, elb, traffic, proxy } = await newAccount();
       const names = {
         throttle: 'RequestLimitExceeded',
         'server-error': 'InternalError',
@@ -101,11 +101,11 @@ describeWithJudges(['moto_server'], 'the AWS front', () => {
       const controller = new AbortController();
       traffic.intercept = () => (setTimeout(() => controller.abort(), 50), 'hang');
       await fails(ec2.allocateAddress({}, { abortSignal: controller.signal }), 'AbortError');
-      expect(await front.resources()).toMatchObject([{ kind: 'elastic-ip', region: 'eu-central-1' }]);
+      expect(await proxy.resources()).toMatchObject([{ kind: 'elastic-ip', region: 'eu-central-1' }]);
     });
 
     test('calls are logged, tags come back whole, and other services pass through', async () => {
-      const { ec2, traffic, front, settings } = await newAccount();
+      const { ec2, traffic, proxy, settings } = await newAccount();
       const name = `"a" & <b> 'é' 007`;
       await ec2.createVpc({ CidrBlock, TagSpecifications: [named('vpc', name)] });
       expect((await ec2.describeVpcs({})).Vpcs.flatMap(({ Tags = [] }) => Tags)).toEqual([
@@ -119,12 +119,12 @@ describeWithJudges(['moto_server'], 'the AWS front', () => {
         { service: 'aws', operation: 'DescribeVpcs', write: false },
         { service: 'aws', operation: 'GetSecretValue', write: false },
       ]);
-      expect(front.actions[0]).toEqual({
+      expect(proxy.actions[0]).toEqual({
         region: 'eu-central-1',
         action: 'ec2:CreateVpc',
         alsoNeeds: ['ec2:CreateTags'],
       });
-      expect(await front.resources()).toMatchObject([{ kind: 'vpc', tags: { Name: name } }]);
+      expect(await proxy.resources()).toMatchObject([{ kind: 'vpc', tags: { Name: name } }]);
       // moto escapes this reply in another way.
       const { InternetGateway } = await ec2.createInternetGateway({
         TagSpecifications: [named('internet-gateway', name)],
@@ -133,10 +133,10 @@ describeWithJudges(['moto_server'], 'the AWS front', () => {
     });
 
     test('what moto lets through or crashes on gets a real error code', async () => {
-      const { ec2, zone, front, clock } = await newAccount();
+      const { ec2, zone, proxy, clock } = await newAccount();
       const { VpcId, InternetGatewayId: GatewayId, inside, outside, nodes, launch, admit } = await zone();
       await launch('a', '10.2.11.11', { UserData: Buffer.alloc(16_384).toString('base64') });
-      front.quotas.rules = 1;
+      proxy.quotas.rules = 1;
       await admit(nodes, 1, '0.0.0.0/0');
       const refusals = {
         'InvalidIPAddress.InUse': [
@@ -166,7 +166,7 @@ describeWithJudges(['moto_server'], 'the AWS front', () => {
       for (const [code, calls] of Object.entries(refusals)) {
         for (const call of calls) await fails((clock.pass(1), call()), code);
       }
-      expect(await front.resources('instance')).toHaveLength(1);
+      expect(await proxy.resources('instance')).toHaveLength(1);
     });
 
     test('interfaces come in pages', async () => {
@@ -183,7 +183,7 @@ describeWithJudges(['moto_server'], 'the AWS front', () => {
     });
 
     test('a zone comes down only in order, and then leaves nothing', async () => {
-      const { ec2, elb, zone, clock, front } = await newAccount();
+      const { ec2, elb, zone, clock, proxy } = await newAccount();
       const { VpcId, InternetGatewayId, inside, outside, nodes, edge, launch, admit, balancer } = await zone();
       await admit(nodes, 6443, edge);
       const { InstanceIds, NetworkInterfaceId } = await launch('a', '10.2.11.11');
@@ -209,7 +209,7 @@ describeWithJudges(['moto_server'], 'the AWS front', () => {
       await ec2.detachInternetGateway({ VpcId, InternetGatewayId });
       await ec2.deleteInternetGateway({ InternetGatewayId });
       await ec2.deleteVpc({ VpcId });
-      expect(await front.resources()).toEqual([]);
+      expect(await proxy.resources()).toEqual([]);
     });
   });
 
@@ -275,7 +275,7 @@ describeWithJudges(['moto_server'], 'the AWS front', () => {
     });
 
     test('a router forwards only with its route, its check off and a routed address', async () => {
-      const { ec2, zone, clock, world, front } = await newAccount();
+      const { ec2, zone, clock, world, proxy } = await newAccount();
       const { inside, outside, launch, image } = await zone();
       await launch('node', '10.2.11.11');
       const { InstanceId, NetworkInterfaceId } = await launch('router', '100.64.0.10', {
@@ -301,7 +301,7 @@ describeWithJudges(['moto_server'], 'the AWS front', () => {
       await ec2.deleteRoute(outside.route);
       expect(router.spec.publicAddress()).toBeUndefined();
 
-      await front.terminate(InstanceId);
+      await proxy.terminate(InstanceId);
       expect(node.attachment().natRouter).toBeUndefined();
       const { RouteTables } = await ec2.describeRouteTables({ RouteTableIds: [inside.route.RouteTableId] });
       expect(RouteTables[0].Routes.at(-1)).toMatchObject({ NetworkInterfaceId, State: 'blackhole' });
@@ -309,7 +309,7 @@ describeWithJudges(['moto_server'], 'the AWS front', () => {
     });
 
     test('a public instance is behind its groups, and its own interface outlives it', async () => {
-      const { ec2, zone, clock, world, front } = await newAccount();
+      const { ec2, zone, clock, world, proxy } = await newAccount();
       const { outside, inside, edge, launch, admit } = await zone();
       const create = async ({ SubnetId }) =>
         (await ec2.createNetworkInterface({ SubnetId, Groups: [edge] })).NetworkInterface;
@@ -335,7 +335,7 @@ describeWithJudges(['moto_server'], 'the AWS front', () => {
       const member = neighbour.PrivateIpAddress;
       expect([admits('udp', member), admits('tcp', member), admits('udp', '10.2.11.99')]).toEqual([true, false, false]);
 
-      await front.terminate('a');
+      await proxy.terminate('a');
       const { NetworkInterfaces } = await ec2.describeNetworkInterfaces({ NetworkInterfaceIds: [NetworkInterfaceId] });
       expect(NetworkInterfaces).toMatchObject([{ Status: 'available', Association: { PublicIp } }]);
       await onOwn('b');

@@ -15,7 +15,7 @@ import { Region, type Account } from './region.js';
 import { failure, faultReply, internalError, send, success, throttled, type Reply } from './replies.js';
 import { column } from './xml.js';
 
-export interface AwsFrontOptions {
+export interface AwsProxyOptions {
   readonly motoUrl: string;
   readonly world: HostWorld;
   readonly clock: Clock;
@@ -26,7 +26,7 @@ export interface AwsFrontOptions {
   readonly quotas?: Partial<AwsQuotas>;
 }
 
-export interface AwsFront {
+export interface AwsProxy {
   readonly url: string;
   /** May be changed at any time. */
   readonly quotas: AwsQuotas;
@@ -41,8 +41,8 @@ export interface AwsFront {
 
 const FORM = 'application/x-www-form-urlencoded';
 
-/** Stands before moto, and adds what AWS does and moto does not. Services other than EC2 and ELB pass through. */
-export async function startAwsFront(options: AwsFrontOptions): Promise<AwsFront> {
+/** A proxy for moto that adds what AWS does and moto does not. Services other than EC2 and ELB pass through. */
+export async function startAwsProxy(options: AwsProxyOptions): Promise<AwsProxy> {
   const { motoUrl, world, clock, traffic, lagSeconds = 2 } = options;
   const account: Account = { motoUrl, world, clock, lagSeconds, quotas: { ...DEFAULT_QUOTAS, ...options.quotas } };
   const regions = new Map<string, Region>();
@@ -84,7 +84,7 @@ export async function startAwsFront(options: AwsFrontOptions): Promise<AwsFront>
 
     const isSimulated = service === EC2 || service === ELB;
     const reply = await (
-      isSimulated ? answer(query, regionNamed(region), failsLater) : passOn(motoUrl, request, body)
+      isSimulated ? answer(query, regionNamed(region), failsLater) : forward(motoUrl, request, body)
     ).catch((error: unknown) =>
       error instanceof AwsError ? failure(query, error) : internalError(query, `The sandbox failed: ${String(error)}`),
     );
@@ -103,14 +103,14 @@ export async function startAwsFront(options: AwsFrontOptions): Promise<AwsFront>
     quotas: account.quotas,
     actions,
     async resources(kind) {
-      const lists = [...regions.values()].map((region) => region.inTurn(() => liveResources(region, kind)));
+      const lists = [...regions.values()].map((region) => region.enqueue(() => liveResources(region, kind)));
       return (await Promise.all(lists)).flat();
     },
     async terminate(idOrName) {
       for (const region of regions.values()) {
         const live = [...region.instances.values()].filter(({ state }) => state !== 'terminated');
         const instance = live.find(({ id, name }) => id === idOrName || name === idOrName);
-        if (instance) return region.inTurn(() => terminateNow(region, instance).then(() => region.changed()));
+        if (instance) return region.enqueue(() => terminateNow(region, instance).then(() => region.changed()));
       }
       throw new Error(`The sandbox has no instance "${idOrName}".`);
     },
@@ -123,7 +123,7 @@ export async function startAwsFront(options: AwsFrontOptions): Promise<AwsFront>
 
 async function answer(query: Query, region: Region, launchFails: boolean): Promise<Reply> {
   if (!region.throttle.admits(query)) return throttled(query);
-  return region.inTurn(async () => {
+  return region.enqueue(async () => {
     const result = await dispatch(query, region);
     const launched = launchFails
       ? region.instances.get(column(result, 'instancesSet', 'instanceId').join())
@@ -133,7 +133,7 @@ async function answer(query: Query, region: Region, launchFails: boolean): Promi
   });
 }
 
-async function passOn(motoUrl: string, request: IncomingMessage, body: string): Promise<Reply> {
+async function forward(motoUrl: string, request: IncomingMessage, body: string): Promise<Reply> {
   const headers = Object.entries(request.headers)
     .filter(([name]) => /^(authorization|content-type|x-amz-target)$/.test(name))
     .map(([name, value]): [string, string] => [name, String(value)]);

@@ -6,7 +6,7 @@ import { column, type Xml } from './xml.js';
 const TAKE_TOKENS = new Set(['RunInstances', 'CreateRouteTable', 'CreateNetworkInterface', 'CreateNatGateway']);
 
 /** EC2: the same client token gives the same result. Other calls ignore tokens, and make a duplicate. */
-export async function honourToken(query: Query, region: Region, carryOut: () => Promise<Xml>): Promise<Xml> {
+export async function withClientToken(query: Query, region: Region, carryOut: () => Promise<Xml>): Promise<Xml> {
   const token = query.get('ClientToken');
   if (!token || !TAKE_TOKENS.has(query.action)) return carryOut();
   refuseIf(!/^[ -~]{1,64}$/.test(token), 'InvalidParameterValue', 'A client token is at most 64 ASCII characters.');
