@@ -48,7 +48,7 @@ export class ObjectClient {
     return pending;
   }
 
-  /** Undefined if the kind is not served. Only a find is remembered, since a CRD may arrive at any time. */
+  /** Undefined if the kind is not served. Only kinds that were found are cached, since a CRD may arrive at any time. */
   async resource({ apiVersion, kind }: KubeType, options?: CallOptions): Promise<KubeResource | undefined> {
     const find = (resources?: readonly KubeResource[]) => resources?.find((resource) => resource.kind === kind);
     return find(this.#discovered.get(apiVersion)) ?? find(await this.resources(apiVersion, options));

@@ -27,7 +27,7 @@ const HINTS: Partial<Record<ErrorCode, string>> = {
 };
 
 // Server-side apply reports a field of the wrong type, or an unknown one, as a server error.
-const SCHEMA_FAULT = /^failed to create typed patch object \(.*?\): /;
+const SCHEMA_ERROR = /^failed to create typed patch object \(.*?\): /;
 
 // So is a value that cannot be decoded, such as bad base64.
 const UNDECODABLE = /^failed to convert (new|merged|pruned) object/;
@@ -79,10 +79,10 @@ export function bodyOf(reply: Reply, action: string, { masked = false } = {}): u
 
   const status = statusOf(reply);
   const { message = '', reason } = status;
-  const misshapen = SCHEMA_FAULT.test(message) || UNDECODABLE.test(message);
-  const unwell = succeeded || reply.status >= 500 || [408, 410, 429].includes(reply.status);
-  const code = misshapen ? 'invalid-input' : unwell ? 'unavailable' : (CODES[reply.status] ?? 'failed');
-  const detail = succeeded ? 'the body is not JSON' : masked ? abridge(faultsOf(status)).join('; ') : message;
+  const isMalformed = SCHEMA_ERROR.test(message) || UNDECODABLE.test(message);
+  const isUnavailable = succeeded || reply.status >= 500 || [408, 410, 429].includes(reply.status);
+  const code = isMalformed ? 'invalid-input' : isUnavailable ? 'unavailable' : (CODES[reply.status] ?? 'failed');
+  const detail = succeeded ? 'the body is not JSON' : masked ? abridge(problemsIn(status)).join('; ') : message;
   const answer = `${reply.status}${reason ? ` ${reason}` : ''}${detail && `: ${detail}`}`;
   throw new TaloskitError(`Could not ${action}: the Kubernetes API at ${reply.endpoint} answered ${answer}.`, {
     code,
@@ -99,17 +99,17 @@ function hasCause({ details }: Status, reason: string): boolean {
   return details?.causes?.some((cause) => cause.reason === reason) ?? false;
 }
 
-function faultsOf({ message = '', details }: Status): string[] {
-  const fields = (details?.causes ?? []).flatMap(({ field, reason = '', message: said = '' }) => {
-    const fault = /\bimmutable\b/.test(said) ? 'cannot be changed once the object exists' : CAUSES[reason];
-    return field && field !== '<nil>' ? [`${field} ${fault ?? 'is invalid'}`] : [];
+function problemsIn({ message = '', details }: Status): string[] {
+  const fields = (details?.causes ?? []).flatMap(({ field, reason = '', message: causeMessage = '' }) => {
+    const problem = /\bimmutable\b/.test(causeMessage) ? 'cannot be changed once the object exists' : CAUSES[reason];
+    return field && field !== '<nil>' ? [`${field} ${problem ?? 'is invalid'}`] : [];
   });
   const phrases = SAFE_PHRASES.flatMap((phrase) => phrase.exec(message)?.[0] ?? []);
-  return uniq([...fields, ...(SCHEMA_FAULT.test(message) ? schemaFaults(message) : phrases)]);
+  return uniq([...fields, ...(SCHEMA_ERROR.test(message) ? schemaProblems(message) : phrases)]);
 }
 
-function schemaFaults(message: string): string[] {
-  const lines = message.replace(SCHEMA_FAULT, '').split('\n');
+function schemaProblems(message: string): string[] {
+  const lines = message.replace(SCHEMA_ERROR, '').split('\n');
   return lines.flatMap((line) => {
     // List items are named by the values of their keys.
     const plain = line.replace(/\[(?:"(?:[^"\\]|\\.)*"|[^\]"])*\]/g, '[]');

@@ -82,7 +82,7 @@ function machine(cluster: string, zone: NetworkZone, pool: Pool, slot: number): 
   };
 }
 
-/** Only the slots that exist, so that a wild `count` costs nothing before it is reported. */
+/** Only the slots that exist, so that a huge `count` costs nothing before it is reported. */
 function slotsOf({ role, count, firstSlot = 1 }: Pool): number[] {
   const all = Array.from({ length: SLOTS[role].last }, (_, index) => index + 1);
   return all.filter((slot) => slot >= firstSlot && slot < firstSlot + count);
@@ -149,7 +149,7 @@ function overlaps(pools: readonly Pool[]): Problem[] {
       (first) => run(first).length === pool.count && !run(first).some((slot) => taken.has(slot)),
     );
     if (free !== undefined) for (const slot of run(free)) taken.add(slot);
-    const remedy = free === undefined ? 'the zone has no free run that long, so add a zone' : `set firstSlot: ${free}`;
-    return [{ path: pool.path, message: `shares slot ${clash} with pool "${owners.get(clash) ?? ''}"; ${remedy}` }];
+    const hint = free === undefined ? 'the zone has no free run that long, so add a zone' : `set firstSlot: ${free}`;
+    return [{ path: pool.path, message: `shares slot ${clash} with pool "${owners.get(clash) ?? ''}"; ${hint}` }];
   });
 }

@@ -4,7 +4,7 @@ import { buffer } from 'node:stream/consumers';
 import { MEBIBYTE, TaloskitError, fileError, problemsError, readTextFile, throwProblems } from '@taloskit/core';
 import type { Problem } from '@taloskit/core';
 import { createPrivateFile, isAbsent } from './disk.js';
-import { storeOn, type SecretStore } from './store.js';
+import { storeFromBackend, type SecretStore } from './store.js';
 
 export interface AgeStoreOptions {
   readonly path: string;
@@ -20,7 +20,7 @@ const loadAge = () => import('age-encryption');
 /** A secrets.yaml encrypted with age, which is safe to commit. The plain text never touches the disk. */
 export function ageStore({ path, identityFile, recipients = [] }: AgeStoreOptions): SecretStore {
   const [location, keyFile] = [resolve(path), resolve(identityFile)];
-  return storeOn({
+  return storeFromBackend({
     location,
     get: async () => ((await isAbsent(location)) ? undefined : decrypt(location, keyFile)),
     putIfAbsent: async (text) => createPrivateFile(location, await encrypt(text, keyFile, recipients)),
@@ -38,7 +38,7 @@ async function readIdentities(file: string): Promise<[Identity, ...Identity[]]> 
     throw problemsError('The age store', [{ path: 'identityFile', message }]);
   }
   const { identityToRecipient } = await loadAge();
-  const remedy = 'give a file that age-keygen wrote (SSH keys, plugins and passphrases do not work here)';
+  const hint = 'give a file that age-keygen wrote (SSH keys, plugins and passphrases do not work here)';
   const identities: Identity[] = [];
   for (const [index, line] of (await readTextFile(file)).split(/\r\n?|\n/).entries()) {
     const secretKey = line.trim().toUpperCase();
@@ -46,11 +46,11 @@ async function readIdentities(file: string): Promise<[Identity, ...Identity[]]> 
     try {
       identities.push({ secretKey, recipient: await identityToRecipient(secretKey) });
     } catch {
-      throw problemsError(file, [{ file, line: index + 1, path: '', message: `is not an age secret key; ${remedy}` }]);
+      throw problemsError(file, [{ file, line: index + 1, path: '', message: `is not an age secret key; ${hint}` }]);
     }
   }
   const [first, ...others] = identities;
-  if (!first) throw problemsError(file, [{ file, path: '', message: `holds no key; ${remedy}` }]);
+  if (!first) throw problemsError(file, [{ file, path: '', message: `holds no key; ${hint}` }]);
   return [first, ...others];
 }
 
@@ -58,7 +58,7 @@ async function encrypt(text: string, keyFile: string, given: readonly string[]):
   const { Encrypter, armor } = await loadAge();
   const identities = await readIdentities(keyFile);
   const recipients = given.map((recipient) => recipient.trim().toLowerCase());
-  // Or whoever creates the cluster would be locked out of it.
+  // The creator's own key is always a recipient, or they could not read the bundle back.
   if (!identities.some(({ recipient }) => recipients.includes(recipient))) recipients.push(identities[0].recipient);
 
   const encrypter = new Encrypter();

@@ -7,8 +7,8 @@ const OWN_FOLDER = '.taloskit';
 
 /** Whether nothing is at this absolute path. A link that leads nowhere, as to a disk not mounted, is an error. */
 export async function isAbsent(path: string): Promise<boolean> {
-  const finds = (look: typeof stat, at: string) =>
-    look(at).then(
+  const exists = (statOf: typeof stat, at: string) =>
+    statOf(at).then(
       () => true,
       (error: unknown) => {
         if (systemCode(error) === 'ENOENT') return false;
@@ -16,8 +16,8 @@ export async function isAbsent(path: string): Promise<boolean> {
       },
     );
   let nearest = path;
-  while (!(await finds(lstat, nearest)) && nearest !== dirname(nearest)) nearest = dirname(nearest);
-  if (await finds(stat, nearest)) return nearest !== path;
+  while (!(await exists(lstat, nearest)) && nearest !== dirname(nearest)) nearest = dirname(nearest);
+  if (await exists(stat, nearest)) return nearest !== path;
   throw new TaloskitError(`Cannot read ${path}: ${nearest} leads nowhere.`, {
     code: 'failed',
     hint: 'Mount or restore what it points to.',
@@ -31,24 +31,24 @@ export async function createPrivateFile(path: string, text: string): Promise<boo
   try {
     await mkdir(dirname(path), { recursive: true, mode: 0o700 });
     // First, so that git never sees the keys.
-    if (depth > 0) await createWhole(join(folders.slice(0, depth).join(sep), '.gitignore'), '*\n');
-    return await createWhole(path, text);
+    if (depth > 0) await createAtomically(join(folders.slice(0, depth).join(sep), '.gitignore'), '*\n');
+    return await createAtomically(path, text);
   } catch (error) {
     throw fileError('write', path, error);
   }
 }
 
 /** A hard link appears whole or not at all and, unlike a rename, never replaces a file. */
-async function createWhole(path: string, text: string): Promise<boolean> {
-  const draft = join(dirname(path), `.${basename(path)}.${randomUUID()}.tmp`);
+async function createAtomically(path: string, text: string): Promise<boolean> {
+  const temporary = join(dirname(path), `.${basename(path)}.${randomUUID()}.tmp`);
   try {
-    await writeFile(draft, text, { flag: 'wx', mode: 0o600, flush: true });
-    await link(draft, path);
+    await writeFile(temporary, text, { flag: 'wx', mode: 0o600, flush: true });
+    await link(temporary, path);
   } catch (error) {
     if (systemCode(error) === 'EEXIST') return false;
     throw error;
   } finally {
-    await rm(draft, { force: true });
+    await rm(temporary, { force: true });
   }
   await flushFolder(dirname(path));
   return true;

@@ -1,7 +1,7 @@
 import { resolve } from 'node:path';
 import { readTextFile } from '@taloskit/core';
 import { createPrivateFile, isAbsent } from './disk.js';
-import { storeOn, type SecretStore } from './store.js';
+import { storeFromBackend, type SecretStore } from './store.js';
 
 export interface FileStoreOptions {
   /** Under a folder named `.taloskit`, that folder gets a `.gitignore`. */
@@ -11,7 +11,7 @@ export interface FileStoreOptions {
 /** A secrets.yaml in talosctl's format, readable by its owner alone. */
 export function fileStore({ path }: FileStoreOptions): SecretStore {
   const location = resolve(path);
-  return storeOn({
+  return storeFromBackend({
     location,
     get: async () => ((await isAbsent(location)) ? undefined : readTextFile(location)),
     putIfAbsent: (text) => createPrivateFile(location, text),

@@ -2,7 +2,7 @@ import type * as Sdk from '@aws-sdk/client-secrets-manager';
 import { TaloskitError, hasCode, isRecord, messageOf, systemCode, type CallOptions } from '@taloskit/core';
 import { unreachableError, withRequestTimeout, type RemoteOptions } from './remote.js';
 import { silenceNodeSupportWarning } from './sdk-warning.js';
-import { storeOn, type SecretStore } from './store.js';
+import { storeFromBackend, type SecretStore } from './store.js';
 
 export interface SecretsManagerStoreOptions extends RemoteOptions {
   readonly name: string;
@@ -36,7 +36,7 @@ export function secretsManagerStore(options: SecretsManagerStoreOptions): Secret
     }
   }
 
-  return storeOn({
+  return storeFromBackend({
     location,
     async get(call) {
       try {

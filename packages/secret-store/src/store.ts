@@ -22,7 +22,7 @@ export interface Backend {
 
 const ATTEMPTS = 5;
 
-export function storeOn(backend: Backend): SecretStore {
+export function storeFromBackend(backend: Backend): SecretStore {
   const { location } = backend;
   const retried = <T>(call: () => Promise<T>, options: CallOptions) => retry(call, { ...options, attempts: ATTEMPTS });
 
@@ -31,9 +31,9 @@ export function storeOn(backend: Backend): SecretStore {
     return text === undefined ? undefined : parseSecrets(text, { file: location });
   }
 
-  async function readWinner(options: CallOptions): Promise<SecretsBundle> {
-    const winner = await readOnce(options);
-    if (winner) return winner;
+  async function readExisting(options: CallOptions): Promise<SecretsBundle> {
+    const existing = await readOnce(options);
+    if (existing) return existing;
     // A remote store's reads can lag its writes.
     throw new TaloskitError(`${location} is taken, but holds no secrets bundle that can be read.`, {
       code: 'conflict',
@@ -49,9 +49,9 @@ export function storeOn(backend: Backend): SecretStore {
       const text = formatSecrets(bundle).reveal();
       // What is stored stays for good, so it must be known to read back.
       parseSecrets(text);
-      // After a lost reply the next attempt finds our own bundle there, and reads it as the winner's.
+      // After a lost reply the next attempt finds our own bundle there, and returns it as the existing one.
       const isStored = await retried(() => backend.putIfAbsent(text, options), options);
-      return isStored ? bundle : retried(() => readWinner(options), options);
+      return isStored ? bundle : retried(() => readExisting(options), options);
     },
   };
 }
@@ -59,7 +59,7 @@ export function storeOn(backend: Backend): SecretStore {
 /** Lasts as long as the object, for tests and rehearsals. */
 export function memoryStore(): SecretStore {
   let held: Secret | undefined;
-  return storeOn({
+  return storeFromBackend({
     location: 'memory',
     get: () => Promise.resolve(held?.reveal()),
     putIfAbsent(text) {

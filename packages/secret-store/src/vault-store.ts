@@ -1,7 +1,7 @@
 import { TaloskitError, isRecord, problemsError, reveal, systemCode, throwProblems } from '@taloskit/core';
 import type { CallOptions, Secret } from '@taloskit/core';
 import { unreachableError, withRequestTimeout, type RemoteOptions } from './remote.js';
-import { storeOn, type SecretStore } from './store.js';
+import { storeFromBackend, type SecretStore } from './store.js';
 
 export interface VaultStoreOptions extends RemoteOptions {
   /** Inside the mount, as `vault kv get -mount` takes it. */
@@ -35,7 +35,7 @@ export function vaultStore(options: VaultStoreOptions): SecretStore {
   // A version 1 engine answers the same paths, but ignores check-and-set and so would overwrite.
   async function checkEngine(call: CallOptions): Promise<void> {
     const answer = await send(`sys/internal/ui/mounts/${mount}`, call);
-    if (answer.status !== 200) throw refusal(location, answer);
+    if (answer.status !== 200) throw errorFor(location, answer);
     if (isRecord(answer.data.options) && answer.data.options.version === '2') return;
     throw new TaloskitError(`Cannot use ${location}: its mount is not a KV version 2 engine.`, {
       code: 'invalid-input',
@@ -43,7 +43,7 @@ export function vaultStore(options: VaultStoreOptions): SecretStore {
     });
   }
 
-  return storeOn({
+  return storeFromBackend({
     location,
     async get(call) {
       const answer = await send(`${mount}/data/${path}`, call);
@@ -55,7 +55,7 @@ export function vaultStore(options: VaultStoreOptions): SecretStore {
           hint: 'Bring it back with "vault kv undelete". If its cluster is gone, run "vault kv metadata delete".',
         });
       }
-      if (status !== 404 || errors?.length !== 0) throw refusal(location, answer);
+      if (status !== 404 || errors?.length !== 0) throw errorFor(location, answer);
       await checkEngine(call);
       return undefined;
     },
@@ -66,7 +66,7 @@ export function vaultStore(options: VaultStoreOptions): SecretStore {
       if (answer.status === 400 && answer.errors?.join().includes('check-and-set')) return false;
       // A token that may create but not update is refused once someone else has been first.
       if (answer.status === 403 && (await send(`${mount}/data/${path}`, call)).status === 200) return false;
-      throw refusal(location, answer);
+      throw errorFor(location, answer);
     },
   });
 }
@@ -94,7 +94,7 @@ function connection({ address, token, namespace }: VaultStoreOptions) {
   const { VAULT_ADDR = '', VAULT_TOKEN = '', VAULT_NAMESPACE } = process.env;
   const url = (address ?? VAULT_ADDR).trim().replace(/\/$/, '');
   const secret = reveal(token ?? VAULT_TOKEN).trim();
-  const faults = [
+  const problems = [
     !(/^https?:\/\/[^@]+$/i.test(url) && URL.canParse(url)) && {
       path: 'address',
       message: 'is missing or not a plain URL; set VAULT_ADDR, such as https://vault.example.com:8200',
@@ -106,7 +106,7 @@ function connection({ address, token, namespace }: VaultStoreOptions) {
   ];
   throwProblems(
     'The Vault store',
-    faults.filter((fault) => fault !== false),
+    problems.filter((problem) => problem !== false),
   );
   const space = namespace ?? VAULT_NAMESPACE;
   const headers = { 'x-vault-request': 'true', 'x-vault-token': secret, ...(space && { 'x-vault-namespace': space }) };
@@ -138,7 +138,7 @@ async function request(
   return withRequestTimeout(target, exchange, { ...call, requestTimeoutMs: options.requestTimeoutMs });
 }
 
-function refusal(location: string, { status, errors = [] }: Answer): TaloskitError {
+function errorFor(location: string, { status, errors = [] }: Answer): TaloskitError {
   const reason = errors.join('; ').replace(/\s+/g, ' ').trim();
   const message = `Cannot use ${location}: HTTP ${status}${reason ? `, ${reason}` : '.'}`;
   if (status === 401 || status === 403) {

@@ -15,7 +15,7 @@ export interface Exchange {
   /** The node that the endpoint forwards to. */
   readonly node: string | undefined;
   /** The longest wait for the next reply, so that a large download may take as long as it needs. */
-  readonly silenceMs: number;
+  readonly idleTimeoutMs: number;
   readonly signal?: AbortSignal | undefined;
 }
 
@@ -63,15 +63,15 @@ class SocketTracker extends ChannelCredentials {
   }
 }
 
-/** One connection to an endpoint. A broken one is replaced, never mended, so no call waits out a reconnect backoff. */
+/** One connection to an endpoint. A broken one is replaced, so that no call waits out a reconnect backoff. */
 export class Connection {
   /** The nodes that could not be reached through it. */
-  readonly missed = new Set<string | undefined>();
+  readonly unreachableNodes = new Set<string | undefined>();
   readonly #client: Client;
   readonly #sockets: Socket[] = [];
   readonly #onClose: () => void;
   #calls = 0;
-  #state: 'open' | 'retired' | 'closed' = 'open';
+  #state: 'open' | 'draining' | 'closed' = 'open';
 
   /** The certificate must name `host`, whatever address is dialled. */
   constructor(host: string, dialled: HostPort, { context, verify }: Tls, onClose: () => void) {
@@ -103,7 +103,7 @@ export class Connection {
       if (state === connectivityState.TRANSIENT_FAILURE) {
         // grpc-js tells the reason only to a call, which in this state fails without being sent.
         const probe = { method: MachineServiceService.version, requests: [{}] };
-        const outcome = await this.exchange(probe, { node: undefined, silenceMs: timeoutMs });
+        const outcome = await this.exchange(probe, { node: undefined, idleTimeoutMs: timeoutMs });
         return Array.isArray(outcome) ? undefined : { ...outcome, details: reasonIn(outcome.details), sent: false };
       }
       const late = await new Promise((resolve) => channel.watchConnectivityState(state, deadline, resolve));
@@ -113,7 +113,7 @@ export class Connection {
   }
 
   exchange<Request, Reply>(rpc: Rpc<Request, Reply>, exchange: Exchange): Promise<Reply[] | Failure> {
-    const { node, silenceMs, signal } = exchange;
+    const { node, idleTimeoutMs, signal } = exchange;
     const metadata = new Metadata();
     // Not `nodes`: with it a failure arrives inside a successful reply, and the newer services refuse it.
     if (node !== undefined) metadata.set('node', node);
@@ -127,7 +127,7 @@ export class Connection {
     const timer = setTimeout(() => {
       timedOut = true;
       cancel();
-    }, silenceMs);
+    }, idleTimeoutMs);
     signal?.addEventListener('abort', cancel);
 
     const replies: Reply[] = [];
@@ -141,7 +141,7 @@ export class Connection {
     return new Promise<Reply[] | Failure>((resolve) => {
       call.on('error', ({ code, details }: StatusObject) => {
         const failure = timedOut
-          ? ({ status: 'DEADLINE_EXCEEDED', details: `no answer within ${silenceMs / 1000} s` } as const)
+          ? ({ status: 'DEADLINE_EXCEEDED', details: `no answer within ${idleTimeoutMs / 1000} s` } as const)
           : { status: status[code] as StatusName, details };
         resolve({ ...failure, sent: !isUnforwarded(failure) });
       });
@@ -153,13 +153,13 @@ export class Connection {
       clearTimeout(timer);
       signal?.removeEventListener('abort', cancel);
       this.#calls--;
-      if (this.#state === 'retired') this.retire();
+      if (this.#state === 'draining') this.drain();
     });
   }
 
   /** Takes no more calls, and closes once those under way have ended. */
-  retire(): void {
-    if (this.#state === 'open') this.#state = 'retired';
+  drain(): void {
+    if (this.#state === 'open') this.#state = 'draining';
     if (this.#calls === 0) this.close();
   }
 

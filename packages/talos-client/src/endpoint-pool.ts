@@ -46,7 +46,7 @@ export class EndpointPool {
       const { signal } = options;
       // Every call under way listens to the signal, and Node warns from the eleventh.
       if (signal) setMaxListeners(0, signal);
-      const silenceMs = Math.min(this.#requestTimeoutMs * (rpc.slow ? SLOW_CALL_FACTOR : 1), LONGEST_TIMER_MS);
+      const idleTimeoutMs = Math.min(this.#requestTimeoutMs * (rpc.slow ? SLOW_CALL_FACTOR : 1), LONGEST_TIMER_MS);
       const throwIfStopped = () => {
         throwIfAborted(options);
         if (this.#closed) throw new TaloskitError('The Talos client is closed.', { code: 'aborted' });
@@ -55,10 +55,10 @@ export class EndpointPool {
       throwIfStopped();
       const attempts: Attempt[] = [];
       for (const endpoint of this.#inOrder([this.#routes.get(route), via, this.#lastWorking])) {
-        const outcome = await endpoint.attempt(rpc, { node, silenceMs, signal });
+        const outcome = await endpoint.attempt(rpc, { node, idleTimeoutMs, signal });
         if (!isFailure(outcome) || !isRouteFailure(outcome)) {
           this.#routes.set(route, endpoint.address);
-          // A `via` from outside the list may be a worker, which is no way to other nodes.
+          // A `via` from outside the list may be a worker, which does not forward calls.
           if (this.#addresses.includes(endpoint.address)) this.#lastWorking = endpoint.address;
           if (!isFailure(outcome)) return outcome;
           throw callError(rpc, name, [{ ...outcome, endpoint: endpoint.address }]);
@@ -83,6 +83,6 @@ export class EndpointPool {
         this.#endpoints.set(address, endpoint);
         return endpoint;
       })
-      .sort((a, b) => Number(a.isSuspect) - Number(b.isSuspect));
+      .sort((a, b) => Number(a.failedRecently) - Number(b.failedRecently));
   }
 }

@@ -8,17 +8,17 @@ export interface EndpointSettings {
   readonly connectTimeoutMs: number;
 }
 
-const SUSPECT_FOR_MS = 30_000;
+const AVOID_FOR_MS = 30_000;
 
 /** An address that serves the Talos API: a control plane, or a balancer before several. All nodes share its connection. */
 export class Endpoint {
   readonly address: string;
   readonly #settings: EndpointSettings;
-  /** Includes retired ones that still carry calls. */
+  /** Includes draining ones that still carry calls. */
   readonly #connections = new Set<Connection>();
   #current: Connection | undefined;
   #connecting: Promise<Connection | Failure> | undefined;
-  #suspectUntil = 0;
+  #avoidUntil = 0;
   #closed = false;
 
   constructor(address: string, settings: EndpointSettings) {
@@ -26,27 +26,27 @@ export class Endpoint {
     this.#settings = settings;
   }
 
-  /** It lately refused to connect or went silent, so others should be tried first. */
-  get isSuspect(): boolean {
-    return Date.now() < this.#suspectUntil;
+  /** It recently refused to connect or went silent, so others should be tried first. */
+  get failedRecently(): boolean {
+    return Date.now() < this.#avoidUntil;
   }
 
   async attempt<Request, Reply>(rpc: Rpc<Request, Reply>, exchange: Exchange): Promise<Reply[] | Failure> {
-    // A balancer pins a connection to one control plane, which may be cut off from the node. Replacing it when a
-    // missed node is asked again, not at each miss, costs one connection per round however many nodes are down.
-    if (this.#current?.missed.has(exchange.node)) this.#current.retire();
+    // A balancer pins a connection to one control plane, which may be cut off from the node. It is replaced when an
+    // unreachable node is tried again, not at each failure, so a round of calls costs one connection at most.
+    if (this.#current?.unreachableNodes.has(exchange.node)) this.#current.drain();
     const connection = this.#current?.isUsable ? this.#current : await untilAborted(this.#connect(), exchange.signal);
     if (isFailure(connection)) return connection;
     if (!connection.isUsable) return { status: 'UNAVAILABLE', details: 'the connection closed at once', sent: false };
 
     const outcome = await connection.exchange(rpc, exchange);
     if (!isFailure(outcome) || !isRouteFailure(outcome)) {
-      this.#suspectUntil = 0;
+      this.#avoidUntil = 0;
     } else if (outcome.status === 'DEADLINE_EXCEEDED') {
-      this.#suspectUntil = Date.now() + SUSPECT_FOR_MS;
-      connection.retire();
+      this.#avoidUntil = Date.now() + AVOID_FOR_MS;
+      connection.drain();
     } else {
-      connection.missed.add(exchange.node);
+      connection.unreachableNodes.add(exchange.node);
     }
     return outcome;
   }
@@ -63,7 +63,7 @@ export class Endpoint {
 
   async #open(): Promise<Connection | Failure> {
     const { tls, dial, connectTimeoutMs } = this.#settings;
-    this.#current?.retire();
+    this.#current?.drain();
     this.#current = undefined;
     const target = parseHostPort(this.address, PORTS.talos);
     // Loaded here so that importing the package does not load grpc-js.
@@ -77,7 +77,7 @@ export class Endpoint {
     const failure = await connection.handshake(connectTimeoutMs);
     if (!failure) return (this.#current = connection);
     connection.close();
-    this.#suspectUntil = Date.now() + SUSPECT_FOR_MS;
+    this.#avoidUntil = Date.now() + AVOID_FOR_MS;
     return failure;
   }
 }

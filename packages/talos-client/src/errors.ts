@@ -24,12 +24,12 @@ export function callError<Request, Reply>(
   attempts: readonly Attempt[],
 ): TaloskitError {
   // An endpoint that took the call says more than one that never connected, and a worker's refusal says least.
-  const telling = attempts.findLast(({ sent }) => sent) ?? attempts.find((attempt) => !isUnforwarded(attempt));
-  const { status, details, sent } = telling ?? { status: 'PERMISSION_DENIED', details: '', sent: false };
-  const isCutOff = telling !== undefined && isRouteFailure(telling);
+  const primary = attempts.findLast(({ sent }) => sent) ?? attempts.find((attempt) => !isUnforwarded(attempt));
+  const { status, details, sent } = primary ?? { status: 'PERMISSION_DENIED', details: '', sent: false };
+  const isUnreachable = primary !== undefined && isRouteFailure(primary);
   const call = `${method.path.slice(method.path.lastIndexOf('/') + 1)} on ${node}`;
 
-  if (telling && !isCutOff) {
+  if (primary && !isUnreachable) {
     return new TaloskitError(`${call} failed with ${status}: ${redact(details)}`, {
       code: CODES[status] ?? 'failed',
       serviceCode: status,
@@ -43,11 +43,11 @@ export function callError<Request, Reply>(
   return new TaloskitError(`${call} failed ${reasons.join('; ')}`, {
     code: CODES[status] ?? 'unreachable',
     serviceCode: status,
-    transient: isCutOff,
+    transient: isUnreachable,
     hint:
       once && sent
         ? 'The node may have carried the call out: look at its state before sending it again.'
-        : isCutOff
+        : isUnreachable
           ? 'Check that the node is up, that a firewall admits you to the endpoint, and that the credentials belong to this cluster.'
           : 'Use a control plane, or a balancer before the control planes, as the endpoint: workers do not forward calls.',
   });

@@ -2,7 +2,7 @@ import { TaloskitError } from '@taloskit/core';
 import { EtcdMemberAlarm_AlarmType as AlarmType, MachineServiceService as machine } from './generated/machine.js';
 import type { EtcdApi } from './node-api.js';
 import type { NodeCalls } from './node-calls.js';
-import { checkSnapshot, snapshotFault } from './snapshot.js';
+import { checkSnapshot, snapshotProblem } from './snapshot.js';
 
 const UPLOAD_CHUNK_BYTES = 256 * 1024;
 
@@ -44,10 +44,10 @@ export function etcdApi(calls: NodeCalls): EtcdApi {
 
     async etcdSnapshot(options) {
       const snapshot = await calls.download(machine.etcdSnapshot, {}, options);
-      const fault = snapshotFault(snapshot);
-      if (!fault) return snapshot;
+      const problem = snapshotProblem(snapshot);
+      if (!problem) return snapshot;
       // Talos ends the stream normally when its own read from etcd breaks off.
-      throw new TaloskitError(`The etcd snapshot from ${calls.name} ${fault}.`, {
+      throw new TaloskitError(`The etcd snapshot from ${calls.name} ${problem}.`, {
         code: 'failed',
         transient: true,
         hint: 'Take it again, from another control plane if this repeats.',

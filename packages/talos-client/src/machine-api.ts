@@ -99,7 +99,7 @@ export function machineApi(calls: NodeCalls): MachineApi {
 
     async bootId(options) {
       const id = (await readFile('/proc/sys/kernel/random/boot_id', options)).toString().trim();
-      // An empty one would pass for a new boot.
+      // An empty id would differ from the last one, and so be mistaken for a reboot.
       return calls.required(id || undefined, 'its boot id');
     },
 

@@ -56,7 +56,7 @@ export interface MachineApi {
   bootstrap(request?: { readonly recoverEtcd?: boolean }, options?: CallOptions): Promise<void>;
   kubeconfig(options?: CallOptions): Promise<Secret>;
   services(options?: CallOptions): Promise<ServiceState[]>;
-  /** The only way up to Talos 1.12. After answering, the node drains, installs and reboots by itself. */
+  /** The only upgrade call before Talos 1.13. After answering, the node drains, installs and reboots by itself. */
   upgrade(request: { readonly image: string }, options?: CallOptions): Promise<void>;
   /** From Talos 1.13. Only writes the disk: draining, checking etcd and rebooting are the caller's. */
   installUpgrade(request: { readonly image: string }, options?: CallOptions): Promise<void>;

@@ -36,13 +36,13 @@ export function contractProblems(contract: string, talos: number): Problem[] {
   return [{ path: 'talos.contract', message }];
 }
 
-/** Each release supports six Kubernetes minors. How far an unknown release goes is not ours to say. */
+/** Each release supports six Kubernetes minors. For a release newer than we know, no upper limit is assumed. */
 function kubernetesRange(talos: number): [oldest: number, newest: number] {
   return talos > NEWEST ? [NEWEST + 18, Infinity] : [talos + 18, talos + 23];
 }
 
 /** Continues a sentence about a Kubernetes version that the release does not support. */
-export function kubernetesFault(talos: number, kubernetesVersion: string): string | undefined {
+export function kubernetesProblem(talos: number, kubernetesVersion: string): string | undefined {
   const { major, minor } = parseVersion(kubernetesVersion, 'The Kubernetes version');
   const [oldest, newest] = kubernetesRange(talos);
   if (major === 1 && minor >= oldest && minor <= newest) return undefined;
@@ -51,7 +51,7 @@ export function kubernetesFault(talos: number, kubernetesVersion: string): strin
 }
 
 export function supportsKubernetes(talosVersion: string, kubernetesVersion: string): boolean {
-  return kubernetesFault(talosMinor(talosVersion), kubernetesVersion) === undefined;
+  return kubernetesProblem(talosMinor(talosVersion), kubernetesVersion) === undefined;
 }
 
 /** Why a node cannot go from one Talos version to the other in one step, if it cannot. */

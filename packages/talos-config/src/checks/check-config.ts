@@ -5,9 +5,9 @@ import { talosMinor } from '../releases.js';
 import { formClashes, nameClashes } from './clashes.js';
 import type { CheckContext, Finding } from './finding.js';
 import { HAZARDS } from './hazards.js';
-import { REFUSALS } from './refusals.js';
+import { VALIDATION_CHECKS } from './validation.js';
 
-const CHECKS = [formClashes, nameClashes, ...REFUSALS, ...HAZARDS];
+const CHECKS = [formClashes, nameClashes, ...VALIDATION_CHECKS, ...HAZARDS];
 
 export function findings(config: Config, context: CheckContext): Finding[] {
   return CHECKS.flatMap((check) => check(config, context));

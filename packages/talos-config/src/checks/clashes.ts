@@ -1,8 +1,8 @@
 import { groupBy } from '@taloskit/core';
 import { setting } from '../documents/config.js';
 import { LINK_KINDS } from '../fields/network-kinds.js';
-import { asText, isList, own, valueAt } from '../fields/value.js';
-import { when, type Check } from './finding.js';
+import { asText, isList, ownValue, valueAt } from '../fields/value.js';
+import { findingIf, type Check } from './finding.js';
 
 /** The v1alpha1 fields that Talos refuses beside each kind of document. */
 const OLDER_FORMS: Readonly<Record<string, readonly string[]>> = {
@@ -56,11 +56,13 @@ export const formClashes: Check = (config) => {
   const clash = (id: string, path: string) => {
     const value = setting(config, path);
     const isSet = isList(value) ? value.length > 0 : Boolean(value);
-    const remedy = `set it in ${id} instead, or remove one of the two with "$patch: delete"`;
-    return when(isSet, path, `clashes with the ${id} document; ${remedy}`, { related: id });
+    const hint = `set it in ${id} instead, or remove one of the two with "$patch: delete"`;
+    return findingIf(isSet, path, `clashes with the ${id} document; ${hint}`, { related: id });
   };
   return [
-    ...[...config.values()].flatMap(({ id, kind }) => own(OLDER_FORMS, kind)?.flatMap((path) => clash(id, path)) ?? []),
+    ...[...config.values()].flatMap(
+      ({ id, kind }) => ownValue(OLDER_FORMS, kind)?.flatMap((path) => clash(id, path)) ?? [],
+    ),
     ...OLDER_FIELDS.flatMap(([id, key, path]) => (valueAt(config.get(id)?.body, key) ? clash(id, path) : [])),
   ];
 };
@@ -69,8 +71,8 @@ const MOUNTED_VOLUMES = ['UserVolumeConfig', 'ExistingVolumeConfig', 'ExternalVo
 
 export const nameClashes: Check = (config) =>
   [Object.keys(LINK_KINDS), MOUNTED_VOLUMES].flatMap((kinds) => {
-    const rivals = [...config.values()].filter(({ kind }) => kinds.includes(kind));
-    return [...groupBy(rivals, ({ body }) => asText(body.name)).values()].flatMap(([first, second]) =>
+    const documents = [...config.values()].filter(({ kind }) => kinds.includes(kind));
+    return [...groupBy(documents, ({ body }) => asText(body.name)).values()].flatMap(([first, second]) =>
       first && second ? [{ path: second.id, message: `has the same name as ${first.id}; rename or remove one` }] : [],
     );
   });

@@ -1,9 +1,9 @@
 import type { NodePool } from '@taloskit/core';
 import { setting, type Config } from '../documents/config.js';
 import { hostnameOf } from '../live/describe.js';
-import { part, when, type Finding } from './finding.js';
+import { checkAt, findingIf, type Finding } from './finding.js';
 import { overlap, rangesOf } from './hazards.js';
-import { usesKubeSpan } from './refusals.js';
+import { usesKubeSpan } from './validation.js';
 
 const SUBNETS = ['cluster.network.podSubnets', 'cluster.network.serviceSubnets'];
 const SAME_EVERYWHERE = [
@@ -20,16 +20,17 @@ export function clusterChecker(pools: readonly NodePool[]): (config: Config) => 
   const zones = rangesOf(pools.map(({ zone }) => zone.cidr));
   const spansZones = pools.filter(({ nodes }) => nodes.length > 0).length > 1;
   const overlaps = SUBNETS.map((path) =>
-    part(path, (subnets) =>
-      when(overlap(rangesOf(subnets), zones), path, "overlaps the nodes' own addresses; move it"),
+    checkAt(path, (subnets) =>
+      findingIf(overlap(rangesOf(subnets), zones), path, "overlaps the nodes' own addresses; move it"),
     ),
   );
   const hostnames = new Set<string>();
   let first: Config | undefined;
 
   return (config) => {
-    const model = (first ??= config);
-    const differs = (path: string) => JSON.stringify(setting(config, path)) !== JSON.stringify(setting(model, path));
+    const reference = (first ??= config);
+    const differs = (path: string) =>
+      JSON.stringify(setting(config, path)) !== JSON.stringify(setting(reference, path));
     const hostname = hostnameOf(config)?.split('.')[0]?.toLowerCase();
     const isTaken = hostname !== undefined && hostnames.has(hostname);
     if (hostname !== undefined) hostnames.add(hostname);
@@ -37,10 +38,10 @@ export function clusterChecker(pools: readonly NodePool[]): (config: Config) => 
     return [
       ...overlaps.flatMap((check) => check(config)),
       ...SAME_EVERYWHERE.flatMap((path) =>
-        when(differs(path), path, 'differs between nodes; set it in the patches for all'),
+        findingIf(differs(path), path, 'differs between nodes; set it in the patches for all'),
       ),
-      ...when(isTaken, hostnamePath, "gives two nodes the same name; set it in one node's own patches"),
-      ...when(
+      ...findingIf(isTaken, hostnamePath, "gives two nodes the same name; set it in one node's own patches"),
+      ...findingIf(
         spansZones && !usesKubeSpan(config),
         'machine.network.kubespan.enabled',
         'must be true, as nothing else joins the zones',

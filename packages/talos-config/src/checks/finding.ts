@@ -1,6 +1,6 @@
 import type { Problem } from '@taloskit/core';
 import { setting, type Config } from '../documents/config.js';
-import { once, type Value } from '../fields/value.js';
+import { weakMemoize, type Value } from '../fields/value.js';
 
 export interface Finding extends Problem {
   /** A warning: the config can be used. */
@@ -18,20 +18,20 @@ export interface CheckContext {
 
 export type Check = (config: Config, context: CheckContext) => readonly Finding[];
 
-export function when(condition: unknown, path: string, message: string, more?: Partial<Finding>): Finding[] {
+export function findingIf(condition: unknown, path: string, message: string, more?: Partial<Finding>): Finding[] {
   return condition ? [{ path, message, ...more }] : [];
 }
 
 /** A check of one mapping or list, which runs once however many nodes share it. */
-export function part(path: string, check: (value: Value, path: string) => readonly Finding[]) {
-  const checkOnce = once((value: object & Value) => check(value, path));
+export function checkAt(path: string, check: (value: Value, path: string) => readonly Finding[]) {
+  const checkOnce = weakMemoize((value: object & Value) => check(value, path));
   return (config: Config): readonly Finding[] => {
     const value = setting(config, path);
     return typeof value === 'object' && value !== null ? checkOnce(value) : [];
   };
 }
 
-export function repeats<T>(items: readonly T[]): T[] {
+export function duplicates<T>(items: readonly T[]): T[] {
   const seen = new Set<T>();
   return items.filter((item) => seen.has(item) || !seen.add(item));
 }

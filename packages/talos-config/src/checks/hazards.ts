@@ -1,4 +1,4 @@
-// What passes Talos's validation, for the most part, and then breaks the node or the cluster.
+// Settings that break a node or the cluster, although Talos's own validation accepts most of them.
 import { PORTS } from '@taloskit/core';
 import ipaddr from 'ipaddr.js';
 import { documentsOfKind, setting } from '../documents/config.js';
@@ -7,13 +7,13 @@ import { asList, asMapping, asText, entriesOf, valueAt, type Value } from '../fi
 import { describe, roleOf } from '../live/describe.js';
 import { isRestrictedLabel } from '../render/labels.js';
 import { keyMatchesCertificate } from '../secrets/index.js';
-import { part, repeats, when, type Check } from './finding.js';
-import { usesKubeSpan } from './refusals.js';
+import { checkAt, duplicates, findingIf, type Check } from './finding.js';
+import { usesKubeSpan } from './validation.js';
 
 const keyPairs = ['machine.ca', 'cluster.ca', 'cluster.aggregatorCA', 'cluster.etcd.ca'].map((path) =>
-  part(path, (pair) => {
+  checkAt(path, (pair) => {
     const [crt, key] = [asText(valueAt(pair, 'crt')), asText(valueAt(pair, 'key'))];
-    return when(
+    return findingIf(
       key && !keyMatchesCertificate({ crt, key }),
       `${path}.key`,
       'does not match its certificate; give both from the same secrets bundle',
@@ -24,7 +24,7 @@ const keyPairs = ['machine.ca', 'cluster.ca', 'cluster.aggregatorCA', 'cluster.e
 /** The credentials that reach the node come from the bundle, and its place in the cluster from its pool. */
 const identity: Check = (config, { base }) =>
   ['machine.type', 'machine.ca.crt', 'cluster.ca.crt'].flatMap((path) =>
-    when(
+    findingIf(
       base && setting(config, path) !== setting(base, path),
       path,
       "comes from the node's pool or the secrets bundle, and cannot be patched; remove it",
@@ -32,7 +32,7 @@ const identity: Check = (config, { base }) =>
   );
 
 const selfBootstrap: Check = (config) =>
-  when(
+  findingIf(
     setting(config, 'machine.type') === 'init',
     'machine.type',
     'is "init", which starts an etcd of its own whenever its disk is empty; use "controlplane"',
@@ -40,23 +40,23 @@ const selfBootstrap: Check = (config) =>
 
 const CRI_CUSTOMIZATION = '/etc/cri/conf.d/20-customization.part';
 
-const files = part('machine.files', (items, list) =>
+const files = checkAt('machine.files', (items, list) =>
   asList(items).flatMap((file, index) => {
     const { op, path, permissions = 0 } = asMapping(file);
     const at = `${list}[${index}]`;
     const isWritable = /^\/*var\/|^\/etc\/kubernetes\/manifests\//.test(asText(path)) || path === CRI_CUSTOMIZATION;
     return [
-      ...when(
+      ...findingIf(
         !['create', 'append', 'overwrite'].includes(asText(op)),
         `${at}.op`,
         'must be create, append or overwrite, or the node does not boot',
       ),
-      ...when(
+      ...findingIf(
         op === 'create' && !isWritable,
         `${at}.path`,
         'is outside /var, where creating a file stops the boot; move it under /var',
       ),
-      ...when(
+      ...findingIf(
         Number(permissions) > 0o777,
         `${at}.permissions`,
         'is above 0o777; without "0o" in front, a mode is read as decimal',
@@ -80,26 +80,26 @@ const RESERVED_KEYS = {
 };
 
 const reservedKeys = Object.entries(RESERVED_KEYS).map(([path, keys]) =>
-  part(path, (map) =>
+  checkAt(path, (map) =>
     keys
       .split(' ')
       .flatMap((key) =>
-        when(key in asMapping(map), `${path}.${key}`, 'is set by Talos, which refuses another value; remove it'),
+        findingIf(key in asMapping(map), `${path}.${key}`, 'is set by Talos, which refuses another value; remove it'),
       ),
   ),
 );
 
-const exemptions = part('cluster.apiServer.admissionControl', (plugins, path) => {
+const exemptions = checkAt('cluster.apiServer.admissionControl', (plugins, path) => {
   const podSecurity = asList(plugins).find((plugin) => valueAt(plugin, 'name') === 'PodSecurity');
-  return repeats(asList(valueAt(podSecurity, 'configuration.exemptions.namespaces'))).map((namespace) => ({
+  return duplicates(asList(valueAt(podSecurity, 'configuration.exemptions.namespaces'))).map((namespace) => ({
     path,
     message: `exempts the namespace "${asText(namespace)}" twice, which stops the API server; list only those that a patch adds`,
   }));
 });
 
-const restrictedLabels = part('machine.nodeLabels', (labels, path) =>
+const restrictedLabels = checkAt('machine.nodeLabels', (labels, path) =>
   entriesOf(labels).flatMap(([key]) =>
-    when(
+    findingIf(
       isRestrictedLabel(key),
       `${path}.${key}`,
       "may not be set by a worker, and would block its other labels; use the pool's labels",
@@ -112,7 +112,7 @@ const workerSettings: Check = (config) => {
   const message = "cannot be changed by a worker, and would block its labels; use the pool's taints";
   return [
     ...restrictedLabels(config),
-    ...when(entriesOf(setting(config, 'machine.nodeTaints')).length, 'machine.nodeTaints', message),
+    ...findingIf(entriesOf(setting(config, 'machine.nodeTaints')).length, 'machine.nodeTaints', message),
   ];
 };
 
@@ -133,9 +133,9 @@ const firewall: Check = (config) => {
     }));
 };
 
-const reversePathFilter = part('machine.sysctls', (sysctls, path) =>
+const reversePathFilter = checkAt('machine.sysctls', (sysctls, path) =>
   entriesOf(sysctls).flatMap(([key, value]) =>
-    when(
+    findingIf(
       /[./]rp_filter$/.test(key) && value === '1',
       `${path}.${key}`,
       'is 1, which drops KubeSpan traffic; use 0 or 2',
@@ -150,7 +150,7 @@ const networking: Check = (config) => {
   const isProxyOff = setting(config, 'cluster.proxy.disabled') === true && roleOf(config) === 'control-plane';
   return [
     ...(usesKubeSpan(config) ? reversePathFilter(config) : []),
-    ...when(isProxyOff && describe(config).cni === 'flannel', 'cluster.proxy.disabled', message, { notice: true }),
+    ...findingIf(isProxyOff && describe(config).cni === 'flannel', 'cluster.proxy.disabled', message, { notice: true }),
   ];
 };
 
@@ -168,14 +168,14 @@ export function overlap(some: readonly Range[], others: readonly Range[]): boole
   );
 }
 
-const subnets = part('cluster.network', (network, path) => {
+const subnets = checkAt('cluster.network', (network, path) => {
   const [pods, services] = [rangesOf(valueAt(network, 'podSubnets')), rangesOf(valueAt(network, 'serviceSubnets'))];
   const isTooWide = ([address, bits]: Range) => bits < (address.kind() === 'ipv4' ? 12 : 108);
   return [
-    ...when(overlap(pods, services), `${path}.podSubnets`, 'overlaps serviceSubnets; move one of them', {
+    ...findingIf(overlap(pods, services), `${path}.podSubnets`, 'overlaps serviceSubnets; move one of them', {
       related: `${path}.serviceSubnets`,
     }),
-    ...when(
+    ...findingIf(
       services.some(isTooWide),
       `${path}.serviceSubnets`,
       'is wider than Kubernetes accepts; use at most a /12, or a /108 for IPv6',

@@ -1,10 +1,10 @@
 import type { Field, StructField } from '../fields/field.js';
 import { fieldsOfKind } from '../fields/table.js';
-import { EMPTY, Literal, asMapping, entriesOf, isList, isMapping, once, own } from '../fields/value.js';
+import { EMPTY, Literal, asMapping, entriesOf, isList, isMapping, weakMemoize, ownValue } from '../fields/value.js';
 import type { Mapping, Value } from '../fields/value.js';
 import type { ConfigDocument } from './config.js';
 
-/** The document as Talos writes it back: fields in its order, keys sorted, and only its empty values. */
+/** The document as Talos writes it back: fields in its order, keys sorted, and most empty values left out. */
 export function canonicalBody({ kind, body }: ConfigDocument): Mapping {
   return asMapping(canonical(fieldsOfKind(kind), body));
 }
@@ -18,9 +18,9 @@ function canonical(field: Field | undefined, value: Value): Value {
 
 const UNTYPED = {};
 
-// By field and then by value, as one empty value stands in for many fields.
-const formsOf = once((_: object, field: Field | undefined) =>
-  once((value: Mapping | readonly Value[]): Value => {
+// Memoized by field and then by value, since fields of different types share one empty mapping.
+const formsOf = weakMemoize((_: object, field: Field | undefined) =>
+  weakMemoize((value: Mapping | readonly Value[]): Value => {
     const item = field && 'item' in field ? field.item : undefined;
     if (isList(value)) return value.map((element) => canonical(item, element));
     return Object.fromEntries(field?.shape === 'struct' ? members(field, value) : sorted(entriesOf(value), item));
@@ -35,9 +35,10 @@ function members({ fields }: StructField, struct: Mapping): [string, Value][] {
   const entries: [string, Value][] = [];
   for (const key in fields) {
     const [field, value] = [fields[key], struct[key]];
-    if (field && (field.kept || !isEmpty(field, value))) entries.push([key, canonical(field, value ?? zero(field))]);
+    if (field && (field.keepEmpty || !isEmpty(field, value)))
+      entries.push([key, canonical(field, value ?? zero(field))]);
   }
-  return [...entries, ...sorted(entriesOf(struct).filter(([key]) => !own(fields, key)))];
+  return [...entries, ...sorted(entriesOf(struct).filter(([key]) => !ownValue(fields, key)))];
 }
 
 function zero(field: Field): Value {
@@ -50,7 +51,7 @@ function isEmpty(field: Field | undefined, value: Value | undefined): boolean {
   if (value === undefined) return true;
   if (!field || field.nullable || field.shape === 'scalar') return false;
   if (field.shape !== 'struct') return !hasContent(isList(value) ? value : asMapping(value));
-  return entriesOf(value).every(([key, member]) => isEmpty(own(field.fields, key), member));
+  return entriesOf(value).every(([key, member]) => isEmpty(ownValue(field.fields, key), member));
 }
 
-const hasContent = once((value: object) => Object.keys(value).length > 0);
+const hasContent = weakMemoize((value: object) => Object.keys(value).length > 0);

@@ -2,10 +2,10 @@ import { nearestName, type Problem, type YamlInput } from '@taloskit/core';
 import { isMap, isScalar, isSeq, type Node, type Pair, type YAMLMap } from 'yaml';
 import { list, type Field, type ListField, type MapField, type StructField } from '../fields/field.js';
 import { sourceOf, text, untyped } from '../fields/scalars.js';
-import { own, type Value } from '../fields/value.js';
+import { ownValue, type Value } from '../fields/value.js';
 import { childPath } from './config.js';
 
-export interface Dialect {
+export interface DecodeOptions {
   /** The Talos 1.x release that will read the config. Default: any. */
   readonly minor?: number;
   /** Kinds, paths or keys to let through unchecked; or true, for all. */
@@ -33,21 +33,21 @@ export const textOf = (node: unknown): string => (isScalar(node) && node.value !
 export const isDeletion = ({ key, value }: Entry) => textOf(key) === '$patch' && textOf(value) === 'delete';
 const isNull = (node: Node | null) => node === null || (isScalar(node) && node.value === null);
 
-/** Text in a key's place that is not a name may be a secret that slipped. */
-export const shownName = (name: string): string => (/^[A-Za-z_$][\w$-]{0,39}$/.test(name) ? name : '(unreadable)');
+/** A key that does not look like a name may be a misplaced secret, so errors do not quote it. */
+export const printableName = (name: string): string => (/^[A-Za-z_$][\w$-]{0,39}$/.test(name) ? name : '(unreadable)');
 
 /** Reads YAML nodes as Talos's types would. Methods return undefined for what is unset, deleted or wrong. */
 export class Decoder {
   readonly problems: Problem[] = [];
-  /** Where each path outside a list was set, to blame for faults found after merging. */
+  /** Where each path outside a list was set, to blame for problems found after merging. */
   readonly origins = new Map<string, Node>();
   removals: Removal[] = [];
   readonly #input: YamlInput;
-  readonly #dialect: Dialect;
+  readonly #options: DecodeOptions;
 
-  constructor(input: YamlInput, dialect: Dialect) {
+  constructor(input: YamlInput, options: DecodeOptions) {
     this.#input = input;
-    this.#dialect = dialect;
+    this.#options = options;
   }
 
   report(node: Node | null, path: string, message: string): void {
@@ -55,14 +55,14 @@ export class Decoder {
   }
 
   allows(name: string, path = name): boolean {
-    const { allowUnknown = [] } = this.#dialect;
+    const { allowUnknown = [] } = this.#options;
     const plainPath = path.replace(/^([A-Z]\w+)\/[^.]*/, '$1').replace(/\[\d+\]/g, '');
     return allowUnknown === true || allowUnknown.includes(name) || allowUnknown.includes(plainPath);
   }
 
   /** Why the target release would refuse something that arrived in Talos 1.`since`, if it would. */
   tooNew(since = 0): string | undefined {
-    const { minor = Infinity } = this.#dialect;
+    const { minor = Infinity } = this.#options;
     return since > minor
       ? `needs Talos 1.${since}, but the nodes run 1.${minor}; upgrade them or remove it`
       : undefined;
@@ -79,9 +79,9 @@ export class Decoder {
     } else if (isSeq(node) && (!field || field.shape === 'list')) {
       return this.#list(field, node.items as Node[], at);
     } else if (isSeq(node) && field?.shape === 'scalar' && field.flag) {
-      const fault = this.tooNew(FIRST_WITH_LIST_FLAGS);
-      if (!fault) return this.value(list(text), node, at);
-      this.report(node, at.path, `is a list, which ${fault}`);
+      const problem = this.tooNew(FIRST_WITH_LIST_FLAGS);
+      if (!problem) return this.value(list(text), node, at);
+      this.report(node, at.path, `is a list, which ${problem}`);
     } else {
       const value = !isScalar(node)
         ? undefined
@@ -102,10 +102,11 @@ export class Decoder {
     for (const { key: keyNode, value: node } of pairs) {
       const key = isScalar(keyNode) ? sourceOf(keyNode) : '';
       const inner = { path: childPath(at.path, key), keys: at.keys && [...at.keys, key] };
-      const member = field?.shape === 'struct' ? own(field.fields, key) : field?.item;
-      const fault = field?.shape !== 'struct' ? undefined : member ? this.tooNew(member.since) : unknownKey(key, field);
-      if (fault && !this.allows(key, inner.path)) {
-        this.report(keyNode, childPath(at.path, shownName(key)), fault);
+      const member = field?.shape === 'struct' ? ownValue(field.fields, key) : field?.item;
+      const problem =
+        field?.shape !== 'struct' ? undefined : member ? this.tooNew(member.since) : unknownKey(key, field);
+      if (problem && !this.allows(key, inner.path)) {
+        this.report(keyNode, childPath(at.path, printableName(key)), problem);
         continue;
       }
       if (at.keys) this.origins.set(inner.path, keyNode);

@@ -3,7 +3,7 @@ import { isMap, type Node } from 'yaml';
 import { KIND_NAMES, MAIN, fieldsOfKind } from '../fields/table.js';
 import { isMapping, type Mapping } from '../fields/value.js';
 import { API_VERSION, configOf, type Config, type ConfigDocument } from './config.js';
-import { Decoder, isDeletion, pairsOf, shownName, textOf, type Dialect, type Removal } from './decoder.js';
+import { Decoder, isDeletion, pairsOf, printableName, textOf, type DecodeOptions, type Removal } from './decoder.js';
 
 /** Above the limit for one file, as a config is a sum of patches. */
 const MAX_CONFIG_BYTES = 16 * MEBIBYTE;
@@ -39,9 +39,9 @@ function readDocument(root: Node, decoder: Decoder): ReadDocument | undefined {
   const header = (key: string) => textOf(root.get(key, true));
   const [kind, apiVersion, name] = [header('kind'), header('apiVersion'), header('name')];
   const fields = fieldsOfKind(kind);
-  const fault = fields ? decoder.tooNew(fields.since) : unknownKind(kind);
-  if (fault && !decoder.allows(kind)) {
-    decoder.report(root.get('kind', true) ?? root, shownName(kind), fault);
+  const problem = fields ? decoder.tooNew(fields.since) : unknownKind(kind);
+  if (problem && !decoder.allows(kind)) {
+    decoder.report(root.get('kind', true) ?? root, printableName(kind), problem);
     return undefined;
   }
   if (kind !== MAIN && (fields ? apiVersion !== API_VERSION : apiVersion === '')) {
@@ -77,9 +77,9 @@ function unknownKind(kind: string): string {
 }
 
 /** A whole machine config, as opposed to a patch. */
-export function readConfig(config: string | YamlInput, dialect: Dialect): Config {
+export function readConfig(config: string | YamlInput, options: DecodeOptions): Config {
   const input = config instanceof YamlInput ? config : readYaml(config, { maxBytes: MAX_CONFIG_BYTES });
-  const decoder = new Decoder(input, dialect);
+  const decoder = new Decoder(input, options);
   const documents = readDocuments(input, decoder);
   for (const { node } of documents.flatMap(({ removals }) => removals)) {
     decoder.report(node, '$patch', 'belongs in a patch, not in a config; check the order of the files');

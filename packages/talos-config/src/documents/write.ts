@@ -1,7 +1,7 @@
 // Our own writer, for three reasons: it quotes whatever Talos or any YAML reader would retype, its bytes do not
 // move with a library's releases, and it writes a part that many nodes share only once.
 import { MAIN } from '../fields/table.js';
-import { Literal, entriesOf, isList, isMapping, once, type Mapping, type Value } from '../fields/value.js';
+import { Literal, entriesOf, isList, isMapping, weakMemoize, type Mapping, type Value } from '../fields/value.js';
 import { canonicalBody } from './canonical.js';
 import type { Config } from './config.js';
 
@@ -16,7 +16,7 @@ export function writeConfig(config: Config): string {
   return text;
 }
 
-const linesByDepth = once<object, [], (string | undefined)[]>(() => []);
+const linesByDepth = weakMemoize<object, [], (string | undefined)[]>(() => []);
 
 // Built with "+", which shares the parts' memory until the text is used.
 function block(value: Mapping | readonly Value[], depth: number): string {
@@ -27,10 +27,10 @@ function block(value: Mapping | readonly Value[], depth: number): string {
   if (isList(value)) {
     for (const item of value) {
       const lines = isMapping(item) || isList(item) ? block(item, depth + 1) : '';
-      text += `${indent}-${lines ? lines.slice(indent.length + 1) : after(item, depth)}`;
+      text += `${indent}-${lines ? lines.slice(indent.length + 1) : valueText(item, depth)}`;
     }
   }
-  for (const [key, item] of entriesOf(value)) text += `${indent}${keyText(key, indent)}:${after(item, depth)}`;
+  for (const [key, item] of entriesOf(value)) text += `${indent}${keyText(key, indent)}:${valueText(item, depth)}`;
   return (known[depth] = text);
 }
 
@@ -41,7 +41,7 @@ function keyText(key: string, indent: string): string {
 }
 
 /** What follows a key's colon or an item's dash. */
-function after(value: Value, depth: number): string {
+function valueText(value: Value, depth: number): string {
   if (isList(value) || isMapping(value)) {
     const lines = block(value, depth + 1);
     return lines ? `\n${lines}` : isList(value) ? ' []\n' : ' {}\n';

@@ -1,16 +1,27 @@
 // The `cluster` section of the v1alpha1 document, in the order in which Talos writes it.
-import { free, group, harmlessFree, indivisible, kept, list, nullable, replaced, section, since } from './field.js';
+import {
+  free,
+  group,
+  nonSecretFree,
+  indivisible,
+  keepEmpty,
+  list,
+  nullable,
+  replaced,
+  section,
+  since,
+} from './field.js';
 import { certificate, secretMap, keyPair } from './machine.js';
 import { base64, bool, duration, flags, int, name, plainBool, secretText, text, texts, url } from './scalars.js';
 import { asText } from './value.js';
 
-export const resourceLimits = { requests: harmlessFree, limits: harmlessFree };
+export const resourceLimits = { requests: nonSecretFree, limits: nonSecretFree };
 const resources = section(resourceLimits);
 
 const staticPod = {
   image: text,
   extraArgs: flags,
-  extraVolumes: list(group({ hostPath: kept(text), mountPath: kept(text), readonly: plainBool })),
+  extraVolumes: list(group({ hostPath: keepEmpty(text), mountPath: keepEmpty(text), readonly: plainBool })),
   env: secretMap,
 };
 
@@ -22,7 +33,7 @@ const manifestText: typeof secretText = {
 export const cluster = section({
   id: secretText,
   secret: secretText,
-  controlPlane: kept(section({ endpoint: kept(nullable(url)), localAPIServerPort: int })),
+  controlPlane: keepEmpty(section({ endpoint: keepEmpty(nullable(url)), localAPIServerPort: int })),
   clusterName: text,
   network: section({
     cni: section({
@@ -30,9 +41,9 @@ export const cluster = section({
       urls: texts,
       flannel: section({ extraArgs: texts, kubeNetworkPoliciesEnabled: since(13, bool) }),
     }),
-    dnsDomain: kept(text),
-    podSubnets: kept(replaced(texts)),
-    serviceSubnets: kept(replaced(texts)),
+    dnsDomain: keepEmpty(text),
+    podSubnets: keepEmpty(replaced(texts)),
+    serviceSubnets: keepEmpty(replaced(texts)),
   }),
   token: secretText,
   aescbcEncryptionSecret: secretText,
@@ -40,28 +51,31 @@ export const cluster = section({
   ca: keyPair,
   acceptedCAs: list(certificate),
   aggregatorCA: keyPair,
-  serviceAccount: indivisible(section({ key: kept(base64) })),
+  serviceAccount: indivisible(section({ key: keepEmpty(base64) })),
   apiServer: section({
     ...staticPod,
     certSANs: texts,
     disablePodSecurityPolicy: bool,
-    admissionControl: list(section({ name, configuration: kept(harmlessFree) }), (plugin) => plugin.name ?? ''),
-    auditPolicy: replaced(harmlessFree),
+    admissionControl: list(section({ name, configuration: keepEmpty(nonSecretFree) }), (plugin) => plugin.name ?? ''),
+    auditPolicy: replaced(nonSecretFree),
     resources,
-    authorizationConfig: since(9, list(section({ type: kept(text), name, webhook: free }))),
+    authorizationConfig: since(9, list(section({ type: keepEmpty(text), name, webhook: free }))),
   }),
   controllerManager: section({ ...staticPod, resources }),
   proxy: section({ disabled: bool, image: text, mode: text, extraArgs: flags }),
   scheduler: section({ ...staticPod, resources, config: free }),
   discovery: section({
     enabled: bool,
-    registries: kept(
-      group({ kubernetes: kept(group({ disabled: bool })), service: kept(group({ disabled: bool, endpoint: text })) }),
+    registries: keepEmpty(
+      group({
+        kubernetes: keepEmpty(group({ disabled: bool })),
+        service: keepEmpty(group({ disabled: bool, endpoint: text })),
+      }),
     ),
   }),
   etcd: section({
     image: text,
-    ca: kept(keyPair),
+    ca: keepEmpty(keyPair),
     extraArgs: flags,
     subnet: text,
     advertisedSubnets: texts,
@@ -71,7 +85,7 @@ export const cluster = section({
   externalCloudProvider: section({ enabled: bool, manifests: texts }),
   extraManifests: texts,
   extraManifestHeaders: secretMap,
-  inlineManifests: list(group({ name, contents: kept(manifestText) })),
+  inlineManifests: list(group({ name, contents: keepEmpty(manifestText) })),
   adminKubeconfig: section({ certLifetime: duration }),
   allowSchedulingOnMasters: bool,
   allowSchedulingOnControlPlanes: bool,

@@ -1,4 +1,4 @@
-// The words that the field table is written in. Each also carries the type that a patch may give for it.
+// The builders of the field table. Each also carries the type that a patch may give for it.
 import type { Scalar } from 'yaml';
 import type { Mapping, Value } from './value.js';
 
@@ -6,7 +6,7 @@ interface Traits {
   /** The first Talos 1.x release that has it. Default: 8. */
   readonly since?: number;
   /** Written out even when empty. */
-  readonly kept?: boolean;
+  readonly keepEmpty?: boolean;
   /** Never shown in a plan. */
   readonly secret?: boolean;
   /** `replace`: a patch's value takes the old one's place. `reset`: so does its absence. Default: merged. */
@@ -51,7 +51,7 @@ export interface StructField extends Traits {
 export interface FreeField extends Traits {
   readonly shape: 'free';
   /** Its text values may be shown in a plan. */
-  readonly harmless?: boolean;
+  readonly nonSecret?: boolean;
 }
 
 export type Field = ScalarField | ListField | MapField | StructField | FreeField;
@@ -91,10 +91,10 @@ export function section<Fields extends StructField['fields']>(fields: Fields): S
 }
 
 export const free: FreeField & Accepts<Readonly<Record<string, unknown>>> = { shape: 'free' };
-export const harmlessFree: typeof free = { shape: 'free', harmless: true };
+export const nonSecretFree: typeof free = { shape: 'free', nonSecret: true };
 
 export const since = <F extends Field>(minor: number, field: F): F => ({ ...field, since: minor });
-export const kept = <F extends Field>(field: F): F => ({ ...field, kept: true });
+export const keepEmpty = <F extends Field>(field: F): F => ({ ...field, keepEmpty: true });
 export const secret = <F extends Field>(field: F): F => ({ ...field, secret: true });
 export const replaced = <F extends Field>(field: F): F => ({ ...field, rule: 'replace' });
 export const indivisible = <F extends StructField>(field: F): F => ({ ...replaced(field), indivisible: true });

@@ -1,6 +1,17 @@
 // Talos 1.14 gives each Kubernetes component a document of its own.
 import { resourceLimits } from './cluster.js';
-import { free, group, harmlessFree, kept, list, nullable, replaced, secret, since, type StructField } from './field.js';
+import {
+  free,
+  group,
+  nonSecretFree,
+  keepEmpty,
+  list,
+  nullable,
+  replaced,
+  secret,
+  since,
+  type StructField,
+} from './field.js';
 import { secretMap, talosApiAccess } from './machine.js';
 import { bool, flags as extraArgs, int, name, secretText, subnet, text, textMap, texts } from './scalars.js';
 import { uint16, uint32, url } from './scalars.js';
@@ -8,13 +19,13 @@ import { pemPair } from './system-kinds.js';
 
 const kind = <Fields extends StructField['fields']>(fields: Fields) => since(14, group(fields));
 
-const image = kept(text);
+const image = keepEmpty(text);
 const resources = group(resourceLimits);
 const authority = kind({ issuingCA: pemPair, acceptedCAs: secret(texts) });
-const subnets = kept(replaced(list(subnet)));
+const subnets = keepEmpty(replaced(list(subnet)));
 
 export const KUBERNETES_KINDS = {
-  KubeAdmissionControlConfig: kind({ name, configuration: kept(harmlessFree) }),
+  KubeAdmissionControlConfig: kind({ name, configuration: keepEmpty(nonSecretFree) }),
   KubeAggregatorCAConfig: authority,
   KubeAPIServerCAConfig: authority,
   KubeAPIServerConfig: kind({
@@ -26,17 +37,17 @@ export const KUBERNETES_KINDS = {
     certExtraSANs: texts,
     startupProbes: bool,
   }),
-  KubeAuditPolicyConfig: kind({ configuration: kept(replaced(harmlessFree)) }),
-  KubeAuthenticationConfig: kind({ configuration: kept(replaced(free)) }),
-  KubeAuthorizerConfig: kind({ name, type: kept(text), webhook: free }),
-  KubeClusterConfig: kind({ clusterName: kept(text), endpoint: kept(url) }),
+  KubeAuditPolicyConfig: kind({ configuration: keepEmpty(replaced(nonSecretFree)) }),
+  KubeAuthenticationConfig: kind({ configuration: keepEmpty(replaced(free)) }),
+  KubeAuthorizerConfig: kind({ name, type: keepEmpty(text), webhook: free }),
+  KubeClusterConfig: kind({ clusterName: keepEmpty(text), endpoint: keepEmpty(url) }),
   KubeControllerManagerConfig: kind({ enabled: bool, image, extraArgs, env: secretMap, resources }),
   KubeCoreDNSConfig: kind({ enabled: bool, image: text }),
-  KubeCredentialProviderConfig: kind({ configuration: kept(replaced(secret(free))) }),
-  KubeEtcdEncryptionConfig: kind({ config: kept(secret(free)) }),
-  KubeExternalManifestConfig: kind({ name, headers: secretMap, url: kept(url) }),
+  KubeCredentialProviderConfig: kind({ configuration: keepEmpty(replaced(secret(free))) }),
+  KubeEtcdEncryptionConfig: kind({ config: keepEmpty(secret(free)) }),
+  KubeExternalManifestConfig: kind({ name, headers: secretMap, url: keepEmpty(url) }),
   KubeFlannelCNIConfig: kind({
-    backendType: kept(text),
+    backendType: keepEmpty(text),
     backendPort: uint16,
     backendMTU: uint32,
     backendExtraConfig: free,
@@ -44,16 +55,16 @@ export const KUBERNETES_KINDS = {
     extraArgs: texts,
     kubeNetworkPoliciesEnabled: bool,
   }),
-  KubeInlineManifestConfig: kind({ name, manifest: kept(secretText) }),
+  KubeInlineManifestConfig: kind({ name, manifest: keepEmpty(secretText) }),
   KubeletConfig: kind({
     image,
-    config: kept(harmlessFree),
+    config: keepEmpty(nonSecretFree),
     extraArgs,
     clusterDNS: texts,
     defaultRuntimeSeccompProfileEnabled: bool,
   }),
   KubeNetworkConfig: kind({
-    dnsDomain: kept(text),
+    dnsDomain: keepEmpty(text),
     podSubnets: subnets,
     serviceSubnets: subnets,
     nodeCIDRMaskSizeIPv4: int,
@@ -62,18 +73,18 @@ export const KUBERNETES_KINDS = {
   KubeNodeConfig: kind({
     skipNodeRegistration: bool,
     registerWithFQDN: bool,
-    nodeIP: kept(group({ validSubnets: texts })),
+    nodeIP: keepEmpty(group({ validSubnets: texts })),
     labels: textMap,
     annotations: secretMap,
     taints: textMap,
   }),
-  KubePrismConfig: kind({ port: kept(int), tlsServerName: text }),
-  KubeProxyConfig: kind({ enabled: bool, image: text, mode: text, config: kept(free), extraArgs, resources }),
-  KubeSchedulerConfig: kind({ enabled: bool, image, config: kept(free), extraArgs, env: secretMap, resources }),
+  KubePrismConfig: kind({ port: keepEmpty(int), tlsServerName: text }),
+  KubeProxyConfig: kind({ enabled: bool, image: text, mode: text, config: keepEmpty(free), extraArgs, resources }),
+  KubeSchedulerConfig: kind({ enabled: bool, image, config: keepEmpty(free), extraArgs, env: secretMap, resources }),
   KubeServiceAccountConfig: kind({
-    issuer: kept(group({ privateKey: kept(secretText), issuerURL: kept(url) })),
+    issuer: keepEmpty(group({ privateKey: keepEmpty(secretText), issuerURL: keepEmpty(url) })),
     accepted: group({ publicKeys: secret(texts), issuers: list(url), audiences: texts }),
   }),
-  KubeStaticPodConfig: kind({ name, pod: kept(replaced(secret(free))) }),
+  KubeStaticPodConfig: kind({ name, pod: keepEmpty(replaced(secret(free))) }),
   KubeTalosAPIAccessConfig: kind(talosApiAccess),
 };

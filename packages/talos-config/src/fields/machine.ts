@@ -1,11 +1,23 @@
 // The `machine` section of the v1alpha1 document, in the order in which Talos writes it.
-import { free, group, harmlessFree, indivisible, kept, list, map, nullable, secret, section, since } from './field.js';
+import {
+  free,
+  group,
+  nonSecretFree,
+  indivisible,
+  keepEmpty,
+  list,
+  map,
+  nullable,
+  secret,
+  section,
+  since,
+} from './field.js';
 import { anyText, base64, bool, duration, fileMode, flags, int, name, secretText, text, textMap } from './scalars.js';
 import { texts, uint, uint8, uint16, uint32, url } from './scalars.js';
 import { asMapping, entriesOf, type Mapping } from './value.js';
 
-export const certificate = section({ crt: kept(base64) });
-export const keyPair = indivisible(section({ crt: kept(base64), key: kept(base64) }));
+export const certificate = section({ crt: keepEmpty(base64) });
+export const keyPair = indivisible(section({ crt: keepEmpty(base64), key: keepEmpty(base64) }));
 
 const selector = {
   busPath: text,
@@ -15,16 +27,18 @@ const selector = {
   driver: text,
   physical: bool,
 };
-const routes = list(section({ network: kept(text), gateway: kept(text), source: text, metric: uint32, mtu: uint32 }));
-const dhcpOptions = section({ routeMetric: kept(uint32), ipv4: bool, ipv6: bool, duidv6: text });
-const apiToken = section({ apiToken: kept(secretText) });
+const routes = list(
+  section({ network: keepEmpty(text), gateway: keepEmpty(text), source: text, metric: uint32, mtu: uint32 }),
+);
+const dhcpOptions = section({ routeMetric: keepEmpty(uint32), ipv4: bool, ipv6: bool, duidv6: text });
+const apiToken = section({ apiToken: keepEmpty(secretText) });
 const vip = section({ ip: text, equinixMetal: apiToken, hcloud: apiToken });
 
 const bond = section({
-  interfaces: kept(texts),
+  interfaces: keepEmpty(texts),
   deviceSelectors: list(group(selector)),
   arpIPTarget: texts,
-  mode: kept(text),
+  mode: keepEmpty(text),
   xmitHashPolicy: text,
   lacpRate: text,
   adActorSystem: text,
@@ -54,9 +68,9 @@ const bond = section({
 const vlan = section({
   addresses: texts,
   cidr: text,
-  routes: kept(routes),
+  routes: keepEmpty(routes),
   dhcp: bool,
-  vlanId: kept(uint16),
+  vlanId: keepEmpty(uint16),
   mtu: uint32,
   vip,
   dhcpOptions,
@@ -70,7 +84,11 @@ const device = section({
   cidr: text,
   routes,
   bond,
-  bridge: section({ interfaces: kept(texts), stp: section({ enabled: bool }), vlan: section({ vlanFiltering: bool }) }),
+  bridge: section({
+    interfaces: keepEmpty(texts),
+    stp: section({ enabled: bool }),
+    vlan: section({ vlanFiltering: bool }),
+  }),
   bridgePort: since(9, section({ master: text })),
   vlans: list(vlan, ({ vlanId }) => vlanId ?? 0),
   mtu: int,
@@ -82,7 +100,7 @@ const device = section({
   vip,
 });
 
-/** Talos never finds two selectors equal that set `physical`. */
+/** Talos treats selectors that set `physical` as different, even if their fields are the same. */
 function deviceKey({ interface: link, deviceSelector }: Mapping) {
   if (link !== undefined || !deviceSelector || 'physical' in asMapping(deviceSelector)) return link;
   return JSON.stringify(entriesOf(deviceSelector).sort(([a], [b]) => a.localeCompare(b)));
@@ -101,7 +119,7 @@ const network = section({
   interfaces: list(device, deviceKey),
   nameservers: texts,
   searchDomains: since(9, texts),
-  extraHostEntries: list(section({ ip: kept(text), aliases: kept(texts) })),
+  extraHostEntries: list(section({ ip: keepEmpty(text), aliases: keepEmpty(texts) })),
   kubespan: section({
     ...kubeSpanSwitches,
     filters: section({ endpoints: texts, excludeAdvertisedNetworks: since(12, texts) }),
@@ -109,7 +127,7 @@ const network = section({
   disableSearchDomain: bool,
 });
 
-const idMappings = list(group({ containerID: kept(uint32), hostID: kept(uint32), size: kept(uint32) }));
+const idMappings = list(group({ containerID: keepEmpty(uint32), hostID: keepEmpty(uint32), size: keepEmpty(uint32) }));
 
 const kubelet = section({
   image: text,
@@ -117,7 +135,7 @@ const kubelet = section({
   extraArgs: flags,
   extraMounts: list(
     group({
-      destination: kept(text),
+      destination: keepEmpty(text),
       type: text,
       source: text,
       options: texts,
@@ -125,7 +143,7 @@ const kubelet = section({
       gidMappings: idMappings,
     }),
   ),
-  extraConfig: harmlessFree,
+  extraConfig: nonSecretFree,
   credentialProviderConfig: secret(free),
   defaultRuntimeSeccompProfileEnabled: bool,
   registerWithFQDN: bool,
@@ -149,9 +167,9 @@ const install = section({
   }),
   extraKernelArgs: texts,
   image: text,
-  extensions: list(group({ image: kept(text) })),
+  extensions: list(group({ image: keepEmpty(text) })),
   bootloader: bool,
-  wipe: kept(bool),
+  wipe: keepEmpty(bool),
   legacyBIOSSupport: bool,
   grubUseUKICmdline: since(12, bool),
 });
@@ -159,7 +177,7 @@ const install = section({
 export const registryAuth = { username: secretText, password: secretText, auth: secretText, identityToken: secretText };
 
 const registries = group({
-  mirrors: map(section({ endpoints: kept(texts), overridePath: bool, skipFallback: since(9, bool) })),
+  mirrors: map(section({ endpoints: keepEmpty(texts), overridePath: bool, skipFallback: since(9, bool) })),
   config: map(
     section({
       tls: section({ clientIdentity: keyPair, ca: base64, insecureSkipVerify: bool }),
@@ -171,13 +189,15 @@ const registries = group({
 export const keySources = {
   static: section({ passphrase: secretText }),
   nodeID: section({}),
-  kms: section({ endpoint: kept(text) }),
+  kms: section({ endpoint: keepEmpty(text) }),
 };
 export const cipherSettings = { cipher: text, keySize: uint, blockSize: uint, options: texts };
 
 const encryption = section({
-  provider: kept(text),
-  keys: kept(list(section({ ...keySources, slot: kept(int), tpm: section({ checkSecurebootStatusOnEnroll: bool }) }))),
+  provider: keepEmpty(text),
+  keys: keepEmpty(
+    list(section({ ...keySources, slot: keepEmpty(int), tpm: section({ checkSecurebootStatusOnEnroll: bool }) })),
+  ),
   ...cipherSettings,
 });
 
@@ -199,18 +219,25 @@ const features = section({
 export const secretMap = map(secret(anyText));
 
 export const machine = section({
-  type: kept(text),
-  token: kept(secretText),
+  type: keepEmpty(text),
+  token: keepEmpty(secretText),
   ca: keyPair,
   acceptedCAs: list(certificate),
-  certSANs: kept(texts),
+  certSANs: keepEmpty(texts),
   controlPlane: section({ controllerManager: section({ disabled: bool }), scheduler: section({ disabled: bool }) }),
   kubelet,
   pods: list(secret(free)),
   network,
   disks: list(section({ device: text, partitions: list(section({ size: anyText, mountpoint: text })) })),
   install,
-  files: list(section({ content: kept(secretText), permissions: kept(fileMode), path: kept(text), op: kept(text) })),
+  files: list(
+    section({
+      content: keepEmpty(secretText),
+      permissions: keepEmpty(fileMode),
+      path: keepEmpty(text),
+      op: keepEmpty(text),
+    }),
+  ),
   env: secretMap,
   time: section({ disabled: bool, servers: texts, bootTimeout: duration }),
   sysctls: textMap,
@@ -220,10 +247,12 @@ export const machine = section({
   features,
   udev: section({ rules: secret(texts) }),
   logging: section({
-    destinations: kept(list(group({ endpoint: kept(nullable(url)), format: kept(text), extraTags: secretMap }))),
+    destinations: keepEmpty(
+      list(group({ endpoint: keepEmpty(nullable(url)), format: keepEmpty(text), extraTags: secretMap })),
+    ),
   }),
   kernel: section({ modules: list(section({ name, parameters: texts })) }),
-  seccompProfiles: list(section({ name, value: kept(free) })),
+  seccompProfiles: list(section({ name, value: keepEmpty(free) })),
   baseRuntimeSpecOverrides: since(9, free),
   nodeLabels: textMap,
   nodeAnnotations: secretMap,

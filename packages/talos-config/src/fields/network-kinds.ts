@@ -1,4 +1,4 @@
-import { group, kept, list, map, nullable, replaced, section, since } from './field.js';
+import { group, keepEmpty, list, map, nullable, replaced, section, since } from './field.js';
 import { hostDns, kubeSpanSwitches } from './machine.js';
 import {
   address,
@@ -20,7 +20,7 @@ const [setting8, setting16, setting32] = [nullable(uint8), nullable(uint16), nul
 const link = {
   up: bool,
   mtu: uint32,
-  addresses: list(group({ address: kept(subnet), routePriority: setting32 })),
+  addresses: list(group({ address: keepEmpty(subnet), routePriority: setting32 })),
   routes: list(
     group({ destination: subnet, gateway: address, source: address, metric: uint32, mtu: uint32, table: anyText }),
   ),
@@ -86,14 +86,14 @@ const bfd = section({ transmitInterval: duration, receiveInterval: duration, det
 const bgp = group({
   name,
   vrf: text,
-  localASN: kept(uint32),
+  localASN: keepEmpty(uint32),
   routerID: address,
   routeSource: address,
   advertise: replaced(texts),
   multipath: bool,
   maxPaths: uint8,
   installRoutes: bool,
-  importRoutes: replaced(list(group({ bgpInstance: kept(text), prefixes: kept(list(subnet)) }))),
+  importRoutes: replaced(list(group({ bgpInstance: keepEmpty(text), prefixes: keepEmpty(list(subnet)) }))),
   neighbors: replaced(
     list(
       group({ address, link: text, peerASN: uint32, localASN: uint32, passive: plainBool, holdTime: duration, bfd }),
@@ -109,7 +109,7 @@ const peer = group({
   allowedIPs: list(subnet),
 });
 const nameserver = group({
-  address: kept(address),
+  address: keepEmpty(address),
   protocol: since(14, choice('Do53', 'DoT', 'DoH')),
   tlsServerName: since(14, text),
 });
@@ -123,7 +123,7 @@ export const LINK_KINDS = {
   ),
   DummyLinkConfig: since(12, group({ name, hardwareAddr: text, ...link })),
   LinkConfig: since(12, group({ name, ...link })),
-  VethConfig: since(14, group({ name, peer: kept(group({ name, ...link })), ...link })),
+  VethConfig: since(14, group({ name, peer: keepEmpty(group({ name, ...link })), ...link })),
   VLANConfig: since(12, group({ name, vlanID: uint16, vlanMode: option('802.1q', '802.1ad'), parent: text, ...link })),
   VRFConfig: since(13, group({ ...master, table: anyText, ...link })),
   WireguardConfig: since(
@@ -139,23 +139,23 @@ export const NETWORK_KINDS = {
   DHCPv4Config: since(12, group({ ...dhcp, ignoreRoutes: since(14, bool), ...dhcpIdentity })),
   DHCPv6Config: since(12, group({ ...dhcp, ...dhcpIdentity })),
   EthernetConfig: since(10, ethernet),
-  HCloudVIPConfig: since(12, group({ name, link: kept(text), apiToken: kept(secretText) })),
+  HCloudVIPConfig: since(12, group({ name, link: keepEmpty(text), apiToken: keepEmpty(secretText) })),
   HostnameConfig: since(12, group({ auto: option('off', 'talos-addr', 'stable'), hostname: text })),
-  HTTPProbeConfig: since(14, group({ ...probe, url: kept(url), timeout: duration })),
+  HTTPProbeConfig: since(14, group({ ...probe, url: keepEmpty(url), timeout: duration })),
   KubeSpanConfig: since(
     13,
     group({ ...kubeSpanSwitches, filters: section({ endpoints: texts, excludeAdvertisedNetworks: list(subnet) }) }),
   ),
-  KubeSpanEndpointsConfig: group({ extraAnnouncedEndpoints: kept(list(addressAndPort)) }),
-  Layer2VIPConfig: since(12, group({ name, link: kept(text) })),
+  KubeSpanEndpointsConfig: group({ extraAnnouncedEndpoints: keepEmpty(list(addressAndPort)) }),
+  Layer2VIPConfig: since(12, group({ name, link: keepEmpty(text) })),
   LinkAliasConfig: since(12, group({ name, selector: group({ match: expression }) })),
-  NetworkDefaultActionConfig: group({ ingress: kept(choice('accept', 'block')) }),
+  NetworkDefaultActionConfig: group({ ingress: keepEmpty(choice('accept', 'block')) }),
   NetworkRuleConfig: group({
     name,
-    portSelector: kept(
-      group({ ports: kept(replaced(list(portRange))), protocol: option('icmp', 'tcp', 'udp', 'icmpv6') }),
+    portSelector: keepEmpty(
+      group({ ports: keepEmpty(replaced(list(portRange))), protocol: option('icmp', 'tcp', 'udp', 'icmpv6') }),
     ),
-    ingress: kept(replaced(list(group({ subnet: kept(subnet), except: subnet })))),
+    ingress: keepEmpty(replaced(list(group({ subnet: keepEmpty(subnet), except: subnet })))),
   }),
   ResolverConfig: since(
     12,
@@ -179,8 +179,8 @@ export const NETWORK_KINDS = {
       fwMask: uint32,
     }),
   ),
-  StaticHostConfig: since(12, group({ name, hostnames: kept(texts) })),
-  TCPProbeConfig: since(13, group({ ...probe, endpoint: kept(text), timeout: duration })),
+  StaticHostConfig: since(12, group({ name, hostnames: keepEmpty(texts) })),
+  TCPProbeConfig: since(13, group({ ...probe, endpoint: keepEmpty(text), timeout: duration })),
   TimeSyncConfig: since(
     12,
     group({

@@ -3,7 +3,7 @@ import { isIP } from 'node:net';
 import type { Secret } from '@taloskit/core';
 import type { Scalar } from 'yaml';
 import { durationText } from './duration.js';
-import { kept, list, map, nullable, secret, type Accepts, type ScalarField } from './field.js';
+import { keepEmpty, list, map, nullable, secret, type Accepts, type ScalarField } from './field.js';
 import { Literal, type Value } from './value.js';
 
 type Of<T> = ScalarField & Accepts<T>;
@@ -39,7 +39,7 @@ function checked<T = string>(expected: string, test: (source: string) => boolean
   return textual(expected, (source) => (source === '' || test(source) ? source : undefined));
 }
 
-function whole(least: number, most: number): Of<number> {
+function integerIn(least: number, most: number): Of<number> {
   const read = (scalar: Scalar) => {
     const value = untyped(scalar);
     const number = value instanceof Literal ? value.toJSON() : value;
@@ -52,7 +52,7 @@ function whole(least: number, most: number): Of<number> {
 
 export const text = textual('text', (source) => source);
 export const texts = list(text);
-export const name = kept(text);
+export const name = keepEmpty(text);
 export const secretText = secret<Of<string | Secret>>(text);
 /** For the values of maps such as sysctls, which are often written as numbers. */
 export const anyText: Of<string | number | boolean | Secret> = text;
@@ -61,11 +61,11 @@ export const expression: Of<string> = { ...text, rule: 'reset' };
 export const textMap = map(anyText);
 export const flags = map<Of<string | number | boolean | Secret | readonly string[]>>({ ...text, flag: true });
 
-export const int = whole(Number.MIN_SAFE_INTEGER, Number.MAX_SAFE_INTEGER);
-export const uint = whole(0, Number.MAX_SAFE_INTEGER);
-export const uint8 = whole(0, 2 ** 8 - 1);
-export const uint16 = whole(0, 2 ** 16 - 1);
-export const uint32 = whole(0, 2 ** 32 - 1);
+export const int = integerIn(Number.MIN_SAFE_INTEGER, Number.MAX_SAFE_INTEGER);
+export const uint = integerIn(0, Number.MAX_SAFE_INTEGER);
+export const uint8 = integerIn(0, 2 ** 8 - 1);
+export const uint16 = integerIn(0, 2 ** 16 - 1);
+export const uint32 = integerIn(0, 2 ** 32 - 1);
 export const fileMode: Of<number> = { ...uint32, expected: 'a mode such as 0o644, without quotes', octal: true };
 
 /** Absent means false. */

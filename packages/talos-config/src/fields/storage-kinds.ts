@@ -1,4 +1,4 @@
-import { group, kept, list, nullable, section, since } from './field.js';
+import { group, keepEmpty, list, nullable, section, since } from './field.js';
 import { cipherSettings, keySources } from './machine.js';
 import {
   bool,
@@ -25,8 +25,8 @@ const mount = { disableAccessTime: since(13, bool), secure: since(13, bool) };
 
 const tpm = section({ options: since(12, section({ pcrs: list(int) })), checkSecurebootStatusOnEnroll: bool });
 const encryption = group({
-  provider: kept(choice('none', 'luks2')),
-  keys: kept(list(group({ slot: kept(int), ...keySources, tpm, lockToState: since(11, bool) }))),
+  provider: keepEmpty(choice('none', 'luks2')),
+  keys: keepEmpty(list(group({ slot: keepEmpty(int), ...keySources, tpm, lockToState: since(11, bool) }))),
   ...cipherSettings,
   allowDiscards: since(14, bool),
 });
@@ -45,8 +45,8 @@ export const STORAGE_KINDS = {
     13,
     group({
       name,
-      filesystemType: kept(filesystemType),
-      mount: group({ readOnly: bool, ...mount, virtiofs: section({ tag: kept(text) }) }),
+      filesystemType: keepEmpty(filesystemType),
+      mount: group({ readOnly: bool, ...mount, virtiofs: section({ tag: keepEmpty(text) }) }),
     }),
   ),
   FilesystemScrubConfig: since(14, group({ interval: duration })),
@@ -55,20 +55,20 @@ export const STORAGE_KINDS = {
     14,
     group({
       name,
-      type: kept(choice('linear', 'raid1', 'raid0', 'raid10')),
+      type: keepEmpty(choice('linear', 'raid1', 'raid0', 'raid10')),
       mirrors: nullable(uint32),
       stripes: nullable(uint32),
-      provisioning: kept(group({ volumeGroup: kept(text), ...sizes })),
+      provisioning: keepEmpty(group({ volumeGroup: keepEmpty(text), ...sizes })),
     }),
   ),
-  LVMVolumeGroupConfig: since(14, group({ name, provisioning: kept(group({ volumeSelector: selector })) })),
+  LVMVolumeGroupConfig: since(14, group({ name, provisioning: keepEmpty(group({ volumeSelector: selector })) })),
   RAIDArrayConfig: since(
     14,
     group({
       name,
       level: option('raid1'),
       metadata: option('1.0', '1.2'),
-      provisioning: kept(group({ volumeSelector: kept(selector) })),
+      provisioning: keepEmpty(group({ volumeSelector: keepEmpty(selector) })),
     }),
   ),
   RawVolumeConfig: since(11, group({ name, provisioning, encryption })),

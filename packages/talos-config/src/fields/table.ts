@@ -1,19 +1,19 @@
 import { cluster } from './cluster.js';
-import { group, kept, type Accepted, type Deletion, type StructField } from './field.js';
+import { group, keepEmpty, type Accepted, type Deletion, type StructField } from './field.js';
 import { KUBERNETES_KINDS } from './kubernetes-kinds.js';
 import { machine } from './machine.js';
 import { NETWORK_KINDS } from './network-kinds.js';
 import { bool, text } from './scalars.js';
 import { STORAGE_KINDS } from './storage-kinds.js';
 import { SYSTEM_KINDS } from './system-kinds.js';
-import { own } from './value.js';
+import { ownValue } from './value.js';
 
 const V1ALPHA1 = group({
-  version: kept(text),
+  version: keepEmpty(text),
   debug: bool,
   persist: bool,
-  machine: kept(machine),
-  cluster: kept(cluster),
+  machine: keepEmpty(machine),
+  cluster: keepEmpty(cluster),
 });
 
 const KINDS = { ...NETWORK_KINDS, ...STORAGE_KINDS, ...SYSTEM_KINDS, ...KUBERNETES_KINDS };
@@ -33,5 +33,5 @@ export const KIND_NAMES = Object.keys(KINDS);
 export const MAIN = '';
 
 export function fieldsOfKind(kind: string): StructField | undefined {
-  return kind === MAIN ? V1ALPHA1 : own<StructField>(KINDS, kind);
+  return kind === MAIN ? V1ALPHA1 : ownValue<StructField>(KINDS, kind);
 }

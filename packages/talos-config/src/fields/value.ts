@@ -35,7 +35,7 @@ export const asMapping = (value: Value | undefined): Mapping => (isMapping(value
 export const asText = (value: Value | undefined): string => (typeof value === 'string' ? value : '');
 
 /** Keys come from users, so "constructor" must not find the prototype's. */
-export function own<T>(record: Readonly<Record<string, T>>, key: string): T | undefined {
+export function ownValue<T>(record: Readonly<Record<string, T>>, key: string): T | undefined {
   return Object.hasOwn(record, key) ? record[key] : undefined;
 }
 
@@ -50,12 +50,12 @@ export function valueAt(root: Value | undefined, path: string): Value | undefine
   let keys = keysByPath.get(path);
   if (!keys) keysByPath.set(path, (keys = path.split('.')));
   let value = root;
-  for (const key of keys) value = isMapping(value) ? own(value, key) : undefined;
+  for (const key of keys) value = isMapping(value) ? ownValue(value, key) : undefined;
   return value;
 }
 
 /** Remembers the result for each first argument, by identity, for as long as that object lives. */
-export function once<Key extends object, Rest extends unknown[], Result>(
+export function weakMemoize<Key extends object, Rest extends unknown[], Result>(
   compute: (key: Key, ...rest: Rest) => Result,
 ): (key: Key, ...rest: Rest) => Result {
   const results = new WeakMap<Key, Result>();

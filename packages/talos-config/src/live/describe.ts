@@ -53,7 +53,7 @@ export function withImageTags(config: string, tags: Partial<Record<KubernetesCom
   for (const component of COMPONENT_NAMES) {
     const { repository, paths } = COMPONENTS[component];
     const runsHere = component === 'kubelet' || roleOf(old) === 'control-plane';
-    // A component without an image runs its release's default, which only naming one can move.
+    // A component without an image runs its release's default, so changing its version means adding one.
     const unnamed = { path: old.has(splitPath(paths[1])[0]) ? paths[1] : paths[0], image: repository };
     const current = named.find((image) => image.component === component) ?? (runsHere ? unnamed : undefined);
     const tag = tags[component];

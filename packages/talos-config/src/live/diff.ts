@@ -4,10 +4,10 @@ import { canonicalBody } from '../documents/canonical.js';
 import { childPath, setting, type Config } from '../documents/config.js';
 import type { Field } from '../fields/field.js';
 import { MAIN, fieldsOfKind } from '../fields/table.js';
-import { asList, asMapping, entriesOf, isList, isMapping, once, own } from '../fields/value.js';
+import { asList, asMapping, entriesOf, isList, isMapping, weakMemoize, ownValue } from '../fields/value.js';
 import type { Mapping, Value } from '../fields/value.js';
 import { hostnameOf } from './describe.js';
-import { shown, suggestsSecret, type Exposure } from './masking.js';
+import { formatMasked, suggestsSecret, type Exposure } from './masking.js';
 import { readLive } from './read-live.js';
 
 export interface ConfigDiff {
@@ -72,7 +72,7 @@ function nodeNaming(config: Config): string {
   ]);
 }
 
-interface Spot {
+interface DiffPosition {
   readonly path: string;
   readonly field: Field | undefined;
   readonly exposure: Exposure;
@@ -82,31 +82,37 @@ const same = (a: Value | undefined, b: Value | undefined) => a === b || JSON.str
 const hasParts = (value: Value | undefined) =>
   isList(value) ? value.some((item) => isList(item) || isMapping(item)) : entriesOf(value).length > 0;
 
-// Nodes mostly differ in the same parts.
-const differingKeysOf = once((old: Mapping) =>
-  once((next: Mapping) =>
-    uniq([...Object.keys(old), ...Object.keys(next)]).filter((key) => own(old, key) !== own(next, key)),
+// Memoized, since most nodes compare the same pair of shared mappings.
+const differingKeysOf = weakMemoize((old: Mapping) =>
+  weakMemoize((next: Mapping) =>
+    uniq([...Object.keys(old), ...Object.keys(next)]).filter((key) => ownValue(old, key) !== ownValue(next, key)),
   ),
 );
 
-function changes(from: Value | undefined, to: Value | undefined, spot: Spot): FieldChange[] {
+function changes(from: Value | undefined, to: Value | undefined, position: DiffPosition): FieldChange[] {
   if (from === to) return [];
-  const { path, exposure } = spot;
+  const { path, exposure } = position;
   const sides = [from, to].filter((side) => side !== undefined && side !== null);
   if (exposure !== 'hidden' && sides.some(hasParts)) {
-    if (sides.every(isList)) return listChanges(asList(from), asList(to), spot);
+    if (sides.every(isList)) return listChanges(asList(from), asList(to), position);
     if (sides.every(isMapping)) {
       const [old, next] = [asMapping(from), asMapping(to)];
-      return differingKeysOf(old)(next).flatMap((key) => changes(own(old, key), own(next, key), memberSpot(spot, key)));
+      return differingKeysOf(old)(next).flatMap((key) =>
+        changes(ownValue(old, key), ownValue(next, key), memberPosition(position, key)),
+      );
     }
   }
   if (same(from, to)) return [];
-  const print = (value: Value) => shown(value, hasParts(value) ? 'hidden' : exposure);
+  const print = (value: Value) => formatMasked(value, hasParts(value) ? 'hidden' : exposure);
   return [{ path, ...(from !== undefined && { from: print(from) }), ...(to !== undefined && { to: print(to) }) }];
 }
 
 /** Items that both lists end with are left out, so that one insertion is one change. */
-function listChanges(from: readonly Value[], to: readonly Value[], { path, field, exposure }: Spot): FieldChange[] {
+function listChanges(
+  from: readonly Value[],
+  to: readonly Value[],
+  { path, field, exposure }: DiffPosition,
+): FieldChange[] {
   let shared = 0;
   while (shared < Math.min(from.length, to.length) && same(from.at(-1 - shared), to.at(-1 - shared))) shared++;
   const [old, next] = [from.slice(0, from.length - shared), to.slice(0, to.length - shared)];
@@ -116,8 +122,9 @@ function listChanges(from: readonly Value[], to: readonly Value[], { path, field
   );
 }
 
-function memberSpot({ path, field, exposure }: Spot, key: string): Spot {
-  const member = field?.shape === 'struct' ? own(field.fields, key) : field?.shape === 'map' ? field.item : undefined;
+function memberPosition({ path, field, exposure }: DiffPosition, key: string): DiffPosition {
+  const member =
+    field?.shape === 'struct' ? ownValue(field.fields, key) : field?.shape === 'map' ? field.item : undefined;
   // Keys of sections, such as registries' host names, say nothing about the values inside.
   const hidden = field?.shape === 'struct' ? !member : member?.shape !== 'struct' && suggestsSecret(key);
   // Any flag may carry a credential, whatever its name.
@@ -127,5 +134,5 @@ function memberSpot({ path, field, exposure }: Spot, key: string): Spot {
 
 function narrowed(exposure: Exposure, field: Field | undefined): Exposure {
   if (field?.secret) return 'hidden';
-  return field?.shape === 'free' && !field.harmless ? 'numbers' : exposure;
+  return field?.shape === 'free' && !field.nonSecret ? 'numbers' : exposure;
 }

@@ -23,9 +23,9 @@ function isHarmlessText(text: string): boolean {
 }
 
 /** A scalar, an empty mapping or a list of scalars, ready to print. */
-export function shown(value: Value, exposure: Exposure): string {
+export function formatMasked(value: Value, exposure: Exposure): string {
   if (exposure === 'hidden') return MASK;
-  if (isList(value)) return `[${value.map((item) => shown(item, exposure)).join(', ')}]`;
+  if (isList(value)) return `[${value.map((item) => formatMasked(item, exposure)).join(', ')}]`;
   if (isMapping(value)) return '{}';
   if (typeof value !== 'string') return value instanceof Literal ? value.text : String(value);
   if (exposure === 'numbers' ? !QUANTITY.test(value) : !isHarmlessText(value)) return MASK;

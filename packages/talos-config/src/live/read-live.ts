@@ -18,7 +18,7 @@ export function readLive(text: string): Config {
     return assemble(piecesOf(text).map(readPiece));
   } catch (error) {
     if (!hasCode(error, 'invalid-input')) throw error;
-    // Aliases and flow style can span pieces, and a real fault needs its true line.
+    // Aliases and flow style can span pieces, and an error must give its line in the whole text.
     return readConfig(text, LENIENT);
   }
 }

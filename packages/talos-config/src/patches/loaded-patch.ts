@@ -2,21 +2,21 @@ import { Secret, TaloskitError, YamlInput, problemsError, readYaml } from '@talo
 import type { Patch, Place, Problem } from '@taloskit/core';
 import { isSeq, type Node } from 'yaml';
 import { childPath, type ConfigDocument } from '../documents/config.js';
-import { Decoder, type Dialect, type Removal } from '../documents/decoder.js';
+import { Decoder, type DecodeOptions, type Removal } from '../documents/decoder.js';
 import { readConfig, readDocuments, type ReadDocument } from '../documents/read.js';
 import { MAIN, fieldsOfKind } from '../fields/table.js';
 import { asMapping, type Mapping } from '../fields/value.js';
 import { mergeValues } from './merge.js';
 import { applyOperations, readOperations, type ReadOperation } from './operations.js';
-import { without } from './remove.js';
+import { applyRemoval } from './remove.js';
 
-export interface PatchOptions extends Dialect {
-  readonly emptyFlagsCount: boolean;
+export interface PatchOptions extends DecodeOptions {
+  readonly emptyFlagsReplace: boolean;
   /** Kinds that do not stand in the way of RFC 6902 operations. */
-  readonly sideKinds?: readonly string[];
+  readonly ignoredKinds?: readonly string[];
 }
 
-/** A patch that is read once and applied to any number of configs. Its faults gather in `problems`. */
+/** A patch that is read once and applied to any number of configs. What is wrong with it gathers in `problems`. */
 export class LoadedPatch {
   readonly problems: Problem[] = [];
   readonly #options: PatchOptions;
@@ -65,7 +65,7 @@ export class LoadedPatch {
 
   #merged({ id, kind, body }: ConfigDocument, patch: Mapping): Mapping {
     const report = (path: string, message: string) => this.#report(path, message);
-    const context = { emptyFlagsCount: this.#options.emptyFlagsCount, report };
+    const context = { emptyFlagsReplace: this.#options.emptyFlagsReplace, report };
     return asMapping(mergeValues(body, patch, { field: fieldsOfKind(kind), path: id, context }));
   }
 
@@ -75,23 +75,23 @@ export class LoadedPatch {
       config.delete(id);
       return;
     }
-    const body = without(document.body, fieldsOfKind(document.kind), removal);
+    const body = applyRemoval(document.body, fieldsOfKind(document.kind), removal);
     if (body !== undefined) {
       config.set(id, { ...document, body: asMapping(body) });
       return;
     }
-    const fault = removal.item ? 'has no such item to delete' : 'cannot be deleted, as the config does not have it';
+    const problem = removal.item ? 'has no such item to delete' : 'cannot be deleted, as the config does not have it';
     this.#report(
       removal.keys.reduce(childPath, id),
-      `${fault}; check the name, and which nodes get this patch`,
+      `${problem}; check the name, and which nodes get this patch`,
       removal.node,
     );
   }
 
   #applyOperations(config: Map<string, ConfigDocument>): void {
-    const { sideKinds = [] } = this.#options;
+    const { ignoredKinds = [] } = this.#options;
     const main = config.get(MAIN);
-    if (!main || [...config.values()].some(({ kind }) => kind !== MAIN && !sideKinds.includes(kind))) {
+    if (!main || [...config.values()].some(({ kind }) => kind !== MAIN && !ignoredKinds.includes(kind))) {
       const reason = 'which Talos refuses for a config of several documents, as all are from contract 1.12';
       this.#report(
         '',
@@ -102,7 +102,7 @@ export class LoadedPatch {
     }
     const result = applyOperations(main, this.#operations);
     if (typeof result !== 'string') {
-      this.#report(result.operation.path, result.fault, result.node);
+      this.#report(result.operation.path, result.problem, result.node);
       return;
     }
     const reread = () => readConfig(result, this.#options).get(MAIN);

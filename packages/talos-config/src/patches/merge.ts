@@ -1,11 +1,21 @@
 import { childPath } from '../documents/config.js';
 import type { Field, ListField, StructField } from '../fields/field.js';
-import { EMPTY, Literal, asList, asMapping, entriesOf, isList, isMapping, once, own } from '../fields/value.js';
+import {
+  EMPTY,
+  Literal,
+  asList,
+  asMapping,
+  entriesOf,
+  isList,
+  isMapping,
+  weakMemoize,
+  ownValue,
+} from '../fields/value.js';
 import type { Mapping, Value } from '../fields/value.js';
 
 export interface MergeContext {
   /** From Talos 1.13 an empty flag in `extraArgs` replaces the old value. */
-  readonly emptyFlagsCount: boolean;
+  readonly emptyFlagsReplace: boolean;
   readonly report: (path: string, message: string) => void;
 }
 
@@ -17,8 +27,8 @@ interface Merge {
 
 // Nodes of a pool merge the same patch into mostly the same parts, so each pair of parts is merged once.
 // A patch's parts are read anew for each run, which ties the results to that run's context.
-const mergerOf = once((right: Mapping | readonly Value[]) =>
-  once((left: Mapping | readonly Value[], merge: Merge): Value => {
+const mergerOf = weakMemoize((right: Mapping | readonly Value[]) =>
+  weakMemoize((left: Mapping | readonly Value[], merge: Merge): Value => {
     if (isList(right)) return mergeLists(asList(left), right, merge);
     return merge.field?.shape === 'struct'
       ? mergeStructs(asMapping(left), right, merge.field, merge)
@@ -30,7 +40,7 @@ const mergerOf = once((right: Mapping | readonly Value[]) =>
 export function mergeValues(left: Value, right: Value, merge: Merge): Value {
   const { field, path, context } = merge;
   if (field?.shape === 'scalar') {
-    if (field.flag && (context.emptyFlagsCount || isList(left))) return right;
+    if (field.flag && (context.emptyFlagsReplace || isList(left))) return right;
     if (right === '' && !field.nullable) return left;
     return field.merge && typeof left === 'string' && typeof right === 'string' ? field.merge(left, right) : right;
   }
@@ -56,7 +66,7 @@ function typeName(value: Value): string {
 function mergeMaps(left: Mapping, right: Mapping, { field, path, context }: Merge): Mapping {
   const item = field?.shape === 'map' ? field.item : undefined;
   const merged = entriesOf(right).map(([key, value]): [string, Value] => {
-    const old = own(left, key);
+    const old = ownValue(left, key);
     return [
       key,
       old === undefined ? value : mergeValues(old, value, { field: item, path: childPath(path, key), context }),
@@ -67,9 +77,9 @@ function mergeMaps(left: Mapping, right: Mapping, { field, path, context }: Merg
 
 function mergeStructs(left: Mapping, right: Mapping, { fields }: StructField, { path, context }: Merge): Mapping {
   const merged = entriesOf(right).map(([key, value]): [string, Value] => {
-    const field = own(fields, key);
+    const field = ownValue(fields, key);
     // The items of a keyed list also merge with each other.
-    const old = own(left, key) ?? (field?.shape === 'list' && field.keyOf ? [] : undefined);
+    const old = ownValue(left, key) ?? (field?.shape === 'list' && field.keyOf ? [] : undefined);
     return [key, old === undefined ? value : mergeValues(old, value, { field, path: childPath(path, key), context })];
   });
   return { ...withoutResetFields(left, fields, right), ...Object.fromEntries(merged) };
@@ -79,7 +89,7 @@ function mergeStructs(left: Mapping, right: Mapping, { fields }: StructField, { 
 function withoutResetFields(struct: Mapping, fields: StructField['fields'], patched: Mapping): Mapping {
   let result = struct;
   for (const key in struct) {
-    const field = own(fields, key);
+    const field = ownValue(fields, key);
     if (key in patched) continue;
     if (field?.rule === 'reset') result = { ...result, [key]: undefined };
     else if (field?.shape === 'struct' && !field.nullable) {

@@ -57,17 +57,17 @@ const COPY_BUDGET = 16 * MEBIBYTE;
 export function applyOperations(
   main: ConfigDocument,
   operations: readonly ReadOperation[],
-): string | (ReadOperation & { readonly fault: string }) {
+): string | (ReadOperation & { readonly problem: string }) {
   const data: unknown = JSON.parse(JSON.stringify(canonicalBody(main)));
   let copied = 0;
   for (const { operation, node } of operations) {
     const { op } = operation;
     if (op === 'copy') copied += JSON.stringify(data).length;
-    if (copied > COPY_BUDGET) return { operation, node, fault: 'is one copy too many; use "add" instead' };
+    if (copied > COPY_BUDGET) return { operation, node, problem: 'is one copy too many; use "add" instead' };
     if (succeeds(data, operation)) continue;
-    const fault =
+    const problem =
       op === 'test' ? 'does not have the value tested for' : `cannot take "${op}", as a path does not exist`;
-    return { operation, node, fault: `${fault}; compare it with the rendered config` };
+    return { operation, node, problem: `${problem}; compare it with the rendered config` };
   }
   return JSON.stringify(data);
 }

@@ -12,14 +12,14 @@ export interface PatchConfigOptions {
   readonly talosVersion?: string;
 }
 
-/** Applies patches in order, as `talosctl machineconfig patch` does. `checkConfig` judges the result as a whole. */
+/** Applies patches in order, as `talosctl machineconfig patch` does. `checkConfig` validates the result as a whole. */
 export function patchConfig(
   config: string | Secret | YamlInput,
   patches: readonly Patch[],
   { allowUnknown, talosVersion }: PatchConfigOptions = {},
 ): Secret {
   const minor = talosVersion === undefined ? undefined : talosMinor(talosVersion);
-  const options = { allowUnknown, minor, emptyFlagsCount: (minor ?? 0) >= FIRST_WITH_LIST_FLAGS };
+  const options = { allowUnknown, minor, emptyFlagsReplace: (minor ?? 0) >= FIRST_WITH_LIST_FLAGS };
   const patched = new Map(readConfig(reveal(config), options));
   const loaded = patches.map((patch, index) => new LoadedPatch(patch, `patch ${index + 1}`, options));
   const problems = () => loaded.flatMap((patch) => patch.problems);

@@ -1,13 +1,13 @@
 import type { Removal } from '../documents/decoder.js';
 import type { Field } from '../fields/field.js';
-import { EMPTY, asList, asMapping, entriesOf, isMapping, once, own, type Value } from '../fields/value.js';
+import { EMPTY, asList, asMapping, entriesOf, isMapping, weakMemoize, ownValue, type Value } from '../fields/value.js';
 
-const removerOf = once((removal: Removal) =>
-  once((value: object & Value, field: Field | undefined, depth: number) => remove(value, field, removal, depth)),
+const removerOf = weakMemoize((removal: Removal) =>
+  weakMemoize((value: object & Value, field: Field | undefined, depth: number) => remove(value, field, removal, depth)),
 );
 
 /** The value after a `$patch: delete`, or undefined if Talos would not find what it names. */
-export function without(
+export function applyRemoval(
   value: Value | undefined,
   field: Field | undefined,
   removal: Removal,
@@ -22,16 +22,19 @@ function remove(value: Value, field: Field | undefined, removal: Removal, depth:
   const key = keys[depth];
   if (key === undefined) {
     if (!item || field?.shape !== 'list' || field.item.shape !== 'struct') return undefined;
-    const index = asList(value).findIndex((candidate) => (own(asMapping(candidate), item.key) ?? '') === item.value);
+    const index = asList(value).findIndex(
+      (candidate) => (ownValue(asMapping(candidate), item.key) ?? '') === item.value,
+    );
     return index < 0 ? undefined : asList(value).toSpliced(index, 1);
   }
   if (!isMapping(value) || (field?.shape === 'struct' && field.indivisible)) return undefined;
   if (depth === keys.length - 1 && !item) {
     // A field that is not set can be cleared all the same; a map's key must exist.
-    if (field?.shape !== 'struct' && own(value, key) === undefined) return undefined;
+    if (field?.shape !== 'struct' && ownValue(value, key) === undefined) return undefined;
     return Object.fromEntries(entriesOf(value).filter(([name]) => name !== key));
   }
-  const member = field?.shape === 'struct' ? own(field.fields, key) : field?.shape === 'map' ? field.item : undefined;
-  const rest = without(own(value, key), member, removal, depth + 1);
+  const member =
+    field?.shape === 'struct' ? ownValue(field.fields, key) : field?.shape === 'map' ? field.item : undefined;
+  const rest = applyRemoval(ownValue(value, key), member, removal, depth + 1);
   return rest === undefined ? undefined : { ...value, [key]: rest };
 }

@@ -13,7 +13,7 @@ import {
   contractMinor,
   contractProblems,
   defaultContract,
-  kubernetesFault,
+  kubernetesProblem,
   releaseNotices,
   talosMinor,
 } from '../releases.js';
@@ -36,7 +36,7 @@ export interface RenderOptions {
   readonly allowUnknown?: readonly string[];
 }
 
-interface Recipe {
+interface RenderInput {
   readonly role: Role;
   /** The base config with our settings. */
   readonly start: Config;
@@ -45,7 +45,7 @@ interface Recipe {
 }
 
 const OWN_MERGE: MergeContext = {
-  emptyFlagsCount: false,
+  emptyFlagsReplace: false,
   report(path, message) {
     throw new TaloskitError(`${path} ${message}.`, { code: 'failed' });
   },
@@ -92,11 +92,16 @@ export class Renderer {
       worker: configOf(baseDocuments('worker', this.base)),
     };
     // By the contract, so that upgrading Talos never changes what the patches give.
-    const emptyFlagsCount = contract >= FIRST_WITH_LIST_FLAGS;
-    this.#patchOptions = { minor: this.#minor, allowUnknown, emptyFlagsCount, sideKinds: ['KubeSpanEndpointsConfig'] };
+    const emptyFlagsReplace = contract >= FIRST_WITH_LIST_FLAGS;
+    this.#patchOptions = {
+      minor: this.#minor,
+      allowUnknown,
+      emptyFlagsReplace,
+      ignoredKinds: ['KubeSpanEndpointsConfig'],
+    };
     this.#notices = new Set(releaseNotices(this.talosVersion, contract));
 
-    const unsupported = kubernetesFault(this.#minor, kubernetesVersion);
+    const unsupported = kubernetesProblem(this.#minor, kubernetesVersion);
     this.report(contractProblems(talos.contract ?? newest, this.#minor));
     if (unsupported) this.report([{ path: 'kubernetes.version', message: unsupported }]);
     if (!endpoint)
@@ -120,7 +125,7 @@ export class Renderer {
   }
 
   /** The patched config, checked. */
-  render({ role, start, patches, metadataReachableByPods }: Recipe): Config {
+  render({ role, start, patches, metadataReachableByPods }: RenderInput): Config {
     const patched = new Map(start);
     for (const patch of patches) patch.applyTo(patched);
     const config = metadataReachableByPods ? this.#guardMetadata(patched) : patched;

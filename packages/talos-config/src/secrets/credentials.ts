@@ -3,29 +3,29 @@ import { uniq } from 'es-toolkit/array/uniq';
 import type { SecretsBundle } from './bundle.js';
 import { issueCertificate, type Validity } from './certificates.js';
 
-export const TALOS_ROLES = ['os:admin', 'os:operator', 'os:reader', 'os:etcd:backup'] as const;
+const TALOS_ROLES = ['os:admin', 'os:operator', 'os:reader', 'os:etcd:backup'] as const;
 
 type TalosRole = (typeof TALOS_ROLES)[number];
 
 export interface TalosCredentialsOptions extends Validity {
-  /** Some of `TALOS_ROLES`. Default: os:admin. */
+  /** Any of os:admin, os:operator, os:reader and os:etcd:backup. Default: os:admin. */
   readonly roles?: readonly string[];
 }
 
 export function talosCredentials(bundle: SecretsBundle, options: TalosCredentialsOptions = {}): ClientCredentials {
   const { roles = ['os:admin'], notBefore, lifetimeSeconds } = options;
   const choices = `use ${TALOS_ROLES.join(', ')}`;
-  // Talos ignores a role that it does not know, so a slip would show only as a refusal later.
-  const faults = roles
+  // Talos ignores a role that it does not know, so a typo would show only as a refusal later.
+  const problems = roles
     .filter((role) => !TALOS_ROLES.includes(role as TalosRole))
     .map((role) => {
       const nearest = nearestName(role, TALOS_ROLES) ?? nearestName(`os:${role}`, TALOS_ROLES);
       return `has the unknown role "${role}"; ${nearest ? `did you mean "${nearest}"?` : choices}`;
     });
-  if (roles.length === 0) faults.push(`is empty; ${choices}`);
+  if (roles.length === 0) problems.push(`is empty; ${choices}`);
   throwProblems(
     'The certificate',
-    faults.map((message) => ({ path: 'roles', message })),
+    problems.map((message) => ({ path: 'roles', message })),
   );
   const subject = { organizations: uniq(roles).sort() };
   return issueCertificate({ ca: bundle.reveal().certs.os, subject, usage: ['client'], notBefore, lifetimeSeconds });

@@ -22,7 +22,7 @@ export function isBlank(node: unknown): boolean {
   return node === undefined || node === null || (isScalar(node) && textOf(node) === '');
 }
 
-/** A file that holds keys. It gathers faults, which name places and never values. */
+/** A file that holds keys. It gathers problems, which name places and never values. */
 export class SecretFile {
   readonly input: YamlInput;
   readonly problems: Problem[] = [];
@@ -89,7 +89,7 @@ export class Field {
     this.#file.problems.push({ ...this.#file.input.placeOf(node), path: this.#path, message });
   }
 
-  /** For a fault past which nothing more can be read. */
+  /** Reports a problem and throws, for when the rest of the file cannot be read. */
   fail(message: string): never {
     this.report(message);
     throw this.#file.error();
@@ -99,49 +99,49 @@ export class Field {
     return textOf(this.node).trim();
   }
 
-  /** Gives "" after a fault. */
-  text(remedy: string): string {
+  /** Returns "" if it reports a problem. */
+  text(hint: string): string {
     const text = this.optionalText();
-    if (!text) this.report(`is ${isScalar(this.node) || !this.node ? 'missing' : 'not text'}; ${remedy}`);
+    if (!text) this.report(`is ${isScalar(this.node) || !this.node ? 'missing' : 'not text'}; ${hint}`);
     return text;
   }
 
-  /** Lines that an editor folded are joined. Gives "" after a fault. */
-  base64(what: string, isValid: (encoded: string) => unknown, remedy: string): string {
-    const encoded = this.text(remedy).replace(/\s/g, '');
+  /** Lines that an editor folded are joined. Returns "" if it reports a problem. */
+  base64(what: string, isValid: (encoded: string) => unknown, hint: string): string {
+    const encoded = this.text(hint).replace(/\s/g, '');
     // Node's decoder skips what Go's refuses.
     const isStrict = encoded.length % 4 === 0 && /^[A-Za-z0-9+/]*={0,2}$/.test(encoded);
     if (!encoded || (isStrict && isValid(encoded))) return encoded;
-    this.report(`is not the base64 of ${what}; ${remedy}`);
+    this.report(`is not the base64 of ${what}; ${hint}`);
     return '';
   }
 
-  certificate(remedy: string): string {
-    return this.base64('a PEM certificate', decodeCertificate, remedy);
+  certificate(hint: string): string {
+    return this.base64('a PEM certificate', decodeCertificate, hint);
   }
 
-  key(remedy: string): string {
-    return this.base64('a PEM private key', decodeKey, remedy);
+  key(hint: string): string {
+    return this.base64('a PEM private key', decodeKey, hint);
   }
 }
 
-export function readPair(crtField: Field, keyField: Field, remedy: string): EncodedPair {
-  const pair = { crt: crtField.certificate(remedy), key: keyField.key(remedy) };
+export function readPair(crtField: Field, keyField: Field, hint: string): EncodedPair {
+  const pair = { crt: crtField.certificate(hint), key: keyField.key(hint) };
   const key = decodeKey(pair.key);
   if (key && decodeCertificate(pair.crt)?.checkPrivateKey(key) === false) {
-    keyField.report(`does not match its certificate; ${remedy}`);
+    keyField.report(`does not match its certificate; ${hint}`);
   }
   return pair;
 }
 
-/** Throws if the file has any fault so far. */
+/** Throws if the file has any problem so far. */
 export function readCredentials(
   file: SecretFile,
   fields: Record<keyof ClientCredentials, Field>,
-  remedy: string,
+  hint: string,
 ): ClientCredentials {
-  const ca = fields.ca.certificate(remedy);
-  const pair = readPair(fields.crt, fields.key, remedy);
+  const ca = fields.ca.certificate(hint);
+  const pair = readPair(fields.crt, fields.key, hint);
   const key = decodeKey(pair.key);
   if (!key || file.problems.length > 0) throw file.error();
   return { ca: fromBase64(ca), crt: fromBase64(pair.crt), key: keySecret(key) };

@@ -1,6 +1,6 @@
 export { formatSecrets, secretsFingerprint, type BundleData, type SecretsBundle } from './bundle.js';
 export { issueCertificate, type CertificateOptions, type Subject, type Validity } from './certificates.js';
-export { TALOS_ROLES, kubernetesCredentials, talosCredentials, type TalosCredentialsOptions } from './credentials.js';
+export { kubernetesCredentials, talosCredentials, type TalosCredentialsOptions } from './credentials.js';
 export type { SourceOptions } from './fields.js';
 export { generateSecrets, type GenerateSecretsOptions } from './generate.js';
 export {

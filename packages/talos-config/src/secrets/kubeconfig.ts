@@ -25,7 +25,7 @@ export interface KubernetesAccess {
 
 const [CA, CRT, KEY] = ['certificate-authority-data', 'client-certificate-data', 'client-key-data'] as const;
 const TOP_KEYS = ['apiVersion', 'kind', 'clusters', 'users', 'contexts', 'current-context', 'preferences'];
-const REMEDY = 'issue a new one with "taloskit kubeconfig"';
+const HINT = 'issue a new one with "taloskit kubeconfig"';
 
 type Section = 'cluster' | 'user' | 'context';
 
@@ -46,11 +46,11 @@ export function kubeconfig({ secrets, cluster, server, tlsServerName, ...validit
 export function parseKubeconfig(text: string, options: SourceOptions = {}): KubernetesAccess {
   const file = new SecretFile(text, 'kubeconfig', options);
   const { cluster, user } = current(kubeconfigRoot(file));
-  const server = cluster.body.get('server').text(REMEDY);
+  const server = cluster.body.get('server').text(HINT);
   if (server && !URL.canParse(server)) cluster.body.get('server').report('is not a URL; write it as https://HOST:6443');
   const tlsServerName = cluster.body.get('tls-server-name').optionalText();
   const fields = { ca: cluster.body.get(CA), crt: user.body.get(CRT), key: user.body.get(KEY) };
-  return { server, ...(tlsServerName && { tlsServerName }), credentials: readCredentials(file, fields, REMEDY) };
+  return { server, ...(tlsServerName && { tlsServerName }), credentials: readCredentials(file, fields, HINT) };
 }
 
 /**
@@ -122,7 +122,7 @@ function entries(root: Field, section: Section): Map<string, Field> {
 function current(root: Field): Record<Section, { name: string; body: Field }> {
   const follow = (reference: Field, section: Section) => {
     const name = reference.optionalText();
-    const entry = entries(root, section).get(name) ?? reference.fail(`names no entry of "${section}s"; ${REMEDY}`);
+    const entry = entries(root, section).get(name) ?? reference.fail(`names no entry of "${section}s"; ${HINT}`);
     return { name, body: entry.get(section) };
   };
   const context = follow(root.get('current-context'), 'context');

@@ -23,40 +23,40 @@ const at = (root: Field, path: string) => path.split('.').reduce((field, key) =>
 
 /** Reads and checks a secrets.yaml, talosctl's or ours. */
 export function parseSecrets(text: string, options: SourceOptions = {}): SecretsBundle {
-  const remedy = 'restore the bundle from a backup, or import it from a control-plane config';
+  const hint = 'restore the bundle from a backup, or import it from a control-plane config';
   const file = new SecretFile(text, 'secrets bundle', options);
-  const root = file.root(remedy);
+  const root = file.root(hint);
   if (root.get('machine').node) root.fail('is a machine config; import the bundle from it with secretsFromConfig');
   if (root.get('contexts').node) root.fail('is a talosconfig or kubeconfig; give the secrets bundle, secrets.yaml');
-  const data = readBundle((part) => at(root, part), remedy);
+  const data = readBundle((part) => at(root, part), hint);
   file.check();
   return new Secret(data);
 }
 
 /** Recovers the bundle from a control plane's machine config. */
 export function secretsFromConfig(text: string, options: SourceOptions = {}): SecretsBundle {
-  const remedy = "give a control plane's whole machine config, of contract 1.13 or earlier";
+  const hint = "give a control plane's whole machine config, of contract 1.13 or earlier";
   const file = new SecretFile(text, 'machine config', options);
   const documents = file.input.roots().map((node) => new Field(file, '', node));
   const root =
     documents.find((document) => document.get('machine').node) ??
-    new Field(file, '', undefined).fail(`has no "machine" section; ${remedy}`);
+    new Field(file, '', undefined).fail(`has no "machine" section; ${hint}`);
   const type = at(root, 'machine.type');
-  if (['worker', 'join'].includes(type.optionalText())) type.fail(`is a worker, which holds no CA keys; ${remedy}`);
-  const data = readBundle((part) => at(root, CONFIG_PATHS[part]), remedy);
+  if (['worker', 'join'].includes(type.optionalText())) type.fail(`is a worker, which holds no CA keys; ${hint}`);
+  const data = readBundle((part) => at(root, CONFIG_PATHS[part]), hint);
   file.check();
   return new Secret(data);
 }
 
-function readBundle(field: (part: Part) => Field, remedy: string): BundleData {
+function readBundle(field: (part: Part) => Field, hint: string): BundleData {
   const bytes = (part: Part) =>
-    field(part).base64('32 bytes', (text) => Buffer.byteLength(text, 'base64') === 32, remedy);
-  const authority = (part: Part) => readPair(field(part).get('crt'), field(part).get('key'), remedy);
+    field(part).base64('32 bytes', (text) => Buffer.byteLength(text, 'base64') === 32, hint);
+  const authority = (part: Part) => readPair(field(part).get('crt'), field(part).get('key'), hint);
 
-  const cluster = { id: field('cluster.id').text(remedy), secret: bytes('cluster.secret') };
-  const bootstraptoken = field('secrets.bootstraptoken').text(remedy);
+  const cluster = { id: field('cluster.id').text(hint), secret: bytes('cluster.secret') };
+  const bootstraptoken = field('secrets.bootstraptoken').text(hint);
   if (bootstraptoken && !/^[a-z0-9]{6}\.[a-z0-9]{16}$/.test(bootstraptoken)) {
-    field('secrets.bootstraptoken').report(`is not 6 and 16 lower-case letters or digits joined by a dot; ${remedy}`);
+    field('secrets.bootstraptoken').report(`is not 6 and 16 lower-case letters or digits joined by a dot; ${hint}`);
   }
   const aescbc = field('secrets.aescbcencryptionsecret');
   if (aescbc.optionalText() && field('secrets.secretboxencryptionsecret').optionalText()) {
@@ -68,12 +68,12 @@ function readBundle(field: (part: Part) => Field, remedy: string): BundleData {
   return {
     cluster,
     secrets: { bootstraptoken, ...encryption },
-    trustdinfo: { token: field('trustdinfo.token').text(remedy) },
+    trustdinfo: { token: field('trustdinfo.token').text(hint) },
     certs: {
       etcd: authority('certs.etcd'),
       k8s: authority('certs.k8s'),
       k8saggregator: authority('certs.k8saggregator'),
-      k8sserviceaccount: { key: field('certs.k8sserviceaccount').get('key').key(remedy) },
+      k8sserviceaccount: { key: field('certs.k8sserviceaccount').get('key').key(hint) },
       os: authority('certs.os'),
     },
   };

@@ -22,7 +22,7 @@ export interface TalosAccess {
   readonly credentials: ClientCredentials;
 }
 
-const REMEDY = 'issue a new one with "taloskit talosconfig"';
+const HINT = 'issue a new one with "taloskit talosconfig"';
 
 /** The same options give the same bytes when `notBefore` is among them. */
 export function talosconfig({ secrets, cluster, endpoints, nodes = [], ...options }: TalosconfigOptions): Secret {
@@ -44,7 +44,7 @@ export function parseTalosconfig(text: string, options: SourceOptions & { contex
   const endpoints = [...list('endpoints'), context.get('target').optionalText()].filter(Boolean);
   const nodes = list('nodes');
   const fields = { ca: context.get('ca'), crt: context.get('crt'), key: context.get('key') };
-  return { context: name, endpoints, nodes, credentials: readCredentials(file, fields, REMEDY) };
+  return { context: name, endpoints, nodes, credentials: readCredentials(file, fields, HINT) };
 }
 
 /**
@@ -82,7 +82,7 @@ function chosenContext(root: Field, wanted?: string): { name: string; context: F
   const names = contexts.keys();
   const current = root.get('context').optionalText();
   const name = wanted ?? (current || (names.length === 1 ? names[0] : undefined));
-  const choices = names.length > 0 ? `choose one of ${names.join(', ')}` : REMEDY;
+  const choices = names.length > 0 ? `choose one of ${names.join(', ')}` : HINT;
   if (name === undefined) return root.get('context').fail(`is not set; ${choices}`);
   if (!names.includes(name)) contexts.fail(`lacks ${wanted ? `"${wanted}"` : 'the current context'}; ${choices}`);
   return { name, context: contexts.get(name) };
