@@ -128,7 +128,7 @@ describe('stops with a clear error before any write', () => {
     rig.spec.patches = {
       workers: [{ machine: { files: [{ path: '/var/big', op: 'create', permissions: 420, content }] } }],
     };
-    await stops(rig, {}, 'invalid-input', /32/);
+    await stops(rig, {}, 'invalid-input', /worker-1.* needs \d{5} bytes of user data, but 32\d{3} fit/);
   });
 
   test("another cluster's secrets, for apply and for destroy", async () => {

@@ -3,7 +3,7 @@ import { expect, test } from '@jest/globals';
 import fc from 'fast-check';
 import { crashAt } from '../support/crash.js';
 import { deployed, onEachCloud, specOf } from '../support/rig.js';
-import { needsReboot, sysctl } from '../support/workloads.js';
+import { configMap, needsReboot, sysctl } from '../support/workloads.js';
 
 const FIRST_SEED = Number(process.env.TALOSKIT_TEST_SEED ?? 1);
 const RUNS = Number(process.env.TALOSKIT_TEST_RUNS ?? 2);
@@ -51,10 +51,16 @@ onEachCloud('random edits and failures', ({ provider, options, small, large, arm
         resizeRouter: () => (rig.zone(pick([1, 2])).router = { type: pick([small, large]) }),
       };
       const story = [];
-      const restores = () => rig.records.bootstraps.filter(({ recovered }) => recovered).length;
+      const architectures = () =>
+        pools()
+          .map(({ type }) => type === arm)
+          .join();
+      let restores = 0;
+      rig.world.kube.createMissing([configMap('precious')]);
 
       for (let event = 0; event < EVENTS; event++) {
         const before = structuredClone(rig.spec);
+        const was = { voters: rig.voters().length, architectures: architectures() };
         const names = [pick(Object.keys(edits)), pick(Object.keys(edits))];
         for (const name of names) edits[name]();
         const mishap = pick(['none', 'crash', 'crash midway', 'loss', 'kill']);
@@ -95,9 +101,16 @@ onEachCloud('random edits and failures', ({ provider, options, small, large, arm
           await rig.apply();
         });
         await rig.expectConverged();
-        rig.expectNoHarm({ restores: restores() });
+        // Only a lone control plane that changes architecture may go through a snapshot, and only once.
+        const isLone = was.voters === 1 || rig.voters().length === 1;
+        if (isLone && architectures() !== was.architectures && rig.records.bootstraps.length > 1 + restores) restores++;
+        rig.expectNoHarm({ restores });
+        expect({
+          story,
+          voters: rig.voters().length,
+          data: rig.objects('ConfigMap').map(({ metadata }) => metadata.name),
+        }).toEqual({ story, voters: pools()[0].count + pools()[1].count, data: expect.arrayContaining(['precious']) });
       }
-      expect(story).toHaveLength(EVENTS);
     },
     900_000,
   );

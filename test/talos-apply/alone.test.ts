@@ -82,7 +82,10 @@ describe('bootstrap', () => {
     rig.add(fresh);
     await until(() => rig.world.node('cp-2').stage === 'booting');
 
-    await expect(rig.apply([fresh], IMPATIENT)).rejects.toThrow();
+    await expect(rig.apply([fresh], IMPATIENT)).rejects.toMatchObject({
+      code: 'timeout',
+      message: expect.stringMatching(/^Could not check node cp-2: .*waiting for etcd on cp-2/),
+    });
 
     expect(bootstrapCalls(rig)).toEqual(calls);
   });
