@@ -15,7 +15,7 @@ export default {
   },
   setupFiles: ['<rootDir>/test/support/loopback-only.cjs'],
   testTimeout: 120_000,
-  // One more than the cores, as tests spend part of their time waiting on the sandbox's timers.
-  maxWorkers: Math.min(availableParallelism() + 1, 8),
+  // More than the cores, as tests spend part of their time waiting on timers.
+  maxWorkers: Math.min(availableParallelism() + 2, 8),
   workerIdleMemoryLimit: '2GB',
 };

@@ -37,7 +37,9 @@ export async function startRig(spec, { moto = undefined, limits = {}, ...sandbox
   await moto?.reset();
   const sandbox = await startSandbox({ timeScale: 0.002, aws: moto?.url, ...sandboxOptions });
   const directory = await mkdtemp(join(tmpdir(), 'taloskit-test-'));
-  const options = { env: sandbox.env, directory, limits: { nodeMs: 45_000, drainMs: 10_000, ...limits } };
+  // A call to a crashed node hangs until its deadline, which does not scale with time.
+  const requestMs = moto ? 10_000 : 5000;
+  const options = { env: sandbox.env, directory, limits: { nodeMs: 45_000, drainMs: 10_000, requestMs, ...limits } };
   const command =
     (name) =>
     (extra = {}) =>
