@@ -25,6 +25,8 @@ onEachCloud('hostile weather', ({ provider, options }) => {
         },
       );
       await rig.seedSecrets();
+      // moto loads a region on first use, which on a busy machine outlasts the short deadline above.
+      await rig.plan({ limits: { requestMs: 60_000 } });
       rig.world.delayBoot(worker(1), 600);
       const storm = weather({ seed, rate: 0.2 });
       const inStorm = async (command) => {
