@@ -14,6 +14,7 @@ export default {
     '^(\\.{1,2}/.*)\\.js$': ['$1.js', '$1.ts'],
   },
   setupFiles: ['<rootDir>/test/support/loopback-only.cjs'],
+  testSequencer: '<rootDir>/test/support/sequencer.js',
   testTimeout: 120_000,
   // More than the cores, as tests spend part of their time waiting on timers.
   maxWorkers: Math.min(availableParallelism() + 2, 8),

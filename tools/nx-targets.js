@@ -15,6 +15,8 @@ const testedOutside = packages.filter((name) => existsSync(join(root, 'test', na
 const jest = (suite, ...args) => ({
   executor: 'nx:run-commands',
   options: { command: ['npm run --silent jest --', ...args].join(' '), env: { TALOSKIT_TEST_SUITE: suite } },
+  // These two have few files. The others fill every core, and a second suite beside them would run into time limits.
+  parallelism: ['survival', 'packaging'].includes(suite),
   inputs: ['default', '^default', ...atRoot('jest.config.js', 'test/support/**/*')],
 });
 const NEEDS_DIST = { dependsOn: [{ projects: 'taloskit', target: 'build' }] };

@@ -36,7 +36,7 @@ async function inScratch(parent, work) {
   }
 }
 
-test('every TypeScript block compiles strictly against the sources', async () => {
+test('every TypeScript block compiles strictly against the built libraries', async () => {
   const control = {
     path: 'control',
     line: 0,
@@ -51,7 +51,8 @@ test('every TypeScript block compiles strictly against the sources', async () =>
   const { stdout } = await inScratch(cache, async (cwd) => {
     const files = blocks.map((_, index) => `${index}.mts`);
     for (const [index, { code }] of blocks.entries()) await writeFile(join(cwd, files[index]), code);
-    const config = { extends: join(root, 'tsconfig.json'), files, include: [] };
+    const paths = { 'taloskit/*': [join(root, 'packages/*/dist/index.d.ts')] };
+    const config = { extends: join(root, 'tsconfig.json'), compilerOptions: { paths }, files, include: [] };
     await writeFile(join(cwd, 'tsconfig.json'), JSON.stringify(config));
     return start(join(root, 'node_modules/.bin/tsc'), ['--pretty', 'false'], { cwd }).ended;
   });
