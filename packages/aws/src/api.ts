@@ -1,4 +1,4 @@
-import { anySignal, pause, retry, throwIfAborted, type CallOptions, type RetryOptions } from '@taloskit/core';
+import { pause, retry, withDeadline, type CallOptions, type RetryOptions } from '@taloskit/core';
 import pLimit from 'p-limit';
 import { translateError, unreadableAnswer } from './errors.js';
 import type { Request } from './requests.js';
@@ -65,18 +65,11 @@ export class Api {
   }
 
   async #sendNow<Output>(request: Request<Output>, options: CallOptions): Promise<Output> {
-    throwIfAborted(options);
     options.onProgress?.({ type: 'debug', message: `AWS ${this.region}: ${request.action}` });
-    // The SDK's own time limit ends at the reply's headers.
-    const timeout = new AbortController();
-    const timer = setTimeout(() => timeout.abort(), this.#timeoutMs);
-    const signal = anySignal(timeout.signal, options.signal);
-    const output = await this.#transport(this.region, request, signal)
-      .catch((error: unknown) => {
-        throwIfAborted(options);
-        throw translateError(timeout.signal.aborted ? 'timed out' : error, request, this.region);
-      })
-      .finally(() => clearTimeout(timer));
+    const fail = (error: unknown) => translateError(error, request, this.region);
+    const send = (signal: AbortSignal) =>
+      this.#transport(this.region, request, signal).catch((error: unknown) => Promise.reject(fail(error)));
+    const output = await withDeadline(send, { ...options, ms: this.#timeoutMs, lateError: () => fail('timed out') });
     // The SDK reads a proxy's empty or foreign page as an answer with no fields, which would pass for "nothing exists".
     if (request.action.startsWith('Describe') && Object.keys(output).length === 1 && !output.$metadata.requestId) {
       throw unreadableAnswer(request, this.region, output.$metadata.httpStatusCode ?? 200);

@@ -1,9 +1,9 @@
 import type { Listener } from '@aws-sdk/client-elastic-load-balancing-v2';
-import { API_PORTS, TaloskitError, abridge, hasControlPlanes, type Machine } from '@taloskit/core';
+import type { BalancerSpec, ServiceSpec } from '@taloskit/cloud-kit';
+import { TaloskitError, abridge } from '@taloskit/core';
+import { creation, fixIf, idOf, refIn, sharedTags, type Recipe, type Site } from './recipe.js';
 import { elb } from './requests.js';
 import { balancerName, balancerPrefix, toPairs } from './resources.js';
-import { creation, fixIf, zoneTags, type Ids, type Wanted } from './wanted.js';
-import { nameIn, type Zone } from './zone.js';
 
 /** AWS's defaults take over two minutes to notice a healthy target. */
 const HEALTH_CHECK = {
@@ -15,35 +15,20 @@ const HEALTH_CHECK = {
   UnhealthyThresholdCount: 2,
 } as const;
 
-interface Service {
-  /** Of its target group. A group's port cannot change, so the name holds it. */
-  readonly name: string;
-  readonly port: number;
-  readonly targetPort: number;
-  readonly proxyProtocol: boolean;
-  readonly nodes: readonly Machine[];
+/** The balancer and its target groups, if the site has one. */
+export function balancerRecipes(site: Site): Recipe[] {
+  if (!site.balancer) return [];
+  return [...site.balancer.services.map((service) => targetGroup(site, service)), balancer(site, site.balancer)];
 }
 
-/** The balancer and its target groups, if the zone has one. */
-export function wantedBalancer(zone: Zone, ids: Ids): Wanted[] {
-  if (!zone.hasBalancer) return [];
-  const { services: extra = [], pools } = zone.loadBalancer || {};
-  const controlPlanes = zone.pool.nodes.filter(({ role }) => role === 'control-plane');
-  const workers = zone.pool.nodes.filter(({ role, pool }) => role === 'worker' && (pools?.includes(pool) ?? true));
-  const services = [
-    ...(hasControlPlanes(zone.pool) ? API_PORTS : []).map((port) => ({ port, nodes: controlPlanes })),
-    ...extra.map((service) => ({ ...service, nodes: workers })),
-  ].map(
-    ({ port, targetPort = port, proxyProtocol = false, nodes }: Partial<Service> & Pick<Service, 'port' | 'nodes'>) => {
-      const name = nameIn(zone, targetPort === port ? `port-${port}` : `port-${port}-to-${targetPort}`);
-      return { name, port, targetPort, proxyProtocol, nodes };
-    },
-  );
-  return [...services.map((service) => targetGroup(zone, service, ids)), balancer(zone, services, ids)];
+/** A group's port cannot change, so the name holds it. */
+function groupOf(site: Site, { port, targetPort }: ServiceSpec) {
+  return refIn(site, 'target group', targetPort === port ? `port-${port}` : `port-${port}-to-${targetPort}`);
 }
 
-function targetGroup(zone: Zone, service: Service, ids: Ids): Wanted<'target group'> {
-  const { name, port, targetPort: Port } = service;
+function targetGroup(site: Site, service: ServiceSpec): Recipe<'target group'> {
+  const { port, targetPort: Port } = service;
+  const { name } = groupOf(site, service);
   const addresses = new Set(service.nodes.map(({ address }) => address));
   // With the client's address kept, the nodes' groups could not tell the balancer's traffic from a stranger's.
   const attributes = {
@@ -52,31 +37,29 @@ function targetGroup(zone: Zone, service: Service, ids: Ids): Wanted<'target gro
   };
   const input = {
     ...({ Protocol: 'TCP', Port, TargetType: 'ip', ...HEALTH_CHECK } as const),
-    Name: balancerName(zone.pool.cluster, name, port),
-    Tags: toPairs(zoneTags(zone, { name, role: 'load-balancer' })),
+    Name: balancerName(site.home.pool.cluster, name, port),
+    Tags: toPairs(sharedTags(site, name, 'load-balancer')),
   };
   return {
     kind: 'target group',
     name,
     summary: `port ${Port} of ${addresses.size} ${addresses.size === 1 ? 'node' : 'nodes'}`,
-    after: [`subnet/${nameIn(zone, 'nodes')}`],
+    dependsOn: [refIn(site, 'subnet', 'nodes')],
     create: () =>
       creation(
-        elb('CreateTargetGroup', { ...input, VpcId: ids('network', nameIn(zone)) }),
+        elb('CreateTargetGroup', { ...input, VpcId: idOf(site, refIn(site, 'network')) }),
         (made) => made.TargetGroups?.[0]?.TargetGroupArn,
       ),
-    fixes: ({ id: TargetGroupArn, details }) => {
+    diff: ({ id: TargetGroupArn, details }) => {
       const targets = details.Targets.filter(({ TargetHealth }) => !TargetHealth?.State?.endsWith('draining')).map(
         ({ Target }) => ({ Id: Target?.Id ?? '', Port: Target?.Port ?? Port }),
       );
       const present = new Set(targets.filter((target) => target.Port === Port).map(({ Id }) => Id));
       const missing = [...addresses].filter((address) => !present.has(address)).map((Id) => ({ Id, Port }));
       const stale = targets.filter((target) => target.Port !== Port || !addresses.has(target.Id));
-      const list = (some: { Id: string }[]) =>
-        abridge(
-          some.map(({ Id }) => Id),
-          4,
-        ).join(', ');
+      const list = (some: { Id: string }[]) => some.map(({ Id }) => Id);
+      const [added, removed] = [missing, stale].map((some) => abridge(list(some), 4).join(', '));
+      const deregister = elb('DeregisterTargets', { TargetGroupArn, Targets: stale });
       return [
         ...fixIf(
           Object.entries(attributes).some(([key, value]) => (details.Attributes[key] ?? 'false') !== value),
@@ -90,58 +73,47 @@ function targetGroup(zone: Zone, service: Service, ids: Ids): Wanted<'target gro
         ),
         ...fixIf(
           missing.length > 0,
-          `add ${list(missing)}`,
+          `add ${added ?? ''}`,
           elb('RegisterTargets', { TargetGroupArn, Targets: missing }),
         ),
-        ...fixIf(
-          stale.length > 0,
-          `remove ${list(stale)}`,
-          elb('DeregisterTargets', { TargetGroupArn, Targets: stale }),
-          {
-            late: true,
-          },
-        ),
+        ...fixIf(stale.length > 0, `remove ${removed ?? ''}`, deregister, { late: true }),
       ];
     },
   };
 }
 
-function balancer(zone: Zone, services: readonly Service[], ids: Ids): Wanted<'load balancer'> {
-  const name = nameIn(zone, 'load-balancer');
-  const { cluster } = zone.pool;
+function balancer(site: Site, { name, services }: BalancerSpec): Recipe<'load balancer'> {
+  const { cluster } = site.home.pool;
+  const [subnet, group] = [refIn(site, 'subnet', 'public'), refIn(site, 'security group', 'load-balancer')];
+  const targetGroups = services.map((service) => groupOf(site, service));
   const isOurs = (listener: Listener) => targetOf(listener)?.includes(`targetgroup/${balancerPrefix(cluster)}`);
   return {
     kind: 'load balancer',
     name,
     summary: `ports ${services.map(({ port }) => port).join(', ')}`,
-    after: [
-      `gateway/${nameIn(zone)}`,
-      `subnet/${nameIn(zone, 'public')}`,
-      `route table/${nameIn(zone, 'public')}`,
-      `security group/${name}`,
-      ...services.map((service) => `target group/${service.name}`),
-    ],
+    dependsOn: [refIn(site, 'gateway'), subnet, refIn(site, 'route table', 'public'), group, ...targetGroups],
     create: () =>
       creation(
         elb('CreateLoadBalancer', {
           Name: balancerName(cluster, name),
           Type: 'network',
           Scheme: 'internet-facing',
-          SubnetMappings: [{ SubnetId: ids('subnet', nameIn(zone, 'public')), AllocationId: ids('address', name) }],
-          SecurityGroups: [ids('security group', name)],
-          Tags: toPairs(zoneTags(zone, { name, role: 'load-balancer' })),
+          SubnetMappings: [{ SubnetId: idOf(site, subnet), AllocationId: idOf(site, { kind: 'address', name }) }],
+          SecurityGroups: [idOf(site, group)],
+          Tags: toPairs(sharedTags(site, name, 'load-balancer')),
         }),
         (made) => made.LoadBalancers?.[0]?.LoadBalancerArn,
       ),
-    fixes: ({ id: LoadBalancerArn, details: { Listeners, SecurityGroups = [] } }) => [
+    diff: ({ id: LoadBalancerArn, details: { Listeners, SecurityGroups = [] } }) => [
       ...fixIf(
-        !SecurityGroups.includes(ids('security group', name)),
+        !SecurityGroups.includes(idOf(site, group)),
         'put it in its security group',
-        elb('SetSecurityGroups', { LoadBalancerArn, SecurityGroups: [...SecurityGroups, ids('security group', name)] }),
+        elb('SetSecurityGroups', { LoadBalancerArn, SecurityGroups: [...SecurityGroups, idOf(site, group)] }),
       ),
-      ...services.flatMap(({ name: group, port: Port }) => {
+      ...services.flatMap((service) => {
+        const { port: Port } = service;
         const live = Listeners.find((listener) => listener.Port === Port);
-        const TargetGroupArn = ids('target group', group);
+        const TargetGroupArn = idOf(site, groupOf(site, service));
         const input = {
           Protocol: 'TCP' as const,
           Port,
@@ -155,16 +127,10 @@ function balancer(zone: Zone, services: readonly Service[], ids: Ids): Wanted<'l
             : elb('CreateListener', { LoadBalancerArn, ...input }),
         );
       }),
-      ...Listeners.filter(isOurs).flatMap(({ Port = 0, ListenerArn }) =>
-        fixIf(
-          !services.some(({ port }) => port === Port),
-          `close port ${Port}`,
-          elb('DeleteListener', { ListenerArn }),
-          {
-            late: true,
-          },
-        ),
-      ),
+      ...Listeners.filter(isOurs).flatMap(({ Port = 0, ListenerArn }) => {
+        const isDropped = !services.some(({ port }) => port === Port);
+        return fixIf(isDropped, `close port ${Port}`, elb('DeleteListener', { ListenerArn }), { late: true });
+      }),
     ],
     pending: ({ details: { State } }) => {
       if (State?.Code !== 'failed') return State?.Code === 'provisioning' ? State.Code : undefined;

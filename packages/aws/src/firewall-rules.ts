@@ -1,4 +1,6 @@
-import { API_PORTS, PORTS, ROUTER_PORTS, STAND_IN_ADDRESS, hasControlPlanes, type Platforms } from '@taloskit/core';
+import { API_PORTS, ROUTER_PORTS, type Blueprint } from '@taloskit/cloud-kit';
+import { PORTS, STAND_IN_ADDRESS, type Platforms } from '@taloskit/core';
+import { difference } from 'es-toolkit/array/difference';
 import { uniq } from 'es-toolkit/array/uniq';
 import { ANYWHERE, covers, type Zone } from './zone.js';
 
@@ -45,29 +47,28 @@ const open = (protocol: string, ranges: readonly string[], from: number, to = fr
   ranges.map((range) => ({ protocol, from, to, range }));
 
 /** What each of the zone's groups admits. A result may still exceed the quota. */
-export function zoneRules(zone: Zone, peers: readonly Peer[]): GroupRules[] {
+export function groupsOf(network: Blueprint<Zone>, peers: readonly Peer[]): GroupRules[] {
   const roles: GroupRole[] = ['control-plane', 'worker'];
-  if (!zone.public) roles.push('router');
-  if (zone.hasBalancer) roles.push('load-balancer');
+  if (network.router) roles.push('router');
+  if (network.balancer) roles.push('load-balancer');
   return roles.map((role) => {
-    const exact = groupRules(zone, { role, peers, widened: false });
+    const exact = groupRules(network, { role, peers, widened: false });
     const widened = exact.length > RULES_PER_GROUP;
-    return { role, widened, rules: widened ? groupRules(zone, { role, peers, widened }) : exact };
+    return { role, widened, rules: widened ? groupRules(network, { role, peers, widened }) : exact };
   });
 }
 
 function groupRules(
-  zone: Zone,
+  { home: zone, balancer, hasControlPlanes: servesApis }: Blueprint<Zone>,
   { role, peers, widened }: { role: GroupRole; peers: readonly Peer[]; widened: boolean },
 ): Rule[] {
-  const services = (zone.loadBalancer || undefined)?.services ?? [];
+  const services = balancer?.services.filter((service) => service.role === 'worker') ?? [];
   const inside = { protocol: '-1', range: zone.pool.zone.cidr };
   // A zone's own nodes reach each other's WireGuard at their private addresses.
   const elsewhere = widened ? [ANYWHERE] : peers.filter((peer) => peer.zone !== zone.name).map(({ range }) => range);
   const wireguard = open('udp', elsewhere, PORTS.wireguard);
   const fromBalancer = (ports: readonly number[]) =>
     uniq(ports).flatMap((port) => open('tcp', [zone.publicRange], port));
-  const servesApis = hasControlPlanes(zone.pool);
   switch (role) {
     case 'router':
       return [inside, ...open('udp', elsewhere, ROUTER_PORTS.first, ROUTER_PORTS.last)];
@@ -77,7 +78,7 @@ function groupRules(
         ...services.flatMap(({ port }) => open('tcp', [ANYWHERE], port)),
       ];
     case 'worker':
-      return [inside, ...wireguard, ...fromBalancer(services.map(({ port, targetPort = port }) => targetPort))];
+      return [inside, ...wireguard, ...fromBalancer(services.map(({ targetPort }) => targetPort))];
     case 'control-plane':
       if (!servesApis) return [inside, ...wireguard];
       return [inside, ...wireguard, ...(zone.public ? apiRules(zone, peers, widened) : fromBalancer(API_PORTS))];
@@ -100,11 +101,7 @@ function apiRules({ allowedSources }: Zone, peers: readonly Peer[], widened: boo
   return [
     ...listed(PORTS.kubernetes),
     ...listed(PORTS.talos),
-    ...open(
-      'tcp',
-      own.filter((range) => !allowedSources.includes(range)),
-      PORTS.kubernetes,
-    ),
+    ...open('tcp', difference(own, allowedSources), PORTS.kubernetes),
     ...open('tcp', own, PORTS.talos, PORTS.trustd),
   ];
 }

@@ -1,2 +1,2 @@
-export { aws } from './driver.js';
 export type { AwsOptions, AwsZoneOptions } from './options.js';
+export { aws, awsProvider } from './provider.js';

@@ -1,7 +1,9 @@
-import { NotYet, change, retry, type CallOptions, type Step } from '@taloskit/core';
+import { isNode, isRetiring, type Wanted } from '@taloskit/cloud-kit';
+import { NotYet, retry, type CallOptions } from '@taloskit/core';
+import { serverRef } from '@taloskit/engine';
 import { hasServiceCode, mayPassLater } from './errors.js';
-import type { SpecSite } from './plan.js';
-import type { Region } from './region.js';
+import type { Site } from './recipe.js';
+import { Region } from './region.js';
 import { ec2, filters } from './requests.js';
 import type { ResourceOf } from './resources.js';
 
@@ -9,23 +11,18 @@ import type { ResourceOf } from './resources.js';
 const names = (Name: string, arn = '') => arn.toLowerCase().endsWith(`/${Name.toLowerCase()}`);
 
 /** Gives live nodes the zone's profile. If the zone names none, one that someone else attached is not drift. */
-export function profileSteps({ zone, live, region }: SpecSite, nodes: readonly { name: string }[]): Step[] {
-  const profile = zone.instanceProfile;
+export function wantedProfiles(region: Region, { home, live, servers }: Site): Wanted<ResourceOf<'server'>>[] {
+  const profile = home.instanceProfile;
   if (profile === undefined) return [];
-  return nodes
+  return servers
     .flatMap(({ name }) => live.find('server', name) ?? [])
-    .filter(({ details }) => !names(profile, details.IamInstanceProfile?.Arn))
+    .filter((server) => isNode(server) && !isRetiring(server))
     .map((server) => ({
-      change: change({
-        id: `profile/${server.name}`,
-        action: 'update',
-        kind: 'server',
-        name: server.name,
-        zone: zone.name,
-        summary: `use instance profile ${profile}`,
-      }),
-      after: [`server/${server.name}`],
-      run: (options) => setProfile(region, { server, profile }, options),
+      ...{ kind: 'server', name: server.name, qualifier: 'profile', zone: server.zone, live: server },
+      dependsOn: [serverRef(server.name)],
+      diff: ({ details }) =>
+        names(profile, details.IamInstanceProfile?.Arn) ? [] : [{ summary: `use instance profile ${profile}` }],
+      update: (_, __, options) => setProfile(region, { server, profile }, options),
     }));
 }
 

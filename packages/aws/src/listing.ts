@@ -1,9 +1,10 @@
 import type { Filter, Tag } from '@aws-sdk/client-ec2';
-import { LABELS, retry, type CallOptions, type Labels } from '@taloskit/core';
+import { LABELS } from '@taloskit/cloud-kit';
+import { retry, type CallOptions, type Labels } from '@taloskit/core';
 import { chunk } from 'es-toolkit/array/chunk';
 import { Api } from './api.js';
 import { isNotFound } from './errors.js';
-import { ec2, elb, filters, type Request } from './requests.js';
+import { ec2, elb, filters } from './requests.js';
 import { TAGS, balancerName, balancerPrefix, fromPairs, resource } from './resources.js';
 import type { Details, Kind, Resource, ResourceOf } from './resources.js';
 
@@ -12,85 +13,48 @@ const MOST_FILTER_VALUES = 190;
 const ELB_PAGE = { PageSize: 400 };
 const NOT_TERMINATED = ['pending', 'running', 'stopping', 'stopped', 'shutting-down'];
 
-type Ec2Kind = Exclude<Kind, 'load balancer' | 'target group'>;
-type Lister<K extends Kind> = (api: Api, Filters: Filter[], options: CallOptions) => Promise<ResourceOf<K>[]>;
-
-function lister<K extends Ec2Kind, Output extends object>(
-  kind: K,
-  request: (Filters: Filter[]) => Request<Output>,
-  itemsOf: (page: Output) => Details[K][] | undefined,
-  idOf: (item: Details[K]) => string | undefined,
-): Lister<K> {
-  return async (api, Filters, options) =>
-    (await api.pages(request(Filters), options))
-      .flatMap((page) => itemsOf(page) ?? [])
-      .map((item) => {
-        const { Tags, TagSet, VpcId, Attachments } = item as Common;
-        const vpcId = VpcId ?? Attachments?.[0]?.VpcId;
-        return resource(kind, item, { id: idOf(item), vpcId, tags: fromPairs(Tags ?? TagSet) });
-      });
-}
-
-interface Common {
-  Tags?: Tag[];
-  TagSet?: Tag[];
-  VpcId?: string;
-  Attachments?: { VpcId?: string }[];
-}
-
 const MaxResults = 1000;
 
-/** Each lists whatever matches the filters, ours or not. */
-export const EC2_LISTERS: { readonly [K in Ec2Kind]: Lister<K> } = {
-  server: lister(
-    'server',
-    (Filters) => ec2('DescribeInstances', { Filters, MaxResults }),
-    (page) => page.Reservations?.flatMap(({ Instances = [] }) => Instances),
-    (item) => item.InstanceId,
-  ),
-  network: lister(
-    'network',
-    (Filters) => ec2('DescribeVpcs', { Filters, MaxResults }),
-    (page) => page.Vpcs,
-    (item) => item.VpcId,
-  ),
-  subnet: lister(
-    'subnet',
-    (Filters) => ec2('DescribeSubnets', { Filters, MaxResults }),
-    (page) => page.Subnets,
-    (item) => item.SubnetId,
-  ),
-  gateway: lister(
-    'gateway',
-    (Filters) => ec2('DescribeInternetGateways', { Filters, MaxResults }),
-    (page) => page.InternetGateways,
-    (item) => item.InternetGatewayId,
-  ),
-  'route table': lister(
-    'route table',
-    (Filters) => ec2('DescribeRouteTables', { Filters, MaxResults: 100 }),
-    (page) => page.RouteTables,
-    (item) => item.RouteTableId,
-  ),
-  'security group': lister(
-    'security group',
-    (Filters) => ec2('DescribeSecurityGroups', { Filters, MaxResults }),
-    (page) => page.SecurityGroups,
-    (item) => item.GroupId,
-  ),
-  address: lister(
-    'address',
-    (Filters) => ec2('DescribeAddresses', { Filters }),
-    (page) => page.Addresses,
-    (item) => item.AllocationId,
-  ),
-  interface: lister(
-    'interface',
-    (Filters) => ec2('DescribeNetworkInterfaces', { Filters, MaxResults }),
-    (page) => page.NetworkInterfaces,
-    (item) => item.NetworkInterfaceId,
-  ),
+/** For each kind: the call that lists it, the key of the list in a page, and the key of an item's id. */
+const EC2_LISTS = {
+  server: [ec2('DescribeInstances', { MaxResults }), 'Reservations', 'InstanceId'],
+  network: [ec2('DescribeVpcs', { MaxResults }), 'Vpcs', 'VpcId'],
+  subnet: [ec2('DescribeSubnets', { MaxResults }), 'Subnets', 'SubnetId'],
+  gateway: [ec2('DescribeInternetGateways', { MaxResults }), 'InternetGateways', 'InternetGatewayId'],
+  'route table': [ec2('DescribeRouteTables', { MaxResults: 100 }), 'RouteTables', 'RouteTableId'],
+  'security group': [ec2('DescribeSecurityGroups', { MaxResults }), 'SecurityGroups', 'GroupId'],
+  address: [ec2('DescribeAddresses', {}), 'Addresses', 'AllocationId'],
+  interface: [ec2('DescribeNetworkInterfaces', { MaxResults }), 'NetworkInterfaces', 'NetworkInterfaceId'],
+  volume: [ec2('DescribeVolumes', { MaxResults: 500 }), 'Volumes', 'VolumeId'],
+} as const;
+
+type Item = Partial<Record<(typeof EC2_LISTS)[keyof typeof EC2_LISTS][2], string>> & {
+  Tags?: Tag[];
+  TagSet?: Tag[];
+  Attachments?: { VpcId?: string }[];
+  Instances?: Item[];
 };
+
+/** Whatever matches the filters, ours or not. */
+export async function listEc2<K extends keyof typeof EC2_LISTS>(
+  api: Api,
+  { kind, Filters }: { kind: K; Filters: Filter[] },
+  options: CallOptions,
+): Promise<ResourceOf<K>[]> {
+  const [{ service, action, input }, listKey, idKey] = EC2_LISTS[kind];
+  const pages = await api.pages({ service, action, input: { ...input, Filters } }, options);
+  return (pages as Partial<Record<string, Item[]>>[])
+    .flatMap((page) => page[listKey] ?? [])
+    .flatMap((item) => (kind === 'server' ? (item.Instances ?? []) : item))
+    .map((item) => {
+      const vpcId = item.VpcId ?? item.Attachments?.[0]?.VpcId;
+      return resource(kind, item as Details[K], {
+        id: item[idKey],
+        vpcId,
+        labels: fromPairs(item.Tags ?? item.TagSet),
+      });
+    });
+}
 
 interface Scope {
   readonly api: Api;
@@ -99,7 +63,11 @@ interface Scope {
 
 /** Everything of the cluster's in one region, in two round trips. */
 export async function listAll(scope: Scope, options: CallOptions): Promise<Resource[]> {
-  const kinds = [...Object.keys(EC2_LISTERS), 'load balancer', 'target group'] as Kind[];
+  const kinds = [
+    ...Object.keys(EC2_LISTS).filter((kind) => kind !== 'volume'),
+    'load balancer',
+    'target group',
+  ] as Kind[];
   return (await Promise.all(kinds.map((kind) => listOwned(scope, { kind }, options)))).flat() as Resource[];
 }
 
@@ -118,11 +86,11 @@ export async function listOwned<K extends Kind>(
   const list = (kind: Kind): Promise<ResourceOf<Kind>[]> => {
     if (kind === 'load balancer') return listBalancers(scope, { starts, brief }, options);
     if (kind === 'target group') return listTargetGroups(scope, { starts, brief }, options);
-    return EC2_LISTERS[kind](scope.api, narrowed, options);
+    return listEc2(scope.api, { kind, Filters: narrowed }, options);
   };
   // A balancer may go between the list and the questions about it.
   const found = (await retry(() => list(kind), { ...options, when: isNotFound })) as ResourceOf<K>[];
-  return found.filter(({ tags, zone }) => tags[LABELS.cluster] === scope.cluster && zone !== '');
+  return found.filter(({ labels, zone }) => labels[LABELS.cluster] === scope.cluster && Boolean(zone));
 }
 
 interface ElbQuery {
@@ -142,7 +110,7 @@ export async function allBalancers(api: Api, options: CallOptions) {
 async function listBalancers({ api }: Scope, { starts, brief }: ElbQuery, options: CallOptions) {
   const found = (await allBalancers(api, options)).filter((item) => startsWithAny(item.LoadBalancerName, starts));
   const arns = found.map(({ LoadBalancerArn = '' }) => LoadBalancerArn);
-  const [tags, listeners] = await Promise.all([
+  const [labels, listeners] = await Promise.all([
     tagsByArn(api, arns, options),
     Promise.all(
       (brief ? [] : arns).map((LoadBalancerArn) => api.pages(elb('DescribeListeners', { LoadBalancerArn }), options)),
@@ -151,7 +119,7 @@ async function listBalancers({ api }: Scope, { starts, brief }: ElbQuery, option
   return found.map((item, index) => {
     const Listeners = listeners[index]?.flatMap((page) => page.Listeners ?? []) ?? [];
     const id = item.LoadBalancerArn;
-    return resource('load balancer', { ...item, Listeners }, { id, vpcId: item.VpcId, tags: tags.get(id) ?? {} });
+    return resource('load balancer', { ...item, Listeners }, { id, vpcId: item.VpcId, labels: labels.get(id) ?? {} });
   });
 }
 
@@ -169,10 +137,10 @@ async function listTargetGroups({ api }: Scope, { starts, brief }: ElbQuery, opt
     return { ...item, Targets, Attributes: fromPairs(Attributes) };
   };
   const arns = found.map(({ TargetGroupArn = '' }) => TargetGroupArn);
-  const [tags, groups] = await Promise.all([tagsByArn(api, arns, options), Promise.all(found.map(withDetails))]);
+  const [labels, groups] = await Promise.all([tagsByArn(api, arns, options), Promise.all(found.map(withDetails))]);
   return groups.map((item) => {
     const id = item.TargetGroupArn;
-    return resource('target group', item, { id, vpcId: item.VpcId, tags: tags.get(id) ?? {} });
+    return resource('target group', item, { id, vpcId: item.VpcId, labels: labels.get(id) ?? {} });
   });
 }
 

@@ -1,5 +1,7 @@
-import { ownerLabels, retry, TaloskitError, type CallOptions, type LockStore } from '@taloskit/core';
-import type { Api } from './api.js';
+import { ownerLabels } from '@taloskit/cloud-kit';
+import { TaloskitError, retry, type CallOptions } from '@taloskit/core';
+import type { LockStore } from '@taloskit/engine';
+import { Api } from './api.js';
 import { hasServiceCode, isNotFound, mayPassLater } from './errors.js';
 import { ec2, filters } from './requests.js';
 import { fromPairs, tagged, toPairs } from './resources.js';
@@ -36,7 +38,7 @@ export function lockStore(api: Api, cluster: string): LockStore {
       confirmed = undefined;
       const lock = own ?? (await find(options));
       if (own || !lock) return lock;
-      // moto lists a template with its first tags, which would make a renewed lock look abandoned.
+      // moto lists a template with its first labels, which would make a renewed lock look abandoned.
       const pages = await api.pages(ec2('DescribeTags', { Filters: filters({ 'resource-id': lock.id }) }), options);
       return { id: lock.id, labels: { ...lock.labels, ...fromPairs(pages.flatMap(({ Tags = [] }) => Tags)) } };
     },

@@ -1,5 +1,6 @@
 import type { EC2ClientConfig } from '@aws-sdk/client-ec2';
-import type { CloudOptions, ZoneOptions } from '@taloskit/core';
+import type { ConnectionOptions } from '@taloskit/cloud-kit';
+import type { CloudOptions, ZoneOptions } from '@taloskit/engine';
 
 export interface AwsZoneOptions extends ZoneOptions {
   /** Such as "eu-central-1b". Fixed once the zone exists. Default: the region's nth, for zone n. */
@@ -16,13 +17,11 @@ export interface AwsZoneOptions extends ZoneOptions {
   readonly diskSize?: number;
 }
 
-export interface AwsOptions extends CloudOptions<AwsZoneOptions> {
+export interface AwsOptions extends CloudOptions<AwsZoneOptions>, ConnectionOptions {
   /** Default: the SDK's own, which `AWS_ENDPOINT_URL` overrides. */
   readonly endpoint?: string;
   /** Default: the SDK's chain. */
   readonly credentials?: EC2ClientConfig['credentials'];
-  /** For one request. Default: 30 seconds. */
-  readonly requestTimeoutMs?: number;
   /** For one resource to reach the state asked for. Default: 10 minutes. */
   readonly actionTimeoutMs?: number;
 }

@@ -1,149 +1,85 @@
-import { LABELS, encodeRecord, serverOperation, throwProblems } from '@taloskit/core';
-import type { CallOptions, ClusterConfigs, ClusterRecord, DriverPlan, Problem, Step, TalosImage } from '@taloskit/core';
+import { isNode, problemUnless, type CloudState, type Resources } from '@taloskit/cloud-kit';
+import { Secret, throwProblems } from '@taloskit/core';
+import type { CallOptions, ClusterConfigs, Problem, TalosImage } from '@taloskit/core';
+import { encodeRecord, type ClusterRecord } from '@taloskit/engine';
 import { EMPTY_SCHEMATIC_ID, schematicFor, schematicId } from '@taloskit/image-factory';
-import { wantedAddresses } from './addresses.js';
-import { wantedBalancer } from './balancer.js';
-import { isOutOfCapacity } from './errors.js';
-import { RULES_PER_GROUP, clusterPeers, zoneRules, type GroupRules } from './firewall-rules.js';
-import { profileSteps } from './instance-profile.js';
-import { wantedNetwork } from './network.js';
-import { preflight, refuseFixedChanges, type Preflight } from './preflight.js';
-import { isEnding, isNode, keyOf } from './resources.js';
-import { wantedGroup } from './security-groups.js';
-import { hasOwnInterface, runsTalos, serverSpecs, wantedInterface, wantedServer } from './servers.js';
-import { ZoneSteps, capacityError, type Site } from './steps.js';
-import { planTeardown, removalSteps } from './teardown.js';
-import type { Wanted } from './wanted.js';
-import { nameIn, type Zone } from './zone.js';
+import { balancerRecipes } from './balancer.js';
+import { RULES_PER_GROUP, clusterPeers, groupsOf, type GroupRules } from './firewall-rules.js';
+import { wantedProfiles } from './instance-profile.js';
+import { networkRecipes } from './network.js';
+import type { Account, Preflight } from './preflight.js';
+import { refIn, type Site } from './recipe.js';
+import type { Resource } from './resources.js';
+import { groupRecipe } from './security-groups.js';
+import { hasOwnInterface, interfaceRecipe, serverRecipe, typeOf } from './servers.js';
+import { userDataOf } from './user-data.js';
+import { explainShortage, wanted } from './wanted.js';
+import type { Zone } from './zone.js';
 
 /** AWS allows 50 tags on a VPC, and five are the VPC's own. */
 const MOST_RECORD_TAGS = 45;
 
-export interface SpecSite extends Site {
-  readonly zone: Zone;
-}
-
-interface Input {
-  readonly sites: readonly SpecSite[];
-  /** Zones that the spec no longer has. */
-  readonly dropped: readonly Site[];
-  readonly talos: TalosImage;
+interface Input extends Account {
+  readonly facts: Preflight;
   readonly configs: ClusterConfigs;
   readonly record: ClusterRecord;
 }
 
-export async function planZones(
-  { sites, dropped, talos, configs, record }: Input,
-  options: CallOptions,
-): Promise<DriverPlan> {
-  for (const { zone, live } of sites) refuseFixedChanges(zone, live);
-  const peers = clusterPeers(configs.platforms);
-  const checked = await Promise.all(
-    sites.map(async (site) => ({
-      site,
-      groups: zoneRules(site.zone, peers),
-      facts: await preflight({ ...site, configs, talosVersion: talos.version }, options),
-    })),
-  );
-  const problems = checked.flatMap(({ site, groups, facts }) => [
-    ...facts.problems,
-    ...quotaProblems(site.zone, groups),
+export function wantedResources({ networks }: CloudState<Zone, Resource>, input: Input): Resources<Resource> {
+  const peers = clusterPeers(input.configs.platforms);
+  const plans = networks.map((site) => planSite(site, groupsOf(site, peers), input));
+  const fitsRecord = networks.length === 0 || Object.keys(encodeRecord(input.record)).length <= MOST_RECORD_TAGS;
+  throwProblems('The plan for AWS', [
+    ...plans.flatMap(({ problems }) => problems),
+    ...problemUnless(fitsRecord, 'regions', "are more than a VPC's 50 tags can record; use fewer, with more zones"),
   ]);
-  if (sites.length > 0 && Object.keys(encodeRecord(record)).length > MOST_RECORD_TAGS) {
-    problems.push({ path: 'regions', message: "are more than a VPC's 50 tags can record; use fewer, with more zones" });
-  }
-  throwProblems('The plan for AWS', problems);
-
-  const plans = checked.map(({ site, ...rest }) => planZone(site, { ...rest, record, talos }));
-  const teardown = await planTeardown(dropped, { sparesNodes: true }, options);
-  return {
-    steps: plans.flatMap(({ steps }) => steps),
-    operations: [
-      ...plans.flatMap(({ operations }) => operations),
-      ...dropped.flatMap((site) => deletions(site, new Set())),
-    ],
-    cleanup: [...plans.flatMap(({ cleanup }) => cleanup), ...teardown.steps],
-    notices: [...plans.flatMap(({ notices }) => notices), ...teardown.leftovers],
-  };
+  return { wanted: plans.flatMap((plan) => plan.wanted), notices: plans.flatMap(({ notices }) => notices) };
 }
 
-interface ZoneInput {
-  readonly groups: readonly GroupRules[];
-  readonly facts: Preflight;
-  readonly record: ClusterRecord;
-  readonly talos: TalosImage;
+function planSite(site: Site, groups: readonly GroupRules[], { facts, configs, record, regionAt, talos }: Input) {
+  const region = regionAt(site.home.location);
+  const availabilityZone = facts.availabilityZones.get(site.name) ?? '';
+  const problems = quotaProblems(site, groups);
+  const infrastructure = [
+    ...networkRecipes(site, record, availabilityZone),
+    ...groups.map((group) => groupRecipe(site, group)),
+    ...site.servers.filter((spec) => hasOwnInterface(site, spec)).map((spec) => interfaceRecipe(site, spec)),
+    ...balancerRecipes(site),
+  ].map((recipe) => wanted(region, site, recipe));
+
+  const servers = site.servers.map((spec): (typeof infrastructure)[number] => {
+    const image = facts.images.get(spec.name);
+    const userData = image && userDataOf(site, spec, configs);
+    if (userData && !(userData instanceof Secret)) problems.push(userData);
+    const launch = image && userData instanceof Secret ? { ...image, userData } : undefined;
+    const server = wanted(region, site, serverRecipe(site, spec, launch));
+    const type = server.live?.server?.type ?? typeOf(spec);
+    const explain = (options: CallOptions) => explainShortage(region, type, availabilityZone, options);
+    return {
+      ...server,
+      create: async (options) => server.create?.(options).catch(explain(options)),
+      update: async (live, diff, options) => server.update?.(live, diff, options).catch(explain(options)),
+    };
+  });
+  const launchesNodes = site.servers.some((spec) => isNode(spec) && facts.images.has(spec.name));
+  const notices = zoneNotices(site.home, { groups, talos, launchesNodes });
+  return { wanted: [...infrastructure, ...servers, ...wantedProfiles(region, site)], problems, notices };
 }
 
-/** Pure: only its steps act. */
-export function planZone(site: SpecSite, { groups, facts, record, talos }: ZoneInput): DriverPlan {
-  const { zone, live, catalogue } = site;
-  const { availabilityZone, launches } = facts;
-  const builder = new ZoneSteps(site);
-  const { ids } = builder;
-  const specs = serverSpecs(zone);
-  const infrastructure: Wanted[] = [
-    ...wantedNetwork(zone, { ids, record, availabilityZone }),
-    ...groups.map((group) => wantedGroup(zone, group, ids)),
-    ...specs.filter((spec) => hasOwnInterface(zone, spec)).map((spec) => wantedInterface(zone, spec, { ids, live })),
-    ...wantedBalancer(zone, ids),
-  ];
-  const staying = specs.filter(({ name }) => !(LABELS.retiring in (live.find('server', name)?.tags ?? {})));
-  const serverSteps = staying.flatMap((spec) =>
-    builder.ensure(wantedServer(zone, spec, { ids, launch: launches.get(spec.name) })).map((step): Step => {
-      const run = (options: CallOptions) =>
-        step.run(options).catch(async (error: unknown) => {
-          const type = live.find('server', spec.name)?.details.InstanceType ?? spec.type;
-          throw isOutOfCapacity(error)
-            ? await capacityError(error, { catalogue, type, availabilityZone }, options)
-            : error;
-        });
-      return { ...step, run };
-    }),
-  );
-
-  const kept = new Set(
-    [...infrastructure, ...wantedAddresses(zone)].map(keyOf).concat(specs.map(({ name }) => `server/${name}`)),
-  );
-  const strays = live.all.filter((item) =>
-    live.isChosen(item) ? !kept.has(keyOf(item)) && !isNode(item) : !isEnding(item),
-  );
-  return {
-    steps: [
-      ...infrastructure.flatMap((wanted) => builder.ensure(wanted)),
-      ...serverSteps,
-      ...profileSteps(site, staying.filter(runsTalos)),
-    ],
-    operations: [...facts.operations, ...deletions(site, kept)],
-    cleanup: removalSteps(site, { resources: strays, first: infrastructure.flatMap((wanted) => builder.tidy(wanted)) }),
-    notices: zoneNotices(zone, {
-      groups,
-      talos,
-      launchesNodes: zone.pool.nodes.some(({ name }) => launches.has(name)),
-    }),
-  };
-}
-
-function deletions({ live }: Site, kept: ReadonlySet<string>) {
-  return live
-    .chosen('server')
-    .filter((item) => isNode(item) && !kept.has(keyOf(item)))
-    .flatMap((item) => serverOperation(live.server(item), undefined) ?? []);
-}
-
-function quotaProblems(zone: Zone, groups: readonly GroupRules[]): Problem[] {
+function quotaProblems(site: Site, groups: readonly GroupRules[]): Problem[] {
   return groups
     .filter(({ rules }) => rules.length > RULES_PER_GROUP)
     .map(({ role, rules }) => ({
-      path: `${zone.name}.allowedSources`,
+      path: `${site.name}.allowedSources`,
       message:
-        `and the cluster's own addresses need ${rules.length} rules in security group ${nameIn(zone, role)}, ` +
+        `and the cluster's own addresses need ${rules.length} rules in security group ${refIn(site, 'security group', role).name}, ` +
         `where ${RULES_PER_GROUP} fit; list fewer and wider ranges, or use private zones, which have one address each`,
     }));
 }
 
 function zoneNotices(
   zone: Zone,
-  { groups, talos, launchesNodes }: Pick<ZoneInput, 'groups' | 'talos'> & { launchesNodes: boolean },
+  { groups, talos, launchesNodes }: { groups: readonly GroupRules[]; talos: TalosImage; launchesNodes: boolean },
 ): string[] {
   const notices: string[] = [];
   if (launchesNodes && zone.image === undefined && schematicId(schematicFor(talos)) !== EMPTY_SCHEMATIC_ID) {

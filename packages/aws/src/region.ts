@@ -1,10 +1,11 @@
 import { NotYet, hasCode, pause, waitFor, type CallOptions } from '@taloskit/core';
 import { uniq } from 'es-toolkit/array/uniq';
 import { Api } from './api.js';
+import { Catalogue } from './catalogue.js';
 import { listOwned } from './listing.js';
 import type { Kind, ResourceOf } from './resources.js';
 
-/** Lets steps that began together share their first look. */
+/** Lets steps that began together share their first read. */
 const GATHER_MS = 200;
 const POLL_MS: Partial<Record<Kind, number>> = { server: 4000, 'load balancer': 3000 };
 const DEFAULT_POLL_MS = 1000;
@@ -25,6 +26,7 @@ interface Poll {
 export class Region {
   readonly api: Api;
   readonly cluster: string;
+  readonly catalogue: Catalogue;
   readonly #timeoutMs: number;
   readonly #nextPoll = new Map<Kind, Poll>();
   readonly #lastPoll = new Map<Kind, { startedAt: number; ended: Promise<unknown> }>();
@@ -32,28 +34,29 @@ export class Region {
   constructor(api: Api, cluster: string, actionTimeoutMs = 600_000) {
     this.api = api;
     this.cluster = cluster;
+    this.catalogue = new Catalogue(api);
     this.#timeoutMs = actionTimeoutMs;
   }
 
   /** The resources of this name, by a read that starts after the call. */
-  async look<K extends Kind>(subject: Subject<K>, options: CallOptions): Promise<ResourceOf<K>[]> {
+  async read<K extends Kind>(subject: Subject<K>, options: CallOptions): Promise<ResourceOf<K>[]> {
     const poll = this.#nextPoll.get(subject.kind) ?? this.#schedule(subject.kind, options);
     poll.subjects.push(subject);
     try {
       return (await poll.result).filter(({ name }) => name === subject.name) as ResourceOf<K>[];
     } catch (error) {
       // A poll runs under the signal of whoever asked first.
-      if (hasCode(error, 'aborted', 'locked') && !options.signal?.aborted) return this.look(subject, options);
+      if (hasCode(error, 'aborted', 'locked') && !options.signal?.aborted) return this.read(subject, options);
       throw error;
     }
   }
 
   watch<K extends Kind, T>(
     subject: Subject<K>,
-    judge: (found: ResourceOf<K>[]) => T | NotYet,
+    outcomeOf: (found: ResourceOf<K>[]) => T | NotYet,
     options: CallOptions,
   ): Promise<T> {
-    const probe = async () => judge(await this.look(subject, options));
+    const probe = async () => outcomeOf(await this.read(subject, options));
     return this.waitFor(subject, probe, { ...options, intervalMs: 0 });
   }
 

@@ -1,12 +1,25 @@
 import { NotYet, type CallOptions } from '@taloskit/core';
 import { hasServiceCode, isNotFound } from './errors.js';
-import type { Region } from './region.js';
+import { Region } from './region.js';
 import { ec2, elb, type Request } from './requests.js';
-import type { Resource, ResourceOf, Kind } from './resources.js';
+import type { Kind, Resource, ResourceOf } from './resources.js';
 
 /** Something that is itself on the way out still holds it. */
 const IN_USE = /^(DependencyViolation|ResourceInUse|VolumeInUse|\w+\.InUse)$/;
 const IN_USE_PAUSE_MS = 5000;
+
+export const DEPENDENCIES = {
+  'load balancer': ['target group', 'address', 'route table'],
+  server: ['address', 'route table', 'volume'],
+  'target group': ['network'],
+  address: ['interface'],
+  'route table': ['interface'],
+  interface: ['security group', 'subnet', 'gateway'],
+  'security group': ['network'],
+  subnet: ['network'],
+  gateway: ['network'],
+  volume: ['network'],
+} satisfies Partial<Record<Kind, Kind[]>>;
 
 function removalRequests({ kind, id, role, details }: Resource): Request[] {
   switch (kind) {
@@ -42,6 +55,8 @@ function removalRequests({ kind, id, role, details }: Resource): Request[] {
         ),
         ec2('DeleteInternetGateway', { InternetGatewayId: id }),
       ];
+    case 'volume':
+      return [ec2('DeleteVolume', { VolumeId: id })];
     case 'network':
       return [ec2('DeleteVpc', { VpcId: id })];
   }
@@ -55,20 +70,22 @@ export async function remove(region: Region, target: Resource, options: CallOpti
       sendRemoval(region, request, options).catch(async (error: unknown) => {
         // So AWS answers for an address that a balancer still holds, or that has gone on to another account.
         if (target.kind !== 'address' || !hasServiceCode(error, /^AuthFailure$/)) throw error;
-        return (await region.look(subject, options)).every(({ id }) => id !== target.id) || new NotYet('still held');
+        return (await region.read(subject, options)).every(({ id }) => id !== target.id) || new NotYet('still held');
       });
     await region.waitFor(target, attempt, { ...options, intervalMs: IN_USE_PAUSE_MS });
   }
-  const judge = (found: ResourceOf<Kind>[]) => {
+  // A volume is never listed as ours.
+  if (target.kind === 'volume') return;
+  const isGone = (found: ResourceOf<Kind>[]) => {
     const item = found.find(({ id }) => id === target.id) as Resource | undefined;
     const state = item?.kind === 'server' ? item.details.State?.Name : undefined;
     return !item || state === 'terminated' || new NotYet(state ?? 'still listed');
   };
-  await region.watch(subject, judge, options);
+  await region.watch(subject, isGone, options);
 }
 
 /** Done if the thing is gone already; not yet while it is in use. */
-export async function sendRemoval(region: Region, request: Request, options: CallOptions): Promise<true | NotYet> {
+async function sendRemoval(region: Region, request: Request, options: CallOptions): Promise<true | NotYet> {
   try {
     await region.api.call(request, options);
   } catch (error) {

@@ -1,9 +1,10 @@
 import { createHash } from 'node:crypto';
 import type * as Ec2 from '@aws-sdk/client-ec2';
 import type * as Elb from '@aws-sdk/client-elastic-load-balancing-v2';
-import { LABELS, type Labels } from '@taloskit/core';
+import { LABELS, type Resource as CloudResource } from '@taloskit/cloud-kit';
+import type { Labels } from '@taloskit/core';
 
-/** Tag keys besides core's. They are a stored format: never rename one. */
+/** Tag keys besides cloud-kit's. They are a stored format: never rename one. */
 export const TAGS = {
   /** A resource's identity. `Name` repeats it for the console, where people edit it. */
   name: 'taloskit/name',
@@ -13,7 +14,7 @@ export const TAGS = {
   usedBy: 'taloskit/used-by',
 } as const;
 
-/** The description of an interface that comes and goes with its instance. Having no tags, it is never listed as ours. */
+/** The description of an interface that comes and goes with its instance. Having no labels, it is never listed as ours. */
 export const LAUNCHED_INTERFACE = 'taloskit server';
 
 export interface Details {
@@ -27,18 +28,13 @@ export interface Details {
   server: Ec2.Instance;
   'load balancer': Elb.LoadBalancer & { Listeners: Elb.Listener[] };
   'target group': Elb.TargetGroup & { Targets: Elb.TargetHealthDescription[]; Attributes: Labels };
+  volume: Ec2.Volume;
 }
 
 export type Kind = keyof Details;
 
-export interface ResourceOf<K extends Kind> {
+export interface ResourceOf<K extends Kind> extends CloudResource {
   readonly kind: K;
-  /** Its id or ARN. */
-  readonly id: string;
-  readonly name: string;
-  readonly zone: string;
-  readonly role: string;
-  readonly tags: Labels;
   readonly vpcId?: string;
   readonly details: Details[K];
 }
@@ -48,23 +44,10 @@ export type Resource = { [K in Kind]: ResourceOf<K> }[Kind];
 export function resource<K extends Kind>(
   kind: K,
   details: Details[K],
-  { id = '', vpcId, tags }: { id?: string; vpcId?: string; tags: Labels },
+  { id = '', vpcId, labels }: { id?: string; vpcId?: string; labels: Labels },
 ): ResourceOf<K> {
-  const [name, zone, role] = [tags[TAGS.name] ?? id, tags[LABELS.zone] ?? '', tags[LABELS.role] ?? ''];
-  return { kind, id, name, zone, role, tags, vpcId, details };
-}
-
-export function ofKind<K extends Kind>(resources: Iterable<Resource>, kind: K): ResourceOf<K>[] {
-  return [...resources].filter((item) => item.kind === kind) as ResourceOf<K>[];
-}
-
-/** Also the id of the step that makes it. */
-export function keyOf({ kind, name }: { kind: Kind; name: string }): string {
-  return `${kind}/${name}`;
-}
-
-export function isNode({ kind, role }: ResourceOf<Kind>): boolean {
-  return kind === 'server' && (role === 'control-plane' || role === 'worker');
+  const [name, zone, role] = [labels[TAGS.name] ?? id, labels[LABELS.zone], labels[LABELS.role]];
+  return { kind, id, name, zone, role, labels, vpcId, details };
 }
 
 /** Past saving, though it may still hold its address. */

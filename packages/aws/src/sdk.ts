@@ -10,8 +10,6 @@ export type Transport = (region: string, request: Request, abortSignal: AbortSig
 type Client = Ec2Sdk.EC2 | ElbSdk.ElasticLoadBalancingV2;
 type Method = (input: object, options: { abortSignal: AbortSignal }) => Promise<Reply>;
 
-const WARNING_SWITCH = 'AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED';
-
 /** Sends each request once. The SDK is loaded by the first, with `require`, which takes half as long as `import`. */
 export function sdkTransport({ endpoint, credentials }: Pick<AwsOptions, 'endpoint' | 'credentials'>): Transport {
   const require = createRequire(import.meta.url);
@@ -22,7 +20,8 @@ export function sdkTransport({ endpoint, credentials }: Pick<AwsOptions, 'endpoi
       service === 'ec2'
         ? (require('@aws-sdk/client-ec2') as typeof Ec2Sdk).EC2
         : (require('@aws-sdk/client-elastic-load-balancing-v2') as typeof ElbSdk).ElasticLoadBalancingV2;
-    const client = quietly(() => new Client({ region, endpoint, credentials, maxAttempts: 1 }));
+    silenceNodeWarning(require.resolve('@aws-sdk/client-ec2'));
+    const client = new Client({ region, endpoint, credentials, maxAttempts: 1 });
     // Later clients share these, so that a credential process or a role is asked only once.
     credentials = client.config.credentials;
     clients.set(`${service}/${region}`, client);
@@ -37,13 +36,7 @@ export function sdkTransport({ endpoint, credentials }: Pick<AwsOptions, 'endpoi
 }
 
 /** The SDK warns that its later releases drop Node 20, which does not concern the pinned one. */
-function quietly<T>(construct: () => T): T {
-  const before = process.env[WARNING_SWITCH];
-  process.env[WARNING_SWITCH] = 'true';
-  try {
-    return construct();
-  } finally {
-    if (before === undefined) Reflect.deleteProperty(process.env, WARNING_SWITCH);
-    else process.env[WARNING_SWITCH] = before;
-  }
+function silenceNodeWarning(clientPath: string): void {
+  const sdkCore = createRequire(clientPath)('@aws-sdk/core/client') as { state?: { warningEmitted: boolean } };
+  if (sdkCore.state) sdkCore.state.warningEmitted = true;
 }

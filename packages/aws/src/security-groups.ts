@@ -1,10 +1,11 @@
 import type { IpPermission } from '@aws-sdk/client-ec2';
-import { abridge, hasControlPlanes } from '@taloskit/core';
+import { abridge } from '@taloskit/core';
+import { partition } from 'es-toolkit/array/partition';
 import { RULES_PER_GROUP, type GroupRules, type Rule } from './firewall-rules.js';
+import { creation, fixIf, idOf, refIn, sharedTags, type Fix, type Recipe, type Site } from './recipe.js';
 import { ec2 } from './requests.js';
 import { tagged, type ResourceOf } from './resources.js';
-import { creation, fixIf, zoneTags, type Fix, type Ids, type Wanted } from './wanted.js';
-import { ANYWHERE, nameIn, type Zone } from './zone.js';
+import { ANYWHERE } from './zone.js';
 
 /** A rule's description marks it as ours. These are a stored format: never change one. */
 const OURS = 'taloskit';
@@ -12,21 +13,17 @@ const LISTED = 'taloskit allowedSources';
 
 const EVERYTHING: Rule = { protocol: '-1', range: ANYWHERE };
 
-export function wantedGroup(zone: Zone, { role, rules }: GroupRules, ids: Ids): Wanted<'security group'> {
-  const name = nameIn(zone, role);
-  const input = {
-    GroupName: `taloskit-${role}`,
-    Description: name,
-    TagSpecifications: tagged(zoneTags(zone, { name, role }), 'security-group'),
-  };
+export function groupRecipe(site: Site, { role, rules }: GroupRules): Recipe<'security group'> {
+  const [network, { name }] = [refIn(site, 'network'), refIn(site, 'security group', role)];
+  const TagSpecifications = tagged(sharedTags(site, name, role), 'security-group');
+  const input = { GroupName: `taloskit-${role}`, Description: name, TagSpecifications };
   return {
     kind: 'security group',
     name,
     summary: describeRules(rules),
-    after: [`network/${nameIn(zone)}`],
-    create: () =>
-      creation(ec2('CreateSecurityGroup', { ...input, VpcId: ids('network', nameIn(zone)) }), (made) => made.GroupId),
-    fixes: (live) => ruleFixes(live, { rules, keepsApis: hasControlPlanes(zone.pool) }),
+    dependsOn: [network],
+    create: () => creation(ec2('CreateSecurityGroup', { ...input, VpcId: idOf(site, network) }), (it) => it.GroupId),
+    diff: (live) => ruleFixes(live, { rules, keepsApis: site.hasControlPlanes }),
   };
 }
 
@@ -52,13 +49,11 @@ function ruleFixes(
     `open ${describeRules(missing)}`,
     ec2('AuthorizeSecurityGroupIngress', { GroupId, IpPermissions: missing.map(toPermission) }),
   );
-  const urgent = revoke(stale.filter(isUrgent), false);
+  const [now, later] = partition(stale, isUrgent);
+  const urgent = revoke(now, false);
   return [
     ...(isFull ? [...urgent, ...authorize] : [...authorize, ...urgent]),
-    ...revoke(
-      stale.filter((rule) => !isUrgent(rule)),
-      true,
-    ),
+    ...revoke(later, true),
     ...fixIf(
       !liveRules(details.IpPermissionsEgress).map(describeRule).includes(describeRule(EVERYTHING)),
       'allow outbound traffic',

@@ -1,107 +1,64 @@
-import { gzipSync } from 'node:zlib';
 import type { GroupIdentifier, _InstanceType } from '@aws-sdk/client-ec2';
-import { LABELS, TaloskitError, type Secret, type ServerRole } from '@taloskit/core';
+import { LABELS, isNode, type ServerSpec } from '@taloskit/cloud-kit';
+import { Secret, TaloskitError } from '@taloskit/core';
 import { explainTermination } from './errors.js';
-import type { ObservedZone } from './live-zone.js';
+import { creation, fixIf, idOf, refIn, sharedTags, tagsOf } from './recipe.js';
+import type { Fix, Goal, Recipe, Site } from './recipe.js';
 import { ec2 } from './requests.js';
 import { LAUNCHED_INTERFACE, isEnding, tagged, toPairs, type ResourceOf } from './resources.js';
-import { creation, fixIf, zoneTags, type Fix, type Goal, type Ids, type Wanted } from './wanted.js';
-import { nameIn, type Zone } from './zone.js';
 
-export const USER_DATA_BYTES = 16_384;
 const SMALL_TYPE = 't3.micro';
 const SMALL_DISK_GIB = 8;
 
 /** One hop keeps pods, which are a hop further, from the user data and the keys in it. */
 const METADATA = { HttpEndpoint: 'enabled', HttpTokens: 'required', HttpPutResponseHopLimit: 1 } as const;
 
-export interface ServerSpec {
-  readonly name: string;
-  readonly role: ServerRole;
-  readonly pool?: string;
-  readonly type: string;
-  /** The spec names no type, so a live server of any type will do. */
-  readonly anyType?: boolean;
-  /** AWS picks a router's. */
-  readonly address?: string;
-  readonly image?: string;
-}
-
-/** What the catalogue and the configs add to a server's spec. */
-export interface Launch {
+export interface BootImage {
   readonly imageId: string;
   readonly rootDevice: string;
   readonly imageGib: number;
+}
+
+export interface Launch extends BootImage {
   /** Base64. */
   readonly userData: Secret;
 }
 
-export const runsTalos = ({ role }: ServerSpec) => role === 'control-plane' || role === 'worker';
+export const typeOf = ({ type = SMALL_TYPE }: ServerSpec) => type;
 
-/** In the order of launching, which is paced: the router and control planes are needed first. */
-export function serverSpecs(zone: Zone): ServerSpec[] {
-  const { type, image } = zone.router ?? {};
-  const router = { name: nameIn(zone, 'router'), type: type ?? SMALL_TYPE, anyType: type === undefined, image };
-  const client = {
-    name: nameIn(zone, 'test-client'),
-    type: SMALL_TYPE,
-    anyType: true,
-    address: zone.pool.zone.testClient,
-  };
-  return [
-    ...(zone.public ? [] : [{ ...router, role: 'router' as const }]),
-    ...zone.pool.nodes.map(({ name, role, pool, type, address }) => ({
-      name,
-      role,
-      pool,
-      type,
-      address,
-      image: zone.image,
-    })),
-    ...(zone.testClient ? [{ ...client, role: 'test-client' as const }] : []),
-  ];
-}
-
-/** Compressed only when it must be, so that it stays readable. Talos and cloud-init both unpack gzip. */
-export function packUserData(text: string): Buffer {
-  const plain = Buffer.from(text);
-  return plain.length <= USER_DATA_BYTES ? plain : gzipSync(plain, { level: 9 });
-}
+/** AWS picks a router's, in the public subnet. */
+const addressOf = ({ role, address }: ServerSpec) => (role === 'router' ? undefined : address);
 
 /** Its Elastic IP must be in place before it boots and outlive it, so its interface is a resource of its own. */
-export function hasOwnInterface(zone: Zone, spec: ServerSpec): boolean {
-  return spec.role === 'router' || (zone.public && runsTalos(spec));
-}
+export const hasOwnInterface = ({ addresses }: Site, { name }: ServerSpec) => addresses.some((it) => it.name === name);
 
-const subnetOf = (zone: Zone, { role }: ServerSpec) => nameIn(zone, role === 'router' ? 'public' : 'nodes');
-const groupOf = (zone: Zone, { role }: ServerSpec) => nameIn(zone, role === 'test-client' ? 'worker' : role);
+const subnetOf = (site: Site, { role }: ServerSpec) => refIn(site, 'subnet', role === 'router' ? 'public' : 'nodes');
+const groupOf = (site: Site, { role }: ServerSpec) =>
+  refIn(site, 'security group', role === 'test-client' ? 'worker' : role);
 
-export function wantedInterface(
-  zone: Zone,
-  spec: ServerSpec,
-  { ids, live }: { ids: Ids; live: ObservedZone },
-): Wanted<'interface'> {
-  const { name } = spec;
-  const address = live.find('address', name)?.details;
+export function interfaceRecipe(site: Site, spec: ServerSpec): Recipe<'interface'> {
+  const { name, role } = spec;
+  const [subnet, group] = [subnetOf(site, spec), groupOf(site, spec)];
+  const address = site.live.find('address', name)?.details;
   return {
     kind: 'interface',
     name,
-    summary: spec.address,
-    after: [`gateway/${nameIn(zone)}`, `subnet/${subnetOf(zone, spec)}`, `security group/${groupOf(zone, spec)}`],
+    summary: addressOf(spec),
+    dependsOn: [refIn(site, 'gateway'), subnet, group],
     create: () =>
       creation(
         ec2('CreateNetworkInterface', {
-          SubnetId: ids('subnet', subnetOf(zone, spec)),
-          Groups: [ids('security group', groupOf(zone, spec))],
-          PrivateIpAddress: spec.address,
-          TagSpecifications: tagged(zoneTags(zone, { name, role: spec.role }), 'network-interface'),
+          SubnetId: idOf(site, subnet),
+          Groups: [idOf(site, group)],
+          PrivateIpAddress: addressOf(spec),
+          TagSpecifications: tagged(sharedTags(site, name, role), 'network-interface'),
         }),
         (made) => made.NetworkInterface?.NetworkInterfaceId,
       ),
-    fixes: ({ id: NetworkInterfaceId, details }) => [
-      ...groupFixes(details, ids('security group', groupOf(zone, spec))),
+    diff: ({ id: NetworkInterfaceId, details }) => [
+      ...groupFixes(details, idOf(site, group)),
       ...fixIf(
-        spec.role === 'router' && details.SourceDestCheck !== false,
+        role === 'router' && details.SourceDestCheck !== false,
         'let it forward packets',
         ec2('ModifyNetworkInterfaceAttribute', { NetworkInterfaceId, SourceDestCheck: { Value: false } }),
       ),
@@ -110,7 +67,7 @@ export function wantedInterface(
         'give it its Elastic IP',
         ec2('AssociateAddress', {
           NetworkInterfaceId,
-          AllocationId: ids('address', name),
+          AllocationId: idOf(site, { kind: 'address', name }),
           // Only what the plan saw on another interface is moved back.
           AllowReassociation: Boolean(address?.AssociationId),
         }),
@@ -130,29 +87,25 @@ function groupFixes(
 }
 
 /** `launch` is needed only if the server is missing. */
-export function wantedServer(
-  zone: Zone,
-  spec: ServerSpec,
-  { ids, launch }: { ids: Ids; launch?: Launch },
-): Wanted<'server'> {
-  const { name, type, address, pool } = spec;
-  const ownInterface = hasOwnInterface(zone, spec);
+export function serverRecipe(site: Site, spec: ServerSpec, launch?: Launch): Recipe<'server'> {
+  const { name, pool } = spec;
+  const [subnet, group, ownInterface] = [subnetOf(site, spec), groupOf(site, spec), hasOwnInterface(site, spec)];
   const start = running(name);
   return {
     ...start,
-    summary: address ? `${type} at ${address}` : type,
-    after: [
-      `subnet/${subnetOf(zone, spec)}`,
-      `route table/${subnetOf(zone, spec)}`,
-      `route table/${nameIn(zone, 'public')}`,
-      ownInterface ? `interface/${name}` : `security group/${groupOf(zone, spec)}`,
+    summary: [typeOf(spec), addressOf(spec)].filter(Boolean).join(' at '),
+    dependsOn: [
+      subnet,
+      { ...subnet, kind: 'route table' },
+      ...(site.router ? [refIn(site, 'route table', 'public')] : []),
+      ownInterface ? { kind: 'interface', name } : group,
     ],
     create: () => {
       if (!launch) throw new Error(`No launch was prepared for ${name}.`);
-      return creation(launchRequest(zone, spec, { ids, launch }), (made) => made.Instances?.[0]?.InstanceId);
+      return creation(launchRequest(site, spec, launch), (made) => made.Instances?.[0]?.InstanceId);
     },
-    fixes: (live) => {
-      const { id: InstanceId, tags, details } = live;
+    diff: (live) => {
+      const { id: InstanceId, labels, details } = live;
       const state = details.State?.Name;
       if (state !== 'running' && state !== 'stopped') return [];
       const primary = details.NetworkInterfaces?.find(({ Attachment }) => Attachment?.DeviceIndex === 0);
@@ -164,13 +117,13 @@ export function wantedServer(
           'keep pods from its metadata service',
           ec2('ModifyInstanceMetadataOptions', { InstanceId, ...METADATA }),
         ),
-        ...(primary && !ownInterface ? groupFixes(primary, ids('security group', groupOf(zone, spec))) : []),
+        ...(primary && !ownInterface ? groupFixes(primary, idOf(site, group)) : []),
         ...fixIf(
-          pool !== undefined && tags[LABELS.pool] !== pool,
+          pool !== undefined && labels[LABELS.pool] !== pool,
           `move it to pool ${pool ?? ''}`,
           ec2('CreateTags', { Resources: [InstanceId], Tags: toPairs({ [LABELS.pool]: pool ?? '' }) }),
         ),
-        ...start.fixes(live),
+        ...start.diff(live),
       ];
     },
   };
@@ -180,7 +133,7 @@ export function running(name: string): Required<Goal<'server'>> {
   return {
     kind: 'server',
     name,
-    fixes: ({ id, details }) =>
+    diff: ({ id, details }) =>
       fixIf(details.State?.Name === 'stopped', 'start it', ec2('StartInstances', { InstanceIds: [id] })),
     pending: (live) => (stateOf(live) === 'running' ? undefined : stateOf(live)),
   };
@@ -196,14 +149,14 @@ export function stateOf(live: ResourceOf<'server'>): string {
   });
 }
 
-function launchRequest(zone: Zone, spec: ServerSpec, { ids, launch }: { ids: Ids; launch: Launch }) {
-  const { name, role, pool } = spec;
-  const VolumeSize = Math.max(launch.imageGib, runsTalos(spec) ? zone.diskSize : SMALL_DISK_GIB);
-  const primary = hasOwnInterface(zone, spec)
-    ? { NetworkInterfaceId: ids('interface', name) }
+function launchRequest(site: Site, spec: ServerSpec, launch: Launch) {
+  const { home: zone } = site;
+  const VolumeSize = Math.max(launch.imageGib, isNode(spec) ? zone.diskSize : SMALL_DISK_GIB);
+  const primary = hasOwnInterface(site, spec)
+    ? { NetworkInterfaceId: idOf(site, { kind: 'interface', name: spec.name }) }
     : {
-        SubnetId: ids('subnet', subnetOf(zone, spec)),
-        Groups: [ids('security group', groupOf(zone, spec))],
+        SubnetId: idOf(site, subnetOf(site, spec)),
+        Groups: [idOf(site, groupOf(site, spec))],
         PrivateIpAddress: spec.address,
         // Only a public zone's test client, which has no other way out.
         AssociatePublicIpAddress: zone.public,
@@ -214,7 +167,7 @@ function launchRequest(zone: Zone, spec: ServerSpec, { ids, launch }: { ids: Ids
     MinCount: 1,
     MaxCount: 1,
     ImageId: launch.imageId,
-    InstanceType: spec.type as _InstanceType,
+    InstanceType: typeOf(spec) as _InstanceType,
     UserData: launch.userData.reveal(),
     NetworkInterfaces: [{ DeviceIndex: 0, ...primary }],
     BlockDeviceMappings: [
@@ -225,8 +178,7 @@ function launchRequest(zone: Zone, spec: ServerSpec, { ids, launch }: { ids: Ids
     ],
     // An account may publish tags as metadata by default, and then refuses keys with a slash.
     MetadataOptions: { ...METADATA, InstanceMetadataTags: 'disabled' },
-    ...(zone.instanceProfile !== undefined &&
-      runsTalos(spec) && { IamInstanceProfile: { Name: zone.instanceProfile } }),
-    TagSpecifications: tagged(zoneTags(zone, { name, role, pool }), 'instance', 'volume'),
+    ...(zone.instanceProfile !== undefined && isNode(spec) && { IamInstanceProfile: { Name: zone.instanceProfile } }),
+    TagSpecifications: tagged(tagsOf(spec), 'instance', 'volume'),
   });
 }

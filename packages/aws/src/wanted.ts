@@ -1,56 +1,52 @@
-// What the pure half of the package hands to the half that writes.
-import { ownerLabels, type Labels } from '@taloskit/core';
-import type { Request } from './requests.js';
-import { TAGS, type Kind, type ResourceOf } from './resources.js';
-import type { Zone } from './zone.js';
+import type { Wanted } from '@taloskit/cloud-kit';
+import { TaloskitError, retry, type CallOptions } from '@taloskit/core';
+import { keyOf } from '@taloskit/engine';
+import { hasServiceCode, isOutOfCapacity } from './errors.js';
+import type { Fix, Recipe, Site } from './recipe.js';
+import { Region } from './region.js';
+import { remove } from './removal.js';
+import { isEnding, type Kind, type Resource, type ResourceOf } from './resources.js';
+import { create, update } from './writes.js';
 
-/** One request that brings a live resource nearer to the spec. */
-export interface Fix {
-  readonly summary: string;
-  readonly request: Request;
-  /** It takes away something that departing nodes may still need, so it waits for the clean-up. */
-  readonly late?: boolean;
-}
+/** EC2 accepted a launch and then terminated the instance, by a fault of its own. */
+const LOST_BY_AWS = /^Server\.InternalError$/;
+const LAUNCH_ATTEMPTS = 5;
 
-export interface Creation<Output = unknown> {
-  readonly request: Request<Output>;
-  idOf(output: Output): string | undefined;
-}
-
-export function creation<Output>(request: Request<Output>, idOf: (output: Output) => string | undefined): Creation {
-  return { request, idOf };
-}
-
-export interface Goal<K extends Kind> {
-  readonly kind: K;
-  readonly name: string;
-  /** None once the resource is as it should be. */
-  fixes?(live: ResourceOf<K>): Fix[];
-  /** What AWS is still doing to it, if anything. */
-  pending?(live: ResourceOf<K>): string | undefined;
-}
-
-export interface Wanted<K extends Kind = Kind> extends Goal<K> {
-  readonly summary?: string;
-  /** Keys of the resources whose ids its requests hold. */
-  readonly after?: readonly string[];
-  create(): Creation;
-}
-
-/** The id of a resource in the zone. Asked anew as steps run; one that is yet to be made matches no live id. */
-export type Ids = (kind: Kind, name: string) => string;
-
-export function zoneTags(
-  { pool }: Zone,
-  { name, role, ...owner }: { name: string; role: string; pool?: string },
-): Labels {
+/** Gives a recipe the means to act. */
+export function wanted(region: Region, site: Site, recipe: Recipe): Wanted<ResourceOf<Kind>, Fix> {
+  const { kind, name } = recipe;
+  const live = site.live.find(kind, name);
   return {
-    Name: name,
-    [TAGS.name]: name,
-    ...ownerLabels({ cluster: pool.cluster, zone: pool.zone.name, role, ...owner }),
+    ...recipe,
+    live,
+    zone: site.name,
+    update: (found, diff, options) => update(region, { goal: { ...recipe, diff }, live: found }, options),
+    async create(options) {
+      // An ending server holds its address, and a target group that outlived its VPC holds its name.
+      const blocks = (item: Resource) => keyOf(item) === keyOf(recipe) && (isEnding(item) || kind === 'target group');
+      for (const blocker of site.live.all.filter(blocks)) await remove(region, blocker, options);
+      const diff = (item: ResourceOf<Kind>) => (recipe.diff?.(item) ?? []).filter(({ late }) => !late);
+      const attempt = async () => {
+        const made = (await create(region, recipe, options)) as Resource;
+        site.live.add(made);
+        await update(region, { goal: { ...recipe, diff }, live: made }, options).catch(async (error: unknown) => {
+          if (hasServiceCode(error, LOST_BY_AWS)) await remove(region, made, options);
+          throw error;
+        });
+      };
+      const when = (error: unknown) => hasServiceCode(error, LOST_BY_AWS);
+      await retry(attempt, { ...options, attempts: LAUNCH_ATTEMPTS, when });
+    },
   };
 }
 
-export function fixIf(needed: boolean, summary: string, request: Request, { late = false } = {}): Fix[] {
-  return needed ? [{ summary, request, late }] : [];
+/** For `catch`. A lack of capacity gets the type, the place and what else is there. */
+export function explainShortage({ catalogue }: Region, type: string, availabilityZone: string, options: CallOptions) {
+  return async (error: unknown): Promise<never> => {
+    if (!isOutOfCapacity(error)) throw error;
+    const others = await catalogue.alternatives(type, availabilityZone, options);
+    const message = `AWS has no ${type} to give in ${availabilityZone}, which also offers ${others}. ${error.message}`;
+    const hint = 'Choose another type, or run the same command later: it continues from here.';
+    throw new TaloskitError(message, { code: 'unavailable', serviceCode: error.serviceCode, hint });
+  };
 }

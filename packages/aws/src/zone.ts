@@ -1,6 +1,5 @@
-import { VERSION_PATTERN, balancerProblems, nameProblems, needsBalancer, rangeProblems } from '@taloskit/core';
-import { throwProblems, topologyProblems, zoneResourceName } from '@taloskit/core';
-import type { Problem } from '@taloskit/core';
+import { normalZone, optionProblems } from '@taloskit/cloud-kit';
+import { rangeProblems, throwProblems, type Problem } from '@taloskit/core';
 import { uniq } from 'es-toolkit/array/uniq';
 import ipaddr from 'ipaddr.js';
 import type { AwsOptions, AwsZoneOptions } from './options.js';
@@ -17,64 +16,36 @@ export interface Zone extends AwsZoneOptions {
   readonly allowedSources: readonly string[];
   readonly publicRange: string;
   readonly diskSize: number;
-  readonly hasBalancer: boolean;
 }
 
-export function checkedZones({ cluster, talos, zones, endpoint, ...limits }: AwsOptions): Zone[] {
-  const filled = zones.map(withDefaults);
-  const problems = [
-    ...nameProblems('cluster', cluster),
-    ...topologyProblems(zones.map(({ pool }) => pool)),
-    ...filled.flatMap((zone) => zoneProblems(zone, cluster)),
-  ];
-  for (const path of ['requestTimeoutMs', 'actionTimeoutMs'] as const) {
-    problems.push(...rangeProblems(path, limits[path] ?? 1, 1, 2 ** 31 - 1));
-  }
-  if (!VERSION_PATTERN.test(talos.version.trim())) {
-    problems.push({ path: 'talos.version', message: `is "${talos.version}"; give a full version, such as v1.13.9` });
-  }
-  if (endpoint !== undefined && !(/^https?:\/\//i.test(endpoint) && URL.canParse(endpoint))) {
-    problems.push({ path: 'endpoint', message: 'is not an http or https URL' });
-  }
-  throwProblems('The AWS configuration', problems);
-  return filled;
+export function checkedZones(options: AwsOptions): Zone[] {
+  const zones = options.zones.map(withDefaults);
+  throwProblems('The AWS configuration', [...optionProblems({ ...options, zones }), ...zones.flatMap(zoneProblems)]);
+  return zones;
 }
-
-const lowered = (text: string) => text.trim().toLowerCase();
 
 function withDefaults(zone: AwsZoneOptions): Zone {
   const { allowedSources = [ANYWHERE], publicRange = DEFAULT_PUBLIC_RANGE, diskSize = DEFAULT_DISK_GIB } = zone;
   const asRange = (source: string) => (source.includes('/') ? source : `${source}/32`);
   return {
-    ...zone,
+    ...normalZone(zone),
     name: zone.pool.zone.name,
-    location: lowered(zone.location),
-    availabilityZone: zone.availabilityZone && lowered(zone.availabilityZone),
-    image: zone.image && lowered(zone.image),
-    router: zone.router && {
-      type: zone.router.type && lowered(zone.router.type),
-      image: zone.router.image && lowered(zone.router.image),
-    },
+    availabilityZone: zone.availabilityZone?.trim().toLowerCase(),
     public: zone.public ?? false,
     allowedSources: uniq(allowedSources.map((source) => asRange(source.trim()))),
     publicRange: publicRange.trim(),
     diskSize,
-    hasBalancer: !zone.public && needsBalancer(zone),
   };
 }
 
-function zoneProblems(zone: Zone, cluster: string): Problem[] {
+function zoneProblems(zone: Zone): Problem[] {
   const { location, availabilityZone, router, loadBalancer, pool } = zone;
-  const problems = [
-    ...rangeProblems(`${zone.name}.diskSize`, zone.diskSize, 10, 16_384),
-    ...(zone.public ? [] : balancerProblems(zone)),
-  ];
+  const problems = rangeProblems(`${zone.name}.diskSize`, zone.diskSize, 10, 16_384);
   const report = (option: string, message: string) => problems.push({ path: `${zone.name}.${option}`, message });
   const expect = (option: string, value: string | undefined, pattern: RegExp, remedy: string) => {
     if (value !== undefined && !pattern.test(value)) report(option, `is ${JSON.stringify(value)}; use ${remedy}`);
   };
 
-  if (pool.cluster !== cluster) report('pool', `belongs to cluster "${pool.cluster}"; use one of "${cluster}"`);
   expect('location', location, /^[a-z]{2,4}(-[a-z]+)+-\d+$/, 'an AWS region, such as eu-central-1');
   if (availabilityZone !== undefined && availabilityZone.replace(/[a-z]$/, '#') !== `${location}#`) {
     report('availabilityZone', `is "${availabilityZone}"; use one of ${location}'s, such as ${location}a`);
@@ -94,9 +65,8 @@ function zoneProblems(zone: Zone, cluster: string): Problem[] {
   const fault = rangeFault(zone.publicRange) ?? publicRangeFault(zone);
   if (fault) report('publicRange', fault);
 
-  if (zone.public && router) report('router', 'is set, but a public zone has none; remove it');
-  if (zone.public && loadBalancer) report('loadBalancer', 'is set, but a public zone has none; remove it');
-  if (loadBalancer && loadBalancer.type !== undefined) report('loadBalancer.type', 'is for Hetzner only; remove it');
+  if (loadBalancer && loadBalancer.type !== undefined)
+    report('loadBalancer.type', 'is set, but balancers on AWS have no types; remove it');
   if (loadBalancer && (loadBalancer.services ?? []).length > MOST_SERVICES) {
     report('loadBalancer.services', `has more than the ${MOST_SERVICES} that fit on one balancer; remove some`);
   }
@@ -126,9 +96,4 @@ const prefixLength = (range: string) => ipaddr.IPv4.parseCIDR(range)[1];
 export function covers(outer: string, inner: string): boolean {
   const [address, length] = ipaddr.IPv4.parseCIDR(inner);
   return length >= prefixLength(outer) && address.match(ipaddr.IPv4.parseCIDR(outer));
-}
-
-/** The name of one of the zone's resources. Without a suffix: of its VPC and gateway. */
-export function nameIn({ pool }: Zone, suffix?: string): string {
-  return zoneResourceName(pool, suffix);
 }

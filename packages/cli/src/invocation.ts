@@ -8,7 +8,7 @@ export interface Flags {
   readonly debug?: boolean;
   readonly yes?: boolean;
   readonly out?: string;
-  readonly provider?: 'hcloud' | 'aws' | 'both';
+  readonly provider?: string;
   readonly secrets?: string;
   readonly allowUnknown?: string[];
   readonly infraOnly?: boolean;

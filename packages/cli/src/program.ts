@@ -85,7 +85,7 @@ export function program(): Command {
     'init',
     ['Write a starter cluster file and its schema', 'init prod --provider both'],
     ['file'],
-  ).addOption(new Option('--provider <cloud>', 'where it runs').choices(['hcloud', 'aws', 'both']).default('hcloud'));
+  ).option('--provider <id>', 'where it runs: a provider of the cluster file, or "both"');
   add(
     root,
     'validate',

@@ -1,9 +1,9 @@
-import { apiEndpoints, groupBy, type Platforms } from '@taloskit/core';
-import { dnsNameOf } from './context.js';
-import type { Definition } from './spec/definition.js';
+import { isIP } from 'node:net';
+import { apiEndpoints, groupBy, type ClusterConfigs } from '@taloskit/core';
+import type { Definition } from './definition.js';
 
 /** Layouts that work, but survive less than they seem to. */
-export function fragilities({ pools, spec }: Definition, platforms: Platforms): string[] {
+export function fragilities({ pools, platforms, endpoint }: ClusterConfigs): string[] {
   const controlPlanes = pools.flatMap(({ nodes }) => nodes.filter(({ role }) => role === 'control-plane'));
   const { length: count } = controlPlanes;
   const byZone = groupBy(controlPlanes, ({ zone }) => zone);
@@ -22,7 +22,7 @@ export function fragilities({ pools, spec }: Definition, platforms: Platforms): 
       `etcd's quorum depends on the router of ${zone}: without it the other zones lose the API. Spread control planes over three zones.`,
     );
   }
-  if (byZone.size > 1 && spec.endpoint === undefined) {
+  if (byZone.size > 1 && apiEndpoints(pools, platforms).includes(endpoint)) {
     notices.push(
       "The endpoint is one zone's address, so that zone can never be removed. A DNS name as `endpoint`, set at creation, covers every zone.",
     );
@@ -31,12 +31,13 @@ export function fragilities({ pools, spec }: Definition, platforms: Platforms): 
 }
 
 /** The records that the user must create, once their addresses are known. */
-export function dnsNotice(definition: Definition, platforms: Platforms): string[] {
-  const name = dnsNameOf(definition);
-  if (name === undefined) return [];
-  const isKnown = Object.values(platforms).every(({ reserved }) => reserved);
-  if (!isKnown)
-    return [`${name} is not in Hetzner DNS. The records to create are printed as soon as the addresses are reserved.`];
-  const records = apiEndpoints(definition.pools, platforms).map((address) => `\n  ${name}. 300 IN A ${address}`);
-  return [`${name} is not in Hetzner DNS, so keep these records yourself; nodes need them to join:${records.join('')}`];
+export function dnsNotice({ drivers, dormant }: Definition, { endpoint, pools, platforms }: ClusterConfigs): string[] {
+  if (isIP(endpoint)) return [];
+  const services = [...drivers, ...dormant].flatMap(({ dns }) => dns?.name ?? []);
+  const fact = `${endpoint} is not in ${services.join(' or ') || 'a DNS service that taloskit can write to'}`;
+  if (!Object.values(platforms).every(({ reserved }) => reserved)) {
+    return [`${fact}. The records to create are printed as soon as the addresses are reserved.`];
+  }
+  const records = apiEndpoints(pools, platforms).map((address) => `\n  ${endpoint}. 300 IN A ${address}`);
+  return [`${fact}, so keep these records yourself; nodes need them to join:${records.join('')}`];
 }

@@ -1,24 +1,16 @@
-import {
-  UnfinishedError,
-  abortedError,
-  changesOf,
-  hasCode,
-  lockStoresOf,
-  runRounds,
-  runSteps,
-  withLock,
-} from '@taloskit/core';
-import type { CallOptions, Change, Observation, ProgressEvent } from '@taloskit/core';
-import { generateSecrets, type SecretsBundle } from '@taloskit/talos-config';
-import { cachedRenderer } from './configs.js';
-import { allowed, approver, nextSteps, type Consent } from './consent.js';
-import { checkSecrets, observe, open, type Context } from './context.js';
-import { costOf, describePlan, look, type PlanOptions } from './plan.js';
-import { driverOf } from './server-control.js';
-import type { ClusterSource } from './spec/source.js';
-import { survey, type Survey, type SurveyInput } from './survey.js';
+import { TaloskitError, type CallOptions, type Change } from '@taloskit/core';
+import { driverOf, lockStoresOf, reconcile, type Policy, type Reconciler } from '@taloskit/engine';
+import type { PendingRestore } from '@taloskit/talos-apply';
+import { generateSecrets, secretsFingerprint } from '@taloskit/talos-config';
+import { open, type ClusterSource, type Context } from './context.js';
+import { clusterObserver, type ObservedCluster, type PlanOptions } from './observe.js';
+import { clusterPlanners, describePlan, type ClusterPlan } from './plan.js';
+import { isBeingLoaded } from './spec/module.js';
 
-export interface ApplyOptions extends PlanOptions, Consent {}
+export interface ApplyOptions extends PlanOptions, Policy {
+  /** Asked before the first change, and again if a disruptive change comes up that it has not seen. Default: go on. */
+  readonly confirm?: (plan: ClusterPlan) => boolean | Promise<boolean>;
+}
 
 export interface ApplyResult {
   readonly cluster: string;
@@ -28,123 +20,81 @@ export interface ApplyResult {
 }
 
 /** What `replace` and `etcd restore` add to an apply. */
-export interface Repair extends Pick<SurveyInput, 'restore'> {
+export interface Repair {
   /** Servers to mark for replacement. */
   readonly marks?: readonly string[];
-  /** Throws if the repair must not start. */
-  readonly check?: (found: Survey) => void;
+  readonly restore?: PendingRestore;
+  /** Throws if the repair must not start. It is asked again under the lock, as the question may have stood long. */
+  readonly check?: (observed: ObservedCluster) => void;
 }
 
-/** Makes the clouds and the nodes match the spec. If it is interrupted, run it again. */
+/** Makes the clouds and the nodes match the source. If it is interrupted, run it again. */
 export async function apply(source: ClusterSource, options: ApplyOptions = {}): Promise<ApplyResult> {
-  return converge(await open(source, options), options);
+  return reconcileCluster(await open(source, options), options);
 }
 
-export async function converge(context: Context, options: ApplyOptions, repair: Repair = {}): Promise<ApplyResult> {
-  const { definition, call } = context;
-  const cluster = definition.spec.name;
-  const render = cachedRenderer(definition);
-  const { observation, stored } = await look(context, { ...call, assumeRetiring: repair.marks });
-  let secrets = stored ?? (await generateSecrets());
-  const [first, cost] = await Promise.all([
-    survey(context, { ...options, ...repair, observation, secrets, render }, call),
-    costOf(observation, call),
-  ]);
-  first.fleet?.close();
-  repair.check?.(first);
-  await dropFinishedRestore(first, observation);
-  const describe = (found: Survey) =>
-    describePlan(context, { observation, stored, found: allowed(found, options), cost });
-  if (nextSteps(first, options).length === 0) {
-    return { cluster, changes: [], pending: leftOver(first) };
-  }
-
-  const approve = approver(options);
-  await approve(describe(first));
-  let latest = first;
-  const finished = new Set<string>();
-  const onProgress = (event: ProgressEvent) => {
-    if (event.type === 'finished') finished.add(event.change.id);
-    call.onProgress?.(event);
+export async function reconcileCluster(
+  context: Context,
+  options: ApplyOptions,
+  repair: Repair = {},
+): Promise<ApplyResult> {
+  const { name: cluster } = context.definition;
+  if (isBeingLoaded()) return { cluster, changes: [], pending: [] };
+  const { confirm, disruptive, waitForNodes } = options;
+  const observe = clusterObserver(context, options, generateSecrets);
+  // Planned as if it were marked already, until `begin` does mark it.
+  let unmarked = repair;
+  const { planners, release } = clusterPlanners(context, options);
+  const guard = (observed: ObservedCluster) => {
+    unmarked.check?.(observed);
+    return [];
   };
-  const work = async (locked: CallOptions) => {
-    secrets = await keepSecrets(context, secrets, stored, locked);
-    if (repair.check) await begin(context, { ...options, ...repair, secrets, render }, locked);
 
-    const told = new Set(first.dnsNotices.filter(() => options.confirm));
-    const nextRound = async () => {
-      latest.fleet?.close();
-      const current = await observe(context, locked);
-      latest = await survey(context, { ...options, observation: current, secrets, render }, locked);
-      finished.clear();
-      await dropFinishedRestore(latest, current);
-      for (const message of latest.dnsNotices.filter((notice) => !told.has(notice))) {
-        told.add(message);
-        locked.onProgress?.({ type: 'notice', message });
-      }
-      await approve(describe(latest));
-      return nextSteps(latest, options);
-    };
-    try {
-      const changes = await runRounds(nextRound, locked);
-      if (latest.fleet && options.waitForNodes !== false) {
-        const { talos } = await import('./machines.js');
-        await runSteps([talos.healthStep(latest.fleet)], locked);
-      }
-      return { cluster, changes, pending: leftOver(latest) };
-    } finally {
-      latest.fleet?.close();
-    }
+  const reconciler: Reconciler<ObservedCluster> = {
+    async observe(call) {
+      const observed = await observe({ ...call, assumeRetiring: unmarked.marks });
+      await dropFinishedRestore(observed);
+      return { ...observed, restore: unmarked.restore };
+    },
+    planners: [guard, ...planners],
+    release,
+    lockStores: lockStoresOf,
+    async begin(observed, call) {
+      await context.local.remember();
+      if (!observed.isStored) await storeSecrets(context, observed, call);
+      await markRepair(observed, unmarked, call);
+      unmarked = {};
+    },
+    async finish({ machines }, call) {
+      if (machines && waitForNodes !== false)
+        await (await import('./machines.js')).talos.confirmHealth(machines.fleet, call);
+    },
   };
-  return withLock(lockStoresOf(observation), { ...call, onProgress }, work).catch((error: unknown) => {
-    // A round knows only its own steps, and between rounds none is running.
-    const left = latest.phases.flat().flatMap(({ change }) => (finished.has(change.id) ? [] : change));
-    if (!call.signal?.aborted || !hasCode(error, 'aborted') || left.length === 0) throw error;
-    throw new UnfinishedError(
-      [],
-      [...new Map(left.map((change) => [change.id, change])).values()],
-      abortedError(call.signal),
-    );
+
+  const { changes, pending } = await reconcile(reconciler, {
+    ...{ ...context.call, disruptive, waitForNodes },
+    confirm: confirm && ((planned, observed) => confirm(describePlan(context, planned, observed))),
   });
+  return { cluster, changes, pending };
 }
 
-/** New secrets are stored under the lock, so that a run which lost the race leaves no wrong bundle behind. */
-async function keepSecrets(
-  context: Context,
-  fresh: SecretsBundle,
-  stored: SecretsBundle | undefined,
-  options: CallOptions,
-) {
-  await context.local.remember();
-  if (stored) return stored;
-  const [observation, winner] = await Promise.all([observe(context, options), context.local.store.read(options)]);
-  checkSecrets(context, observation, winner);
-  return winner ?? context.local.store.create(fresh, options);
+/** Under the lock, so that a run which lost the race leaves no wrong bundle behind. */
+async function storeSecrets({ local: { store } }: Context, { secrets }: ObservedCluster, options: CallOptions) {
+  if (secretsFingerprint(await store.create(secrets, options)) === secretsFingerprint(secrets)) return;
+  const hint = 'Run the same command again: it uses those.';
+  throw new TaloskitError(`Something else has just stored secrets at ${store.location}.`, { code: 'conflict', hint });
 }
 
-function leftOver({ pending, phases }: Survey): Change[] {
-  return [...pending, ...changesOf(phases.flat())];
-}
-
-/** Sets the marks that commit later runs to a repair. The question may have stood a long time, so it is checked again. */
-async function begin(
-  context: Context,
-  input: Repair & Omit<SurveyInput, 'observation'>,
-  options: CallOptions,
-): Promise<void> {
-  const { marks = [], restore, check } = input;
-  const observation = await observe(context, { ...options, assumeRetiring: marks });
-  const found = await survey(context, { ...input, observation }, options);
-  found.fleet?.close();
-  check?.(found);
-  if (restore) await found.fleet?.snapshots?.setAwaitingRestore(restore);
-  for (const server of observation.inventory.servers.filter(({ name }) => marks.includes(name))) {
-    await driverOf(context.definition.drivers, server).retireServer(server, options);
+/** Sets the marks that commit later runs to a repair. */
+async function markRepair(observed: ObservedCluster, { marks = [], restore }: Repair, options: CallOptions) {
+  if (restore) await observed.machines?.fleet.snapshots?.setAwaitingRestore(restore);
+  for (const server of observed.inventory.servers.filter(({ name }) => marks.includes(name))) {
+    await driverOf(observed, server).retireServer(server, options);
   }
 }
 
 /** A mark that outlived its restore could bring an old snapshot back at the next outage. */
-async function dropFinishedRestore({ fleet, state }: Survey, { inventory }: Observation): Promise<void> {
+async function dropFinishedRestore({ machines, inventory }: ObservedCluster): Promise<void> {
   const isReplacing = inventory.servers.some(({ role, retiring }) => role === 'control-plane' && retiring);
-  if (state?.members && !isReplacing) await fleet?.snapshots?.setAwaitingRestore(undefined);
+  if (machines?.state.members && !isReplacing) await machines.fleet.snapshots?.setAwaitingRestore(undefined);
 }

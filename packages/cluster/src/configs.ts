@@ -1,61 +1,56 @@
-import { TaloskitError, apiEndpoints, recordedEndpoint } from '@taloskit/core';
-import type { ClusterConfigs, Observation, Platforms } from '@taloskit/core';
-import { talosConfig, type SecretsBundle } from '@taloskit/talos-config';
-import type { Definition } from './spec/definition.js';
+import { abridge, apiEndpoints, parseVersion, throwProblems, type ClusterConfigs, type NodePool } from '@taloskit/core';
+import { recordedEndpoint, type ObservedClouds } from '@taloskit/engine';
+import { secretsFingerprint, type SecretsBundle } from '@taloskit/talos-config';
+import { xor } from 'es-toolkit/array/xor';
+import { memoize } from 'es-toolkit/function/memoize';
+import { mapValues } from 'es-toolkit/object/mapValues';
+import type { Definition } from './definition.js';
 
-export interface RenderInput {
+export interface RenderInput extends Pick<ObservedClouds, 'platforms'>, Partial<Pick<ObservedClouds, 'record'>> {
   readonly secrets: SecretsBundle;
-  readonly platforms: Platforms;
-  readonly endpoint?: string;
-  /** The record's, where the spec names none. */
-  readonly contract?: string;
-  /** Default: the spec's. */
+  /** Default: the wanted one. */
   readonly kubernetesVersion?: string;
 }
 
-export function renderConfigs(definition: Definition, input: RenderInput): ClusterConfigs {
-  const { spec, pools, patches, talosVersion } = definition;
-  const { secrets, platforms, endpoint = spec.endpoint, kubernetesVersion = definition.kubernetesVersion } = input;
-  return talosConfig({
-    secrets,
-    pools,
-    platforms,
-    endpoint,
-    patches,
-    talos: { version: talosVersion, contract: spec.talos.contract ?? input.contract },
-    kubernetes: { version: kubernetesVersion },
-    allowPodMetadataAccess: spec.allowPodMetadataAccess,
-    allowUnknown: spec.talos.allowUnknown,
-  });
+/** The definition's configs, with what the live cluster has fixed. Throws unless they are for its clouds' nodes. */
+export async function renderConfigs(definition: Definition, input: RenderInput): Promise<ClusterConfigs> {
+  const { secrets, record, kubernetesVersion } = input;
+  const endpoints = apiEndpoints(definition.pools, input.platforms);
+  const endpoint = endpoints.find((address) => recordedEndpoint(address) === record?.endpoint);
+  const cluster = { endpoint, contract: record?.contract, kubernetesVersion };
+  const platforms = mapValues(input.platforms, (platform) => ({ ...platform, cluster }));
+  const configs = await definition.configs({ secrets, platforms });
+  const faults = configFaults(definition, input, configs);
+  throwProblems(
+    definition.subject,
+    faults.map((message) => ({ path: 'configs', message })),
+  );
+  return configs;
+}
+
+/** A script gives its pools and versions twice, to the clouds and to `talosConfig`. */
+function configFaults({ pools, talos }: Definition, input: RenderInput, configs: ClusterConfigs | undefined): string[] {
+  if (!configs?.nodes) return ['gives no configs; return what talosConfig does'];
+  const placesOf = (all: readonly NodePool[]) =>
+    all.flatMap(({ nodes }) => nodes.map((it) => `${it.name} at ${it.address}`));
+  const odd = abridge(xor(placesOf(pools), placesOf(configs.pools))).join(', ');
+  const { kubernetesVersion = configs.kubernetesVersion, secrets } = input;
+  const { tag } = parseVersion(talos.version);
+  return [
+    odd && `and the clouds differ in ${odd}; give both the same pools`,
+    configs.talosVersion !== tag &&
+      `are for Talos ${configs.talosVersion}, but the clouds have ${tag}; give both the same`,
+    configs.fingerprint !== secretsFingerprint(secrets) &&
+      'hold other secrets than the store; pass on the given `secrets`',
+    configs.kubernetesVersion !== kubernetesVersion &&
+      `ignore that new nodes must start at Kubernetes ${kubernetesVersion}; pass on the given \`platforms\` whole`,
+  ].filter((fault): fault is string => Boolean(fault));
 }
 
 /** Renders each distinct input once: a run plans several times, mostly from the same. */
-export function cachedRenderer(definition: Definition): (input: RenderInput) => ClusterConfigs {
-  const caches = new WeakMap<SecretsBundle, Map<string, ClusterConfigs>>();
-  return (input) => {
-    const cache = caches.get(input.secrets) ?? new Map<string, ClusterConfigs>();
-    const key = JSON.stringify(input);
-    const configs = cache.get(key) ?? renderConfigs(definition, input);
-    caches.set(input.secrets, cache.set(key, configs));
-    return configs;
-  };
-}
-
-/** The spec's endpoint or, by default, the address that the cluster was created with. */
-export function endpointOf(
-  { spec, pools }: Definition,
-  { record, platforms, inventory }: Observation,
-): string | undefined {
-  const candidates = apiEndpoints(pools, platforms);
-  const holder = inventory.zones.find(({ endpoints }) => record && endpoints.includes(record.endpoint));
-  if (record && holder && !candidates.includes(record.endpoint)) {
-    throw new TaloskitError(
-      `Zone ${holder.name} holds the cluster's endpoint, ${record.endpoint}, which this edit would take away.`,
-      {
-        code: 'immutable-field',
-        hint: 'Keep its control planes. Only a cluster created with a DNS name as its `endpoint` can give up every zone.',
-      },
-    );
-  }
-  return spec.endpoint ?? candidates.find((address) => recordedEndpoint(address) === record?.endpoint) ?? candidates[0];
+export function cachedRenderer(definition: Definition): (input: RenderInput) => Promise<ClusterConfigs> {
+  return memoize((input: RenderInput) => renderConfigs(definition, input), {
+    getCacheKey: ({ secrets, platforms, record, kubernetesVersion }: RenderInput) =>
+      JSON.stringify([secretsFingerprint(secrets), platforms, record?.endpoint, record?.contract, kubernetesVersion]),
+  });
 }

@@ -1,21 +1,22 @@
-import { isIPv4 } from 'node:net';
-import {
-  TaloskitError,
-  checkFingerprint,
-  observeClouds,
-  type CallOptions,
-  type Observation,
-  type ObserveOptions,
-} from '@taloskit/core';
+import { TaloskitError, callOptions, type CallOptions } from '@taloskit/core';
+import { checkFingerprint, environmentOf, observeClouds } from '@taloskit/engine';
+import type { Environment, EnvironmentOptions, ObserveOptions, ObservedClouds } from '@taloskit/engine';
+import type { Limits } from '@taloskit/talos-apply';
 import { secretsFingerprint, type SecretsBundle } from '@taloskit/talos-config';
-import { checkRehearsal, environmentOf, type Environment, type EnvironmentOptions } from './environment.js';
+import type { Definition } from './definition.js';
 import { localOf, type Local } from './local.js';
-import { define, type Definition } from './spec/definition.js';
-import { readSpec, type ClusterSource } from './spec/source.js';
+import { compilePipeline, isPipeline, type Pipeline } from './pipeline.js';
+import { compileSpec } from './spec/compile.js';
+import type { ClusterSpec } from './spec/schema.js';
+import { checkSpec, readClusterFile } from './spec/source.js';
+
+/** The path of a cluster file (YAML, JSON or a module), the spec itself, or a pipeline. */
+export type ClusterSource = string | ClusterSpec | Pipeline;
 
 export interface ClusterOptions extends CallOptions, EnvironmentOptions {
-  /** What a spec object's relative paths start from. Default: the working directory. */
+  /** What a spec object's or a pipeline's relative paths start from. Default: the working directory. */
   readonly directory?: string;
+  readonly limits?: Limits;
 }
 
 /** What every command starts from. */
@@ -27,59 +28,64 @@ export interface Context {
   readonly call: CallOptions;
 }
 
-/** Reads the spec and its files. It contacts nothing. */
+/** Reads the source and the files that it names. It contacts nothing. */
 export async function open(source: ClusterSource, options: ClusterOptions): Promise<Context> {
-  const { signal, onProgress, limits, directory } = options;
+  const { limits, directory } = options;
   const environment = environmentOf(options);
-  const definition = await define(await readSpec(source, directory), environment);
-  const call = { signal, onProgress, timeScale: options.timeScale ?? environment.timeScale };
-  return { definition, environment, local: localOf(definition, environment), limits, call };
+  const file = typeof source === 'string' ? source : undefined;
+  const { data, yaml } = file === undefined ? { data: source, yaml: undefined } : await readClusterFile(file);
+  const definition = isPipeline(data)
+    ? await compilePipeline(data, environment, directory)
+    : await compileSpec(checkSpec(data, { file, yaml, directory }), environment);
+  return {
+    definition,
+    environment,
+    local: localOf(definition, environment),
+    limits,
+    call: callOptions(options, environment),
+  };
 }
 
-export function dnsNameOf({ spec: { endpoint } }: Definition): string | undefined {
-  return endpoint === undefined || isIPv4(endpoint) ? undefined : endpoint;
-}
-
-export function observe({ definition, environment }: Context, options: ObserveOptions): Promise<Observation> {
-  checkRehearsal(environment, definition.drivers);
-  const mayKeepDns = dnsNameOf(definition) !== undefined && environment.hcloud.token !== undefined;
-  const drivers = definition.drivers.filter(
-    ({ zones, provider }) => zones.length > 0 || (provider === 'hcloud' && mayKeepDns),
+/** Throws if part of the cluster is with a provider that cannot be asked: it must not pass for gone. */
+export async function observeInfrastructure({ definition }: Context, options: ObserveOptions): Promise<ObservedClouds> {
+  const clouds = await observeClouds(definition, options);
+  const known = [...definition.drivers, ...definition.dormant].map(({ provider }) => provider);
+  const unseen = Object.entries(clouds.record?.regions ?? {}).find(([, { provider }]) => !known.includes(provider));
+  if (!unseen) return clouds;
+  const [region, { provider }] = unseen;
+  throw new TaloskitError(
+    `The cluster's region ${region} is with the provider ${provider}, which is not among its clouds.`,
+    {
+      code: 'refused',
+      hint: 'Add that cloud to the pipeline. To leave it, give it `zones: []` until an apply has emptied it.',
+    },
   );
-  return observeClouds({ drivers, dormant: definition.drivers.filter((driver) => !drivers.includes(driver)) }, options);
 }
 
-export function isLive({ record, inventory }: Observation): boolean {
+export function isLive({ record, inventory }: ObservedClouds): boolean {
   return record !== undefined || inventory.servers.length > 0;
 }
 
-/** Throws unless the stored bundle, or its absence, fits what is live. */
-export function checkSecrets(
-  { local, definition }: Context,
-  observation: Observation,
-  secrets: SecretsBundle | undefined,
-): void {
-  if (secrets) checkFingerprint(observation.inventory, secretsFingerprint(secrets));
-  else if (isLive(observation)) {
-    throw new TaloskitError(
-      `Cluster "${definition.spec.name}" exists, but its secrets are not at ${local.store.location}.`,
-      {
-        code: 'secrets-missing',
-        hint: 'Put them back: new ones would not open it. To give the cluster up, run `taloskit destroy --without-secrets`.',
-      },
-    );
-  }
+/** Observes the clouds and reads the store, and throws unless the bundle, or its absence, fits what is live. */
+export async function observeWithSecrets(context: Context, options: ObserveOptions, known?: SecretsBundle) {
+  const { local, definition } = context;
+  const [clouds, secrets] = await Promise.all([
+    observeInfrastructure(context, options),
+    known ?? local.store.read(options),
+  ]);
+  if (secrets) checkFingerprint(clouds.inventory, secretsFingerprint(secrets));
+  if (secrets || !isLive(clouds)) return { clouds, secrets };
+  throw new TaloskitError(`Cluster "${definition.name}" exists, but its secrets are not at ${local.store.location}.`, {
+    code: 'secrets-missing',
+    hint: 'Put them back: new ones would not open it. To give the cluster up, run `taloskit destroy --without-secrets`.',
+  });
 }
 
 /** For commands that need a cluster which exists. */
-export async function observeExisting(context: Context): Promise<{ observation: Observation; secrets: SecretsBundle }> {
-  const [observation, secrets] = await Promise.all([
-    observe(context, context.call),
-    context.local.store.read(context.call),
-  ]);
-  checkSecrets(context, observation, secrets);
-  if (secrets && isLive(observation)) return { observation, secrets };
-  throw new TaloskitError(`Nothing of cluster "${context.definition.spec.name}" exists with these credentials.`, {
+export async function observeExisting(context: Context): Promise<{ clouds: ObservedClouds; secrets: SecretsBundle }> {
+  const { clouds, secrets } = await observeWithSecrets(context, context.call);
+  if (secrets && isLive(clouds)) return { clouds, secrets };
+  throw new TaloskitError(`Nothing of cluster "${context.definition.name}" exists with these credentials.`, {
     code: 'not-found',
     hint: 'Create it with `taloskit apply`, or check that the token is for the right project.',
   });

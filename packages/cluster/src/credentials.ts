@@ -1,15 +1,8 @@
-import {
-  PORTS,
-  dialDirectly,
-  formatHostPort,
-  hasCode,
-  readTextFile,
-  writePrivateFile,
-  type Secret,
-} from '@taloskit/core';
+import { PORTS, Secret, dialDirectly, formatHostPort, hasCode, readTextFile, writePrivateFile } from '@taloskit/core';
 import * as config from '@taloskit/talos-config';
-import { observeExisting, open, type ClusterOptions } from './context.js';
-import type { ClusterSource } from './spec/source.js';
+import { uniq } from 'es-toolkit/array/uniq';
+import { renderConfigs } from './configs.js';
+import { observeExisting, open, type ClusterOptions, type ClusterSource } from './context.js';
 
 export interface CredentialOptions extends ClusterOptions {
   /** Also merge it into this file, keeping all that the file holds. */
@@ -23,23 +16,17 @@ export async function talosconfig(
   source: ClusterSource,
   options: CredentialOptions & { readonly roles?: readonly string[] } = {},
 ): Promise<Secret> {
-  const { secrets, cluster, hosts, observation, dial } = await access(source, options);
+  const { secrets, cluster, hosts, clouds, dial } = await access(source, options);
   const endpoints = await Promise.all(
     hosts.map(async (host) => (dial ? formatHostPort(await dial({ host, port: PORTS.talos })) : host)),
   );
   // One node only, so that a command typed without --nodes never acts on them all.
-  const nodes = observation.inventory.servers
+  const nodes = clouds.inventory.servers
     .flatMap(({ role, address }) => (role === 'control-plane' && address) || [])
     .sort()
     .slice(0, 1);
-  const fresh = config.talosconfig({
-    secrets,
-    cluster,
-    endpoints,
-    nodes,
-    roles: options.roles,
-    lifetimeSeconds: options.lifetimeSeconds,
-  });
+  const { roles, lifetimeSeconds } = options;
+  const fresh = config.talosconfig({ secrets, cluster, endpoints, nodes, roles, lifetimeSeconds });
   return save(fresh, options.out, config.mergeTalosconfig);
 }
 
@@ -48,30 +35,21 @@ export async function kubeconfig(source: ClusterSource, options: CredentialOptio
   const { secrets, cluster, hosts, endpoint, dial } = await access(source, options);
   const host = (dial && !hosts.includes(endpoint) ? hosts[0] : undefined) ?? endpoint;
   const server = `https://${formatHostPort(await (dial ?? dialDirectly)({ host, port: PORTS.kubernetes }))}`;
-  const fresh = config.kubeconfig({
-    secrets,
-    cluster,
-    server,
-    tlsServerName: dial && endpoint,
-    lifetimeSeconds: options.lifetimeSeconds,
-  });
+  const { lifetimeSeconds } = options;
+  const fresh = config.kubeconfig({ secrets, cluster, server, tlsServerName: dial && endpoint, lifetimeSeconds });
   return save(fresh, options.out, config.mergeKubeconfig);
 }
 
 async function access(source: ClusterSource, options: ClusterOptions) {
   const context = await open(source, options);
-  const { observation, secrets } = await observeExisting(context);
-  const { spec } = context.definition;
-  const hosts = observation.inventory.zones.flatMap(({ endpoints }) => endpoints);
-  const endpoint = spec.endpoint ?? observation.record?.endpoint ?? hosts[0] ?? '';
-  return {
-    secrets,
-    observation,
-    cluster: spec.name,
-    hosts: hosts.length > 0 ? hosts : [endpoint],
-    endpoint,
-    dial: context.environment.dial,
-  };
+  const { clouds, secrets } = await observeExisting(context);
+  const { definition, environment } = context;
+  const addresses = clouds.inventory.zones.flatMap(({ endpoints }) => endpoints);
+  const known = definition.endpoint ?? clouds.record?.endpoint ?? addresses[0] ?? '';
+  // The record holds only the hash of a long name.
+  const endpoint = known.includes('_') ? (await renderConfigs(definition, { ...clouds, secrets })).endpoint : known;
+  const hosts = addresses.length > 0 ? uniq(addresses) : [endpoint];
+  return { secrets, clouds, cluster: definition.name, hosts, endpoint, dial: environment.dial };
 }
 
 async function save(fresh: Secret, file: string | undefined, merge: typeof config.mergeKubeconfig): Promise<Secret> {

@@ -1,7 +1,7 @@
-import { destroyClouds, type CallOptions, type Destruction } from '@taloskit/core';
-import { declined } from './consent.js';
-import { checkSecrets, observe, open, type ClusterOptions } from './context.js';
-import type { ClusterSource } from './spec/source.js';
+import type { CallOptions } from '@taloskit/core';
+import { destroyClouds, type Destruction } from '@taloskit/engine';
+import { observeInfrastructure, observeWithSecrets, open, type ClusterOptions, type ClusterSource } from './context.js';
+import { isBeingLoaded } from './spec/module.js';
 
 export interface DestroyOptions extends ClusterOptions {
   /** Asked before the first deletion. Default: go on. */
@@ -20,16 +20,14 @@ export interface DestroyResult extends Destruction {
 export async function destroy(source: ClusterSource, options: DestroyOptions = {}): Promise<DestroyResult> {
   const context = await open(source, options);
   const { confirm, deleteVolumes, withoutSecrets } = options;
-  const cluster = context.definition.spec.name;
-  const observeOurs = async (call: CallOptions) => {
-    const observation = await observe(context, call);
-    if (!withoutSecrets) checkSecrets(context, observation, await context.local.store.read(call));
-    return observation;
-  };
-  const approve = async (destruction: Destruction) => {
-    if (confirm && !(await confirm({ cluster, ...destruction }))) throw declined();
-  };
-  const destruction = await destroyClouds(observeOurs, { ...context.call, deleteVolumes, approve });
+  const { name: cluster } = context.definition;
+  if (isBeingLoaded()) return { cluster, changes: [], leftovers: [] };
+  const observe = async (call: CallOptions) =>
+    withoutSecrets ? observeInfrastructure(context, call) : (await observeWithSecrets(context, call)).clouds;
+  const destruction = await destroyClouds(observe, {
+    ...{ ...context.call, deleteVolumes },
+    confirm: confirm && ((shown) => confirm({ cluster, ...shown })),
+  });
   await context.local.forget();
   return { cluster, ...destruction };
 }

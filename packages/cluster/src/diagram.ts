@@ -1,6 +1,6 @@
-import { groupBy, needsBalancer, type CloudDriver, type ZoneOptions } from '@taloskit/core';
-import { open, type ClusterOptions } from './context.js';
-import type { ClusterSource } from './spec/source.js';
+import { groupBy } from '@taloskit/core';
+import type { CloudDriver, ZoneOptions } from '@taloskit/engine';
+import { open, type ClusterOptions, type ClusterSource } from './context.js';
 
 /** Every character that Mermaid or HTML could read as syntax becomes an entity. */
 function label(...lines: string[]): string {
@@ -11,7 +11,7 @@ const indent = (lines: string[]) => lines.map((line) => `  ${line}`);
 
 /** The topology as a Mermaid flowchart. Offline. */
 export async function graph(source: ClusterSource, options: ClusterOptions = {}): Promise<string> {
-  const { spec, drivers } = (await open(source, options)).definition;
+  const { name: cluster, endpoint = cluster, drivers } = (await open(source, options)).definition;
   const zones = drivers.flatMap((driver) => driver.zones.map((zone) => ({ driver, zone, ...drawZone(driver, zone) })));
   const regions = [...groupBy(zones, ({ zone }) => zone.pool.zone.region.name)].flatMap(([name, members], index) => [
     `subgraph region${index}[${label(`${name} ${members[0]?.driver.provider ?? ''} ${members[0]?.zone.location ?? ''}`)}]`,
@@ -21,20 +21,15 @@ export async function graph(source: ClusterSource, options: ClusterOptions = {})
   const mesh =
     zones.length > 1 ? [`mesh((KubeSpan))`, ...zones.flatMap(({ exits }) => exits.map((id) => `${id} -.- mesh`))] : [];
   const entries = zones.flatMap(({ entries }) => entries.map((id) => `clients --> ${id}`));
-  return [
-    'flowchart TB',
-    ...indent([`clients([${label(spec.endpoint ?? spec.name)}])`, ...regions, ...entries, ...mesh]),
-    '',
-  ].join('\n');
+  return ['flowchart TB', ...indent([`clients([${label(endpoint)}])`, ...regions, ...entries, ...mesh]), ''].join('\n');
 }
 
-function drawZone({ provider, standIns }: CloudDriver, options: ZoneOptions) {
+function drawZone({ fixedEdgeAddresses, standIns }: CloudDriver, options: ZoneOptions) {
   const { zone, nodes } = options.pool;
   const id = `z${zone.cloud}_${zone.region.id}_${zone.id}`;
   const isPublic = standIns[zone.name]?.router === undefined;
-  const hasBalancer = !isPublic && needsBalancer(options);
-  // On AWS the router and balancer sit in a range of their own.
-  const at = (address: string) => (provider === 'hcloud' ? [address] : []);
+  const hasBalancer = !isPublic && standIns[zone.name]?.endpoint !== undefined;
+  const at = (address: string) => (fixedEdgeAddresses ? [address] : []);
   const balancer = options.loadBalancer === false ? undefined : options.loadBalancer;
   const pools = [...groupBy(nodes, ({ pool }) => pool)].map(([name, members], index) => ({
     id: `${id}_pool${index}`,

@@ -1,13 +1,14 @@
 export { apply, type ApplyOptions, type ApplyResult } from './apply.js';
-export type { ClusterOptions } from './context.js';
+export type { ClusterOptions, ClusterSource } from './context.js';
 export { kubeconfig, talosconfig, type CredentialOptions } from './credentials.js';
 export { destroy, type DestroyOptions, type DestroyResult } from './destroy.js';
 export { graph } from './diagram.js';
 export { health, status, type ClusterStatus, type HealthOptions, type MachineStatus } from './inspect.js';
+export type { PlanOptions } from './observe.js';
 export { localFolder, render, validate, type RenderOptions, type Validation } from './offline.js';
-export { plan, type ClusterPlan, type PlanOptions } from './plan.js';
+export { pipeline, type Pipeline, type PipelineOptions } from './pipeline.js';
+export { plan, type ClusterPlan } from './plan.js';
 export { etcdRestore, etcdSnapshot, replace } from './repair.js';
 export { clusterSchema, type ClusterSpec } from './spec/schema.js';
-export type { ClusterSource } from './spec/source.js';
 export { starterFile, type StarterOptions } from './starter.js';
 export { watch, type Condition, type WatchOptions } from './watch.js';

@@ -1,23 +1,18 @@
-import type { Observation, ServerRole } from '@taloskit/core';
+import type { ObservedClouds, ServerRole } from '@taloskit/engine';
 import type { HealthCheck } from '@taloskit/talos-apply';
 import { renderConfigs } from './configs.js';
-import { observeExisting, open, type ClusterOptions, type Context } from './context.js';
+import { observeExisting, open, type ClusterOptions, type ClusterSource, type Context } from './context.js';
 import type { Reach } from './machines.js';
-import type { ClusterSource } from './spec/source.js';
 
 export async function withFleet<T>(
   context: Context,
-  use: (reached: Reach, observation: Observation) => Promise<T>,
+  use: (reached: Reach, clouds: ObservedClouds) => Promise<T>,
 ): Promise<T> {
-  const [{ observation, secrets }, { reach }] = await Promise.all([observeExisting(context), import('./machines.js')]);
-  const configs = renderConfigs(context.definition, {
-    secrets,
-    platforms: observation.platforms,
-    contract: observation.record?.contract,
-  });
-  const reached = reach(context, observation, { configs, secrets });
+  const [{ clouds, secrets }, { reach }] = await Promise.all([observeExisting(context), import('./machines.js')]);
+  const configs = await renderConfigs(context.definition, { ...clouds, secrets });
+  const reached = reach(context, clouds, { configs, secrets });
   try {
-    return await use(reached, observation);
+    return await use(reached, clouds);
   } finally {
     reached.fleet.close();
   }
@@ -61,10 +56,12 @@ export interface ClusterStatus {
   readonly machines: readonly MachineStatus[];
 }
 
+const MISSING = { server: 'missing', fault: 'it has no server' } as const;
+
 /** What is there now. */
 export async function status(source: ClusterSource, options: ClusterOptions = {}): Promise<ClusterStatus> {
   const context = await open(source, options);
-  const { spec, pools } = context.definition;
+  const { name: cluster, endpoint, pools } = context.definition;
   const { talos } = await import('./machines.js');
   return withFleet(context, async ({ fleet, existing }, { inventory, record }) => {
     const state = await talos.observeFleet(fleet, { ...context.call, only: existing });
@@ -84,18 +81,10 @@ export async function status(source: ClusterSource, options: ClusterOptions = {}
     const names = new Set(present.map(({ name }) => name));
     const missing = pools
       .flatMap(({ nodes }) => nodes.filter(({ name }) => !names.has(name)))
-      .map(({ name, zone, role, address, type }): MachineStatus => ({
-        name,
-        zone,
-        role,
-        address,
-        type,
-        server: 'missing',
-        fault: 'it has no server',
-      }));
+      .map(({ name, zone, role, address, type }) => ({ name, zone, role, address, type, ...MISSING }));
     return {
-      cluster: spec.name,
-      endpoint: spec.endpoint ?? record?.endpoint,
+      cluster,
+      endpoint: endpoint ?? record?.endpoint,
       bootstrapped: record?.bootstrap.state === 'done',
       etcd: state.members && {
         members: state.members.length,

@@ -2,10 +2,10 @@
 import { readFile, readdir, rm } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import { TaloskitError, writePrivateFile } from '@taloskit/core';
-import { ageStore, fileStore, secretsManagerStore, vaultStore, type SecretStore } from '@taloskit/secret-store';
-import type { Environment } from './environment.js';
+import type { Environment } from '@taloskit/engine';
+import { fileStore, type SecretStore } from '@taloskit/secret-store';
+import type { Definition } from './definition.js';
 import { pathIn } from './spec/files.js';
-import type { SpecSource } from './spec/source.js';
 
 const ORIGIN = 'created-from';
 
@@ -18,24 +18,23 @@ export interface Local {
   forget(): Promise<void>;
 }
 
-export function localOf(source: SpecSource, environment: Environment): Local {
-  const { spec, file } = source;
-  const root = pathIn(source, '.taloskit');
-  const folderOf = (name: string) =>
-    join(root, name, environment.rehearsal === undefined ? '' : `rehearsal-${environment.rehearsal}`);
-  const folder = folderOf(spec.name);
+export function localOf(definition: Definition, { rehearsal }: Environment): Local {
+  const { name: cluster, file, store } = definition;
+  const root = pathIn(definition, '.taloskit');
+  const folderOf = (name: string) => join(root, name, rehearsal === undefined ? '' : `rehearsal-${rehearsal}`);
+  const folder = folderOf(cluster);
   const originOf = (name: string) => readFile(join(folderOf(name), ORIGIN), 'utf8').catch(() => undefined);
   return {
     folder,
-    store: storeOf(source, environment, folder),
+    store: store && rehearsal === undefined ? store : fileStore({ path: join(folder, 'secrets.yaml') }),
     async checkNotRenamed() {
       for (const name of file === undefined ? [] : await readdir(root).catch(() => [])) {
-        if (name === spec.name || (await originOf(name)) !== basename(file ?? '')) continue;
-        throw renamedError(name, spec.name, `If both should exist, delete ${join(folderOf(name), ORIGIN)}.`);
+        if (name === cluster || (await originOf(name)) !== basename(file ?? '')) continue;
+        throw renamedError(name, cluster, `If both should exist, delete ${join(folderOf(name), ORIGIN)}.`);
       }
     },
     async remember() {
-      if ((await originOf(spec.name)) === basename(file ?? '')) return;
+      if ((await originOf(cluster)) === basename(file ?? '')) return;
       await writePrivateFile(join(root, '.gitignore'), '*\n');
       await writePrivateFile(join(folder, ORIGIN), basename(file ?? ''));
     },
@@ -48,28 +47,4 @@ export function renamedError(from: string, to: string, otherwise: string): Talos
     code: 'refused',
     hint: `Set the name back to ${from}. ${otherwise}`,
   });
-}
-
-function storeOf(source: SpecSource, { rehearsal, env }: Environment, folder: string): SecretStore {
-  const { secrets } = source.spec;
-  if (!secrets || rehearsal !== undefined) return fileStore({ path: join(folder, 'secrets.yaml') });
-  switch (secrets.store) {
-    case 'file':
-      return fileStore({ path: pathIn(source, secrets.path) });
-    case 'age':
-      return ageStore({
-        ...secrets,
-        path: pathIn(source, secrets.path),
-        identityFile: pathIn(source, secrets.identityFile),
-      });
-    case 'vault':
-      return vaultStore({
-        ...secrets,
-        address: env.VAULT_ADDR ?? '',
-        token: env.VAULT_TOKEN ?? '',
-        namespace: env.VAULT_NAMESPACE ?? '',
-      });
-    case 'aws-secrets-manager':
-      return secretsManagerStore({ ...secrets, endpoint: env.AWS_ENDPOINT_URL });
-  }
 }

@@ -1,12 +1,14 @@
 // Everything that contacts nodes. It is loaded on demand, since gRPC is slow to import.
 import { join } from 'node:path';
-import { apiEndpoints, type ClusterConfigs, type Observation, type Server } from '@taloskit/core';
-import { connect, expectsReady, readManifests, snapshotFolder, targetsOf } from '@taloskit/talos-apply';
-import type { Fleet, Manifests, NodeRef, SnapshotKeeper, TargetNode } from '@taloskit/talos-apply';
-import type { SecretsBundle } from '@taloskit/talos-config';
+import { apiEndpoints, callOptions, type CallOptions, type ClusterConfigs } from '@taloskit/core';
+import type { ObservedClouds, Server } from '@taloskit/engine';
+import { connect, expectsReady, lowestVersion, observeFleet, readManifests } from '@taloskit/talos-apply';
+import { snapshotFolder, targetsOf } from '@taloskit/talos-apply';
+import type { Fleet, Manifests, NodeRef, TargetNode } from '@taloskit/talos-apply';
+import { describeConfig, type SecretsBundle } from '@taloskit/talos-config';
 import { uniq } from 'es-toolkit/array/uniq';
 import type { Context } from './context.js';
-import type { Definition } from './spec/definition.js';
+import type { Definition } from './definition.js';
 
 export * as talos from '@taloskit/talos-apply';
 
@@ -26,17 +28,13 @@ export function manifestsOf(definition: Definition): Manifests {
   return manifests;
 }
 
-function snapshotsOf({ local }: Context, secrets: SecretsBundle): SnapshotKeeper {
-  return snapshotFolder({ path: join(local.folder, 'snapshots'), secrets });
-}
-
 /** A fleet of the spec's nodes and of those that the spec dropped but still exist. */
 export function reach(
   context: Context,
-  { inventory, platforms }: Observation,
+  { inventory, platforms }: ObservedClouds,
   { configs, secrets, forceDrain }: { configs: ClusterConfigs; secrets: SecretsBundle; forceDrain?: boolean },
 ): Reach {
-  const { definition, environment, limits } = context;
+  const { definition, environment, limits, local } = context;
   const { nodes: targets } = targetsOf(configs);
   const liveEndpoints = new Map(inventory.zones.map(({ name, endpoints }) => [name, endpoints]));
   const wanted = new Set(targets.map(({ name }) => name));
@@ -62,8 +60,18 @@ export function reach(
     limits,
     forceDrain,
     dial: environment.dial,
-    snapshots: snapshotsOf(context, secrets),
+    snapshots: snapshotFolder({ path: join(local.folder, 'snapshots'), secrets }),
     expectReady: expectsReady(targets, manifests),
   });
   return { fleet, targets, manifests, existing: nodes.filter(({ name }) => attachedNames.has(name)) };
+}
+
+/** Also gives the lowest version that an API server runs, if any answers. */
+export async function observeMachines(reached: Reach, options: CallOptions) {
+  const state = await observeFleet(reached.fleet, { ...callOptions(options), only: reached.existing });
+  const images = reached.fleet.controlPlanes.map(({ name }) => {
+    const node = state.nodes.get(name);
+    return node?.reachable ? describeConfig(node.active.reveal()).images.apiServer : undefined;
+  });
+  return { ...reached, state, apiServerVersion: lowestVersion(images)?.tag };
 }

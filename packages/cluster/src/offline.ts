@@ -2,8 +2,7 @@ import { TaloskitError, problemsError, readTextFile, type ClusterConfigs, type P
 import { generateSecrets, parseSecrets, type SecretsBundle } from '@taloskit/talos-config';
 import { fragilities } from './advice.js';
 import { renderConfigs } from './configs.js';
-import { open, type ClusterOptions, type Context } from './context.js';
-import type { ClusterSource } from './spec/source.js';
+import { open, type ClusterOptions, type ClusterSource, type Context } from './context.js';
 
 export interface Validation {
   readonly cluster: string;
@@ -14,7 +13,7 @@ export interface Validation {
   readonly notices: readonly string[];
 }
 
-function renderOffline({ definition }: Context, secrets: SecretsBundle): ClusterConfigs {
+function renderOffline({ definition }: Context, secrets: SecretsBundle): Promise<ClusterConfigs> {
   const platforms = Object.fromEntries(definition.drivers.flatMap(({ standIns }) => Object.entries(standIns)));
   return renderConfigs(definition, { secrets, platforms });
 }
@@ -38,16 +37,18 @@ export async function validate(source: ClusterSource, options: ClusterOptions = 
   if (configs.status === 'rejected' || manifests.status === 'rejected') {
     throw problemsError(definition.subject, [configs, manifests].flatMap(problemsOf));
   }
-  const { notices, platforms } = configs.value;
   const count = (role: string) =>
     definition.pools.flatMap(({ nodes }) => nodes.filter((node) => node.role === role)).length;
   return {
-    cluster: definition.spec.name,
-    providers: definition.drivers.filter(({ zones }) => zones.length > 0).map(({ provider }) => provider),
+    cluster: definition.name,
+    providers: definition.drivers
+      .filter(({ zones }) => zones.length > 0)
+      .map(({ provider }) => provider)
+      .sort(),
     zones: definition.pools.length,
     controlPlanes: count('control-plane'),
     workers: count('worker'),
-    notices: [...notices, ...fragilities(definition, platforms)],
+    notices: [...configs.value.notices, ...fragilities(configs.value)],
   };
 }
 
@@ -61,12 +62,11 @@ export async function render(source: ClusterSource, options: RenderOptions = {})
   const context = await open(source, options);
   const { secretsFile: file } = options;
   // Secrets kept encrypted or remotely must not reach the disk unasked.
-  const isPlainFile = (context.definition.spec.secrets?.store ?? 'file') === 'file';
   const own =
     file === undefined
-      ? isPlainFile && (await context.local.store.read(context.call))
+      ? context.definition.hasPlainSecrets && (await context.local.store.read(context.call))
       : parseSecrets(await readTextFile(file), { file });
-  const configs = renderOffline(context, own || (await throwAwaySecrets()));
+  const configs = await renderOffline(context, own || (await throwAwaySecrets()));
   const notice = 'These configs hold throw-away secrets: they are for reading, not for a cluster.';
   return own ? configs : { ...configs, notices: [...configs.notices, notice] };
 }

@@ -1,94 +1,73 @@
-import { changesOf } from '@taloskit/core';
-import type { CallOptions, Change, CostEstimate, Observation, ObserveOptions } from '@taloskit/core';
-import type { UnknownNode } from '@taloskit/talos-apply';
-import { generateSecrets, secretsFingerprint, type SecretsBundle } from '@taloskit/talos-config';
-import { uniq } from 'es-toolkit/array/uniq';
-import { fragilities } from './advice.js';
-import { cachedRenderer } from './configs.js';
-import { checkSecrets, isLive, observe, open, type ClusterOptions, type Context } from './context.js';
-import { renamedError } from './local.js';
-import type { ClusterSource } from './spec/source.js';
-import { survey, type Survey, type SurveyOptions } from './survey.js';
+import { TaloskitError, type Change } from '@taloskit/core';
+import { distinctChanges, effectsOf, operationsOf, planClouds, planCloudsAlone, preview } from '@taloskit/engine';
+import type { CostEstimate, ObservedClouds, Plan, Planner, ServerOperation } from '@taloskit/engine';
+import { generateSecrets } from '@taloskit/talos-config';
+import { dnsNotice, fragilities } from './advice.js';
+import { isLive, open, type ClusterSource, type Context } from './context.js';
+import { clusterObserver, type ObservedCluster, type PlanOptions } from './observe.js';
 
-export interface PlanOptions extends ClusterOptions, SurveyOptions {}
-
-export interface ClusterPlan {
+export interface ClusterPlan extends Pick<Plan, 'unknown' | 'notices'> {
   readonly cluster: string;
   /** Whether it was made against a sandbox. */
   readonly rehearsal: boolean;
   readonly changes: readonly Change[];
   /** Needed too, but left alone by these options. */
   readonly pending: readonly Change[];
-  /** Nodes that could not be read. They hold back disruptive changes only. */
-  readonly unknown: readonly UnknownNode[];
-  readonly notices: readonly string[];
   readonly cost: CostEstimate;
 }
 
-/** Compares the spec with the clouds and the nodes. It writes nothing. */
+/** Compares the source with the clouds and the nodes. It writes nothing. */
 export async function plan(source: ClusterSource, options: PlanOptions = {}): Promise<ClusterPlan> {
   const context = await open(source, options);
-  const { observation, stored } = await look(context, context.call);
-  const secrets = stored ?? (await generateSecrets({ serviceAccountKey: 'p256' }));
-  const [found, cost] = await Promise.all([
-    survey(context, { ...options, observation, secrets, render: cachedRenderer(context.definition) }, context.call),
-    costOf(observation, context.call),
-  ]);
-  found.fleet?.close();
-  return describePlan(context, { observation, stored, found, cost });
+  const observe = clusterObserver(context, options, () => generateSecrets({ serviceAccountKey: 'p256' }));
+  const planned = await preview({ observe, ...clusterPlanners(context, options) }, context.call);
+  return describePlan(context, planned.plan, planned.observed);
 }
 
-/** Observes the clouds and reads the store, and throws unless the two belong together. */
-export async function look(context: Context, options: ObserveOptions) {
-  const { local, definition } = context;
-  const [observation, stored] = await Promise.all([observe(context, options), local.store.read(options)]);
-  checkSecrets(context, observation, stored);
-  if (!isLive(observation)) {
-    await local.checkNotRenamed();
-    for (const { driver } of stored ? observation.clouds : []) {
-      const owner = stored && (await driver.findCluster(secretsFingerprint(stored), options));
-      if (owner !== undefined && owner !== definition.spec.name)
-        throw renamedError(owner, definition.spec.name, 'A second cluster needs secrets of its own.');
-    }
-  }
-  return { observation, stored };
-}
-
-export async function costOf({ clouds }: Observation, options: CallOptions): Promise<CostEstimate> {
-  const costs = await Promise.all(clouds.map(({ view }) => view.cost(options)));
-  return {
-    currency: costs.find(({ currency }) => currency !== undefined)?.currency,
-    current: costs.reduce((sum, { current }) => sum + current, 0),
-    planned: costs.reduce((sum, { planned }) => sum + planned, 0),
-    unpriced: costs.flatMap(({ unpriced }) => unpriced),
+export function clusterPlanners(context: Context, settings: PlanOptions) {
+  const clouds: Planner<ObservedCluster> = async (observed, options) => {
+    const proposals = await (observed.machines ? planClouds : planCloudsAlone)(observed, options);
+    if (!settings.replaceAllControlPlanes) checkTurnover(observed, await operationsOf(observed, options));
+    const alerts = proposals.some(({ managesDns }) => managesDns)
+      ? []
+      : dnsNotice(context.definition, observed.configs);
+    return [{ notices: observed.configs.notices, alerts }, ...proposals];
   };
+  // Loaded on demand, since gRPC is slow to import.
+  const machines: Planner<ObservedCluster> = async (observed, options) =>
+    observed.machines
+      ? (await import('./machine-planner.js')).planNodes(
+          context,
+          { ...settings, ...observed, ...observed.machines },
+          options,
+        )
+      : [];
+  return { planners: [clouds, machines], release: (observed: ObservedCluster) => observed.machines?.fleet.close() };
 }
 
-export function describePlan(
-  { definition, environment, local }: Context,
-  {
-    observation,
-    stored,
-    found,
-    cost,
-  }: { observation: Observation; stored?: SecretsBundle; found: Survey; cost: CostEstimate },
-): ClusterPlan {
-  const { location } = local.store;
-  const secretsNotice = stored
-    ? `Secrets exist at ${location}, but nothing of this cluster is live. If it should be, the credentials are for another project.`
-    : `New secrets will be stored at ${location}. Back them up: nothing else opens the cluster.`;
+function checkTurnover({ inventory, record }: ObservedClouds, operations: readonly ServerOperation[]): void {
+  const controlPlanes = inventory.servers.filter(({ role }) => role === 'control-plane').map(({ name }) => name);
+  const leaving = operations.filter(({ action, server }) => action === 'delete' && server.role === 'control-plane');
+  if (record?.bootstrap.state !== 'done' || leaving.length === 0 || leaving.length < controlPlanes.length) return;
+  throw new TaloskitError(`This edit deletes every control plane: ${controlPlanes.join(', ')}.`, {
+    code: 'refused',
+    hint: 'If that is meant, pass --replace-all-control-planes: the new ones join etcd before the old ones leave.',
+  });
+}
+
+export function describePlan(context: Context, planned: Plan, observed: ObservedCluster): ClusterPlan {
+  const { definition, environment, local } = context;
+  const { intents, pending, unknown, notices, alerts } = planned;
+  const secretsNotice = observed.isStored
+    ? `Secrets exist at ${local.store.location}, but nothing of this cluster is live. If it should be, the credentials are for another project.`
+    : `New secrets will be stored at ${local.store.location}. Back them up: nothing else opens the cluster.`;
   return {
-    cluster: definition.spec.name,
+    cluster: definition.name,
     rehearsal: environment.rehearsal !== undefined,
-    changes: changesOf(found.phases.flat()),
-    pending: found.pending,
-    unknown: found.unknown,
-    notices: uniq([
-      ...(isLive(observation) ? [] : [secretsNotice]),
-      ...found.notices,
-      ...found.dnsNotices,
-      ...fragilities(definition, observation.platforms),
-    ]),
-    cost,
+    changes: distinctChanges(effectsOf(intents)),
+    pending: distinctChanges(pending),
+    unknown,
+    notices: [...(isLive(observed) ? [] : [secretsNotice]), ...notices, ...alerts, ...fragilities(observed.configs)],
+    cost: observed.cost,
   };
 }

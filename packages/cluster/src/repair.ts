@@ -1,10 +1,9 @@
 import { stat } from 'node:fs/promises';
 import { TaloskitError, hasCode, nearestName, writePrivateFile } from '@taloskit/core';
-import { converge, type ApplyOptions, type ApplyResult } from './apply.js';
-import { observeExisting, open, type ClusterOptions, type Context } from './context.js';
+import { reconcileCluster, type ApplyOptions, type ApplyResult } from './apply.js';
+import { observeExisting, open, type ClusterOptions, type ClusterSource, type Context } from './context.js';
 import { withFleet } from './inspect.js';
-import type { ClusterSource } from './spec/source.js';
-import type { Survey } from './survey.js';
+import type { ObservedCluster } from './observe.js';
 
 type RepairOptions = Omit<ApplyOptions, 'infraOnly' | 'disruptive' | 'waitForNodes'>;
 
@@ -12,8 +11,8 @@ type RepairOptions = Omit<ApplyOptions, 'infraOnly' | 'disruptive' | 'waitForNod
 export async function replace(source: ClusterSource, name: string, options: RepairOptions = {}): Promise<ApplyResult> {
   const context = await open(source, options);
   const { talos } = await import('./machines.js');
-  const { observation } = await observeExisting(context);
-  const servers = observation.inventory.servers.filter(({ role }) => role !== 'test-client');
+  const { clouds } = await observeExisting(context);
+  const servers = clouds.inventory.servers.filter(({ role }) => role !== 'test-client');
   const known = [...servers, ...context.definition.pools.flatMap(({ nodes }) => nodes)].map((each) => each.name);
   if (!known.includes(name)) {
     const nearest = nearestName(name, known);
@@ -22,10 +21,10 @@ export async function replace(source: ClusterSource, name: string, options: Repa
   }
 
   // The mark commits every later apply to the replacement, so it is set only if that could start now.
-  const check = ({ fleet, state }: Survey) => {
-    const node = fleet?.controlPlanes.find((each) => each.name === name);
-    if (!node || observation.record?.bootstrap.state !== 'done') return;
-    const members = state?.members;
+  const check = ({ machines, record }: ObservedCluster) => {
+    const node = machines?.fleet.controlPlanes.find((each) => each.name === name);
+    if (!node || record?.bootstrap.state !== 'done') return;
+    const members = machines?.state.members;
     const problem = members
       ? talos.quorumProblem(members, { kind: members.length > 1 ? 'remove' : 'restart', node })
       : 'etcd does not answer';
@@ -35,7 +34,7 @@ export async function replace(source: ClusterSource, name: string, options: Repa
       hint: 'Replace the control planes that are down first. If most are lost, use `taloskit etcd restore`.',
     });
   };
-  return converge(context, options, { marks: [name], check });
+  return reconcileCluster(context, options, { marks: [name], check });
 }
 
 /** Writes an etcd snapshot with its hash checked, in the form that talosctl and etcdutl read. */
@@ -47,12 +46,7 @@ export async function etcdSnapshot(
   const context = await open(source, options);
   const { talos } = await import('./machines.js');
   // An earlier snapshot may be replaced; anything else at that path is someone's data.
-  if (
-    await stat(file).then(
-      ({ size }) => size > 0,
-      () => false,
-    )
-  ) {
+  if ((await stat(file).catch(() => undefined))?.size) {
     await talos.readSnapshot(file).catch(() => {
       throw new TaloskitError(`${file} exists and is not an etcd snapshot.`, {
         code: 'refused',
@@ -75,13 +69,8 @@ export async function etcdRestore(
   const { talos } = await import('./machines.js');
   const secrets = await context.local.store.read(context.call);
   if (!secrets) {
-    throw new TaloskitError(
-      `A snapshot opens only with its cluster's secrets, which are not at ${context.local.store.location}.`,
-      {
-        code: 'secrets-missing',
-        hint: 'Put them back first.',
-      },
-    );
+    const message = `A snapshot opens only with its cluster's secrets, which are not at ${context.local.store.location}.`;
+    throw new TaloskitError(message, { code: 'secrets-missing', hint: 'Put them back first.' });
   }
   const restore = { snapshot: await talos.readSnapshot(file, secrets), mayWipe: true };
   const marks = await silentControlPlanes(context, options).catch((error: unknown) => {
@@ -89,10 +78,10 @@ export async function etcdRestore(
     if (!hasCode(error, 'not-found')) throw error;
     return [];
   });
-  const check = ({ state }: Survey) => {
-    if (state?.members) throw talos.hasQuorumError();
+  const check = ({ machines }: ObservedCluster) => {
+    if (machines?.state.members) throw talos.hasQuorumError();
   };
-  return converge(context, options, { restore, marks, check });
+  return reconcileCluster(context, options, { restore, marks, check });
 }
 
 function silentControlPlanes(context: Context, { replaceAllControlPlanes }: RepairOptions): Promise<string[]> {
@@ -101,18 +90,14 @@ function silentControlPlanes(context: Context, { replaceAllControlPlanes }: Repa
     const only = existing.filter(({ role }) => role === 'control-plane');
     const { nodes } = await talos.observeFleet(fleet, { ...context.call, only });
     const silent = [...nodes].flatMap(([name, { reachable }]) => (reachable ? [] : name));
-    const running = inventory.servers.filter(
-      (server) => server.running && !server.retiring && silent.includes(server.name),
+    const running = inventory.servers.flatMap((it) =>
+      it.running && !it.retiring && silent.includes(it.name) ? it.name : [],
     );
     // With no answer from any, they may all be well, behind a firewall or balancer that is not.
-    if (silent.length < only.length || running.length === 0 || replaceAllControlPlanes)
-      return running.map(({ name }) => name);
-    throw new TaloskitError(
-      `No control plane answers, but the cloud says that these run: ${running.map(({ name }) => name).join(', ')}.`,
-      {
-        code: 'refused',
-        hint: 'Run `taloskit apply --infra-only` to mend the way to them. If they are really lost, pass --replace-all-control-planes.',
-      },
-    );
+    if (silent.length < only.length || running.length === 0 || replaceAllControlPlanes) return running;
+    throw new TaloskitError(`No control plane answers, but the cloud says that these run: ${running.join(', ')}.`, {
+      code: 'refused',
+      hint: 'Run `taloskit apply --infra-only` to mend the way to them. If they are really lost, pass --replace-all-control-planes.',
+    });
   });
 }

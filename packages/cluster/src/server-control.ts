@@ -1,26 +1,15 @@
-import {
-  runSteps,
-  type CallOptions,
-  type CloudDriver,
-  type Server,
-  type ServerControl,
-  type Step,
-} from '@taloskit/core';
+import { runSteps, type CallOptions, type Step } from '@taloskit/core';
+import { assemble, driverOf, keyOf, serverRef } from '@taloskit/engine';
+import type { Intent, ObservedClouds, Plan, Proposal, ServerControl } from '@taloskit/engine';
 
-export function driverOf(drivers: readonly CloudDriver[], { provider }: Server): CloudDriver {
-  const driver = drivers.find((each) => each.provider === provider);
-  if (!driver) throw new Error(`No driver for ${provider}.`);
-  return driver;
-}
-
-/** `planAgain` gives the clouds' additive steps as of now. */
+/** `replan` gives the clouds' proposals as of now. */
 export function serverControl(
-  drivers: readonly CloudDriver[],
-  planAgain: (options: CallOptions) => Promise<readonly Step[]>,
+  clouds: ObservedClouds,
+  replan: (options: CallOptions) => Promise<Proposal[]>,
 ): ServerControl {
-  // Workers of one batch may need the same step, such as an image that is yet to be built.
+  // Workers of one batch may need the same thing, such as an image that is yet to be built.
   const started = new Map<string, Promise<unknown>>();
-  const once = (step: Step): Step => ({
+  const shared = (step: Step): Step => ({
     ...step,
     run(options) {
       const running = started.get(step.change.id) ?? step.run(options);
@@ -29,27 +18,33 @@ export function serverControl(
     },
   });
   return {
-    retire: (server, options) => driverOf(drivers, server).retireServer(server, options),
-    delete: (server, options) => driverOf(drivers, server).deleteServer(server, options),
-    resize: (server, type, options) => driverOf(drivers, server).resizeServer(server, type, options),
-    async recreate(server, options) {
-      const steps = await planAgain(options);
+    retire: (server, options) => driverOf(clouds, server).retireServer(server, options),
+    delete: (server, options) => driverOf(clouds, server).deleteServer(server, options),
+    resize: (server, type, options) => driverOf(clouds, server).resizeServer(server, type, options),
+    async recreate({ name, role, zone }, options) {
       const onProgress: CallOptions['onProgress'] = (event) => {
         if (['waiting', 'notice', 'debug'].includes(event.type)) options.onProgress?.(event);
       };
-      await runSteps(stepsFor(server, steps).map(once), { ...options, onProgress });
+      const isServer = ({ ref }: Intent) => keyOf(ref) === keyOf(serverRef(name));
+      let { plan, bind } = assemble(await replan(options));
+      const prerequisites = neededFor(plan, isServer).filter((intent) => !isServer(intent));
+      await runSteps(bind(prerequisites).map(shared), { ...options, onProgress });
+      // Another worker's plan may have made them, and this one would not know their ids.
+      if (prerequisites.length > 0) ({ plan, bind } = assemble(await replan(options)));
+      // A router works only with all of its zone's plumbing.
+      const own = neededFor(plan, (intent) => (role === 'router' ? intent.zone === zone : isServer(intent)));
+      await runSteps(bind(own), { ...options, onProgress });
     },
   };
 }
 
-/** What makes one server work: for a router all of its zone's plumbing, for a node only its own steps. */
-function stepsFor({ name, role, zone }: Server, steps: readonly Step[]): Step[] {
-  const byId = new Map(steps.map((step) => [step.change.id, step]));
-  const needed = new Set(
-    steps.filter(({ change }) => (role === 'router' ? change.zone === zone : change.name === name)),
-  );
-  for (const step of needed) {
-    for (const dependency of (step.after ?? []).flatMap((id) => byId.get(id) ?? [])) needed.add(dependency);
+/** The provisioning that passes the test, and all that it waits for. */
+function neededFor({ intents }: Plan, isWanted: (intent: Intent) => boolean): Intent[] {
+  const provision = intents.filter(({ phase }) => phase === 'provision');
+  const byKey = new Map(provision.map((intent) => [keyOf(intent.ref), intent]));
+  const needed = new Set(provision.filter(isWanted));
+  for (const { after = [] } of needed) {
+    for (const dependency of after.flatMap((ref) => byKey.get(keyOf(ref)) ?? [])) needed.add(dependency);
   }
   return [...needed];
 }

@@ -1,45 +1,28 @@
 import { nameProblems, throwProblems } from '@taloskit/core';
 import { stringify } from 'yaml';
+import { PROVIDERS } from './providers.js';
 
 export interface StarterOptions {
   /** Default: "demo". */
   readonly name?: string;
-  /** Default: "hcloud". */
-  readonly provider?: 'hcloud' | 'aws' | 'both';
+  /** A provider's id, or "both" for the first two. Default: the first. */
+  readonly provider?: string;
   /** Where `clusterSchema()` is saved, relative to the file. Default: "cluster.schema.json". */
   readonly schemaPath?: string;
 }
 
-const HETZNER = `  nuremberg:
-    id: 1 # 1 to 24; fixes the region's addresses for good
-    provider: hcloud # needs HCLOUD_TOKEN
-    location: nbg1
-    zones:
-      1: # each zone is a private network with a NAT router and a load balancer
-        controlPlanes: { type: cpx22, count: 3 }
-        workers:
-          general: { type: cpx32, count: 1 }
-        # loadBalancer: { services: [{ port: 80 }, { port: 443 }] }
-`;
-
-const aws = (withControlPlanes: boolean) => `  frankfurt:
-    id: 2 # 1 to 24; fixes the region's addresses for good
-    provider: aws # uses the AWS SDK's usual credentials
-    location: eu-central-1
-    zones:
-      1: # each zone is a VPC with a NAT router
-${withControlPlanes ? '        controlPlanes: { type: t3.medium, count: 3 }\n        # allowedSources: [203.0.113.0/24] # who may reach the APIs\n' : ''}\
-        workers:
-          general: { type: t3.large, count: 1 }
-`;
-
 /** A commented, valid cluster file. */
 export function starterFile({
   name = 'demo',
-  provider = 'hcloud',
+  provider = PROVIDERS[0].id,
   schemaPath = 'cluster.schema.json',
 }: StarterOptions = {}): string {
-  throwProblems('The new cluster', nameProblems('name', name));
+  const chosen = provider === 'both' ? PROVIDERS.slice(0, 2) : PROVIDERS.filter(({ id }) => id === provider);
+  const message = `is ${JSON.stringify(provider)}; use one of ${PROVIDERS.map(({ id }) => id).join(', ')}, both`;
+  throwProblems('The new cluster', [
+    ...nameProblems('name', name),
+    ...(chosen.length > 0 ? [] : [{ path: 'provider', message }]),
+  ]);
   return `# yaml-language-server: $schema=${encodeURI(schemaPath)}
 name: ${stringify(name).trim()} # names every resource, and cannot be changed
 
@@ -64,5 +47,5 @@ kubernetes:
 # manifests: [manifests/ingress.yaml]
 
 regions:
-${provider === 'aws' ? '' : HETZNER}${provider === 'hcloud' ? '' : aws(provider === 'aws')}`;
+${chosen.map(({ starter }, index) => starter(index === 0)).join('')}`;
 }

@@ -1,9 +1,9 @@
 import { TaloskitError, abridge, describeChange, messageOf, pause } from '@taloskit/core';
-import { converge, type ApplyOptions } from './apply.js';
-import { open, type Context } from './context.js';
-import { environmentOf } from './environment.js';
+import { environmentOf } from '@taloskit/engine';
+import { reconcileCluster, type ApplyOptions } from './apply.js';
+import { open, type ClusterSource, type Context } from './context.js';
 import { withFleet } from './inspect.js';
-import type { ClusterSource } from './spec/source.js';
+import { isBeingLoaded } from './spec/module.js';
 
 export interface Condition {
   /** `Synced`: nothing differs from the spec. `Ready`: the cluster is healthy. */
@@ -39,12 +39,12 @@ export async function watch(source: ClusterSource, options: WatchOptions): Promi
     onCondition({ ...finding, time: new Date().toISOString() });
   };
 
-  for (let failures = 0; !signal?.aborted;) {
+  for (let failures = 0; !signal?.aborted && !isBeingLoaded();) {
     let context: Context | undefined;
     try {
       context = await open(source, options);
       // It never waits for a node, which would hold the lock against whoever comes to mend that node.
-      const { changes, pending } = await converge(context, { ...options, disruptive, waitForNodes: false });
+      const { changes, pending } = await reconcileCluster(context, { ...options, disruptive, waitForNodes: false });
       const list = (all: typeof changes) => abridge(all.map(describeChange)).join(', ');
       if (changes.length > 0) report({ type: 'Synced', status: 'False', reason: 'Changed', message: list(changes) });
       if (pending.length > 0)

@@ -1,9 +1,14 @@
 import { uniq } from 'es-toolkit/array/uniq';
 import { groupBy } from './collections.js';
-import { nearestName, type Problem } from './errors.js';
+import type { Problem } from './errors.js';
 import type { NodePool } from './topology.js';
 
 export const MAX_NODES = 5000;
+
+export type Labels = Readonly<Record<string, string>>;
+
+/** A label value that Kubernetes and every cloud accept. */
+export const LABEL_VALUE = /^([A-Za-z0-9]([\w.-]{0,61}[A-Za-z0-9])?)?$/;
 
 /** For the names of clusters, regions and pools, which become parts of host names. */
 export function nameProblems(path: string, name: string): Problem[] {
@@ -15,11 +20,6 @@ export function nameProblems(path: string, name: string): Problem[] {
 export function rangeProblems(path: string, value: number, least: number, most: number): Problem[] {
   if (Number.isInteger(value) && value >= least && value <= most) return [];
   return [{ path, message: `is ${value}; use a whole number from ${least} to ${most}` }];
-}
-
-export function unknownKeyMessage(key: string, known: readonly string[]): string {
-  const nearest = nearestName(key, known);
-  return `is not a known key; ${nearest ? `did you mean "${nearest}"?` : `use one of ${known.join(', ')}`}`;
 }
 
 /** What can only be seen with all of a cluster's zones at hand. Paths are zone names. */

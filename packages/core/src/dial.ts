@@ -1,4 +1,4 @@
-import type { Secret } from './secret.js';
+import { Secret } from './secret.js';
 
 export interface HostPort {
   readonly host: string;
@@ -24,6 +24,11 @@ export function formatHostPort({ host, port }: HostPort): string {
 }
 
 export const PORTS = { kubernetes: 6443, talos: 50000, trustd: 50001, wireguard: 51820 } as const;
+
+/** The public UDP port at which a private node's WireGuard answers. Above Linux's ephemeral ports, so NAT takes none. */
+export function wireguardPort(address: string): number {
+  return 61000 + Number(address.slice(address.lastIndexOf('.') + 1));
+}
 
 /** PEM text for mutual TLS, with labels that Node can load. */
 export interface ClientCredentials {

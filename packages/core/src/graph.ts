@@ -103,13 +103,3 @@ function inDependencyOrder(steps: readonly Step[]): Step[] {
   steps.forEach(visit);
   return [...ordered];
 }
-
-/** Chains stages: each step also waits for every step of the nearest earlier stage that has any. */
-export function inStages(stages: readonly (readonly Step[])[]): Step[] {
-  return stages
-    .filter((stage) => stage.length > 0)
-    .flatMap((stage, index, kept) => {
-      const earlier = (kept[index - 1] ?? []).map(({ change }) => change.id);
-      return stage.map((step) => ({ ...step, after: [...(step.after ?? []), ...earlier] }));
-    });
-}

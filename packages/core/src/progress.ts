@@ -15,3 +15,8 @@ export interface CallOptions {
   /** Multiplies the pauses between polls and retries, to keep step with a sandbox. Time limits stay. Default: 1. */
   readonly timeScale?: number;
 }
+
+/** Picks them out of larger options. */
+export function callOptions({ signal, onProgress, timeScale }: CallOptions, defaults: CallOptions = {}): CallOptions {
+  return { signal, onProgress, timeScale: timeScale ?? defaults.timeScale };
+}

@@ -1,6 +1,6 @@
 // The plain data that the stages hand to each other.
-import type { Secret } from './secret.js';
-import type { YamlInput } from './yaml-input.js';
+import { Secret } from './secret.js';
+import { YamlInput } from './yaml-input.js';
 
 export type LayoutSize = 'xs' | 'sm' | 'md' | 'lg' | 'xl';
 export type Role = 'control-plane' | 'worker';
@@ -82,6 +82,17 @@ export interface ZonePlatform {
   readonly installer: string;
   /** Whether pods could read user data unless the machine config stops them. */
   readonly metadataReachableByPods: boolean;
+  /** Set by `taloskit/cluster`, alike for every zone. */
+  readonly cluster?: LiveSettings;
+}
+
+/** What configs must take from the cluster that exists. */
+export interface LiveSettings {
+  /** These two are fixed at creation, so they are the defaults. */
+  readonly endpoint?: string;
+  readonly contract?: string;
+  /** Outranks the wanted version, in the configs that new nodes boot with before an upgrade. */
+  readonly kubernetesVersion?: string;
 }
 
 /** By zone name. */

@@ -1,5 +1,5 @@
 import { isRecord, type CallOptions } from '@taloskit/core';
-import { persist, refusalError, unlessMissing, type Refusal } from './refusals.js';
+import { refusalError, unlessMissing, withRetries, type Refusal } from './refusals.js';
 import { Throttle } from './throttle.js';
 import type { Request, Transport } from './transport.js';
 import type { Lists } from './wire.js';
@@ -71,7 +71,7 @@ export class Api {
     const pairs = Object.entries(query).flatMap(([name, values]) =>
       [values].flat().map((value): [string, string] => [name, String(value)]),
     );
-    return persist(async () => {
+    return withRetries(async () => {
       const request = { method: 'GET', path, query: new URLSearchParams(pairs) } as const;
       const body = await this.send<Record<string, unknown>>(request, options);
       // Taking this for an empty list would plan a second cluster.

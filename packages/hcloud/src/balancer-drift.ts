@@ -1,5 +1,5 @@
 // Pure. Services and targets that we never made, such as a cloud controller's, are not drift.
-import { API_PORTS, LABELS } from '@taloskit/core';
+import { API_PORTS, LABELS } from '@taloskit/cloud-kit';
 import { SERVICE_LABEL, zoneSelector, type DesiredBalancer } from './desired.js';
 import { action, identityFixes, labelFixes, type Fix } from './drift.js';
 import type { Balancer, BalancerType, Network, Service } from './wire.js';
@@ -17,6 +17,7 @@ export function balancerFixes(desired: DesiredBalancer, live: Balancer, { networ
   const labelled = { ...live, labels: { ...live.labels, ...desired.labels } };
   const attachment = live.private_net[0];
   const isAttached = attachment?.network === network?.id && attachment?.ip === desired.address;
+  const attaching = { network: network?.id, ip: desired.address };
   const kept = desired.selectors.filter((selector) =>
     live.targets.some((it) => it.label_selector?.selector === selector && it.use_private_ip),
   );
@@ -36,15 +37,7 @@ export function balancerFixes(desired: DesiredBalancer, live: Balancer, { networ
     ...(moving
       ? [action('detach_from_network', { network: attachment.network }, { path: 'address', from: attachment.ip })]
       : []),
-    ...(isAttached
-      ? []
-      : [
-          action(
-            'attach_to_network',
-            { network: network?.id, ip: desired.address },
-            { path: 'address', to: desired.address },
-          ),
-        ]),
+    ...(isAttached ? [] : [action('attach_to_network', attaching, { path: 'address', to: desired.address })]),
     ...desired.selectors.filter((selector) => moving || !kept.includes(selector)).map(addTarget),
     ...desired.services.flatMap((service) => serviceFixes(service, live)),
   ];

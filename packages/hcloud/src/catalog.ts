@@ -1,7 +1,7 @@
 import type { CallOptions } from '@taloskit/core';
+import type { ZoneOptions } from '@taloskit/engine';
 import { uniq } from 'es-toolkit/array/uniq';
 import { Api } from './api.js';
-import type { DesiredZone } from './desired.js';
 import type { BalancerType, Image, Location, Priced, ServerType } from './wire.js';
 
 /** What Hetzner offers. */
@@ -13,8 +13,10 @@ export interface Catalog {
   readonly images: readonly Image[];
 }
 
-export async function readCatalog(api: Api, zones: readonly DesiredZone[], options: CallOptions): Promise<Catalog> {
-  const ids = uniq(zones.flatMap(({ servers }) => servers.flatMap(({ image }) => image?.match(/^\d+$/)?.[0] ?? [])));
+export async function readCatalog(api: Api, zones: readonly ZoneOptions[], options: CallOptions): Promise<Catalog> {
+  const ids = uniq(
+    zones.flatMap(({ image, router }) => [image, router?.image].flatMap((it) => it?.match(/^\d+$/) ?? [])),
+  );
   const [locations, serverTypes, balancerTypes, system, named] = await Promise.all([
     api.list('locations', {}, options),
     api.list('server_types', {}, options),

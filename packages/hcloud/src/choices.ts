@@ -1,23 +1,24 @@
 // Pure: settles what the spec leaves open, and finds what Hetzner would refuse, before anything is written.
-import { abridge, serverOperation, throwProblems } from '@taloskit/core';
-import type { Problem, ServerOperation } from '@taloskit/core';
+import { isNode, isRetiring, named, serverOperation, type Checked, type ServerSpec } from '@taloskit/cloud-kit';
+import { abridge, throwProblems, type Problem } from '@taloskit/core';
+import type { ServerOperation } from '@taloskit/engine';
 import { holds } from './balancer-drift.js';
 import { imageFor, inStock, isInStock, isRetired, type Catalog } from './catalog.js';
-import { isNode, type DesiredServer } from './desired.js';
-import { isRetiring, missingSubnets } from './drift.js';
-import { serversOf, type State, type ZoneState } from './live.js';
+import { sharedOf } from './desired.js';
+import { missingSubnets } from './drift.js';
+import type { Site, State } from './inventory.js';
 import { SERVERS_PER_NETWORK } from './options.js';
 import type { BalancerType, Image, LiveServer, ServerType } from './wire.js';
 
 /** What a server will be made from. Nodes have no image here unless the spec names one. */
 export interface Order {
-  readonly desired: DesiredServer;
+  readonly spec: ServerSpec;
   readonly type: ServerType;
   readonly image?: Image;
 }
 
-export interface Choices {
-  readonly operations: readonly ServerOperation[];
+export interface Choices extends Checked {
+  readonly catalog: Catalog;
   /** By server name: those that are missing, and those that will be replaced. */
   readonly orders: ReadonlyMap<string, Order>;
   /** By zone name. */
@@ -25,77 +26,78 @@ export interface Choices {
 }
 
 /** False for a cluster that only needs mending, which is then planned from an empty catalogue. */
-export function needsCatalog({ zones }: State): boolean {
-  return zones.some(
-    (zone) =>
-      missingSubnets(zone.desired.network, zone.network).length > 0 ||
-      (zone.desired.balancer && !keptBalancerType(zone)) ||
-      zone.servers.some(
-        ({ desired, live }) => !live || isRetiring(live) || changesType(desired, live) || misfit(zone, desired, live),
-      ),
-  );
+export function needsCatalog({ networks }: State): boolean {
+  return networks.some((site) => {
+    const isChanging = (spec: ServerSpec, live = site.live.find('server', spec.name)) =>
+      !live || isRetiring(live) || changesType(spec, live.details) || replacementReason(site, spec, live.details);
+    return (
+      missingSubnets(sharedOf(site).network, networkOf(site)).length > 0 ||
+      (site.balancer && !keptBalancerType(site)) ||
+      site.servers.some((spec) => isChanging(spec))
+    );
+  });
 }
 
-export function choose(state: State, catalog: Catalog | undefined): Choices {
-  const servers = serversOf(state);
+export function choose(state: State, offer: Catalog | undefined): Choices {
   const problems: Problem[] = [];
   const operations: ServerOperation[] = [];
   const orders = new Map<string, Order>();
   const balancerTypes = new Map<string, BalancerType>();
-  const offer = catalog ?? { locations: [], serverTypes: [], balancerTypes: [], images: [] };
+  const catalog = offer ?? { locations: [], serverTypes: [], balancerTypes: [], images: [] };
+  const known = catalog.locations.map((it) => it.name);
 
-  for (const zone of state.zones) {
-    const { name, location } = zone.desired;
-    const report = (path: string, message: string) => void problems.push({ path: `${name}.${path}`, message });
-    const known = offer.locations.map((it) => it.name);
-    if (catalog && !known.includes(location)) {
+  for (const site of state.networks) {
+    const { location } = site.home;
+    const report = (path: string, message: string) => void problems.push({ path: `${site.name}.${path}`, message });
+    if (offer && !known.includes(location)) {
       report('location', `is "${location}", which Hetzner does not have; use one of ${known.join(', ')}`);
       continue;
     }
-    for (const { desired, live } of zone.servers) {
-      const server = live && servers.get(live.id);
-      if (live) servers.delete(live.id);
-      const replaceBecause = live && (misfit(zone, desired, live) ?? unresizable(desired, live, offer));
-      const operation = server && serverOperation(server, { type: desired.type, replaceBecause });
+    for (const spec of site.servers) {
+      const live = site.live.find('server', spec.name);
+      const replaceBecause =
+        live && (replacementReason(site, spec, live.details) ?? resizeObstacle(spec, live.details, catalog));
+      const operation = live && serverOperation(state, { spec, live, replaceBecause });
       if (operation) operations.push(operation);
       if (live && !operation) continue;
-      const order = orderFor(desired, offer, { needsImage: operation?.action !== 'resize', report });
-      if (order && operation?.action !== 'resize') orders.set(desired.name, order);
+      const order = orderFor(spec, catalog, { needsImage: operation?.action !== 'resize', report });
+      if (order && operation?.action !== 'resize') orders.set(spec.name, order);
     }
-    const type = balancerType(zone, offer, report);
-    if (type) balancerTypes.set(name, type);
-    checkRoom(zone, report);
+    const type = balancerType(site, catalog, report);
+    if (type) balancerTypes.set(site.name, type);
+    checkRoom(site, report);
   }
   throwProblems('The Hetzner set-up', problems);
-
-  const surplus = [...servers.values()].filter(({ role }) => isNode(role));
-  operations.push(...surplus.flatMap((server) => serverOperation(server, undefined) ?? []));
-  return { operations, orders, balancerTypes };
+  return { catalog, operations, orders, balancerTypes };
 }
+
+const networkOf = ({ home, live }: Site) => live.find('network', named(home, 'network', '').name)?.details;
+const balancerOf = ({ balancer, live }: Site) => balancer && live.find('load balancer', balancer.name)?.details;
 
 type Report = (path: string, message: string) => void;
 
-function changesType({ type }: DesiredServer, live: LiveServer): boolean {
+function changesType({ type }: ServerSpec, live: LiveServer): boolean {
   return type !== undefined && type !== live.server_type.name;
 }
 
 /** Why a server cannot stay, whatever its type. A node's image is no reason: Talos upgrades in place. */
-function misfit({ network, routerAddress }: ZoneState, desired: DesiredServer, live: LiveServer): string | undefined {
-  if (desired.role === 'test-client') return undefined;
-  const address = live.private_net.find((it) => it.network === network?.id)?.ip ?? desired.address;
-  if (address !== desired.address) return `it is at ${address}, not ${desired.address}`;
-  if (desired.role !== 'router') return undefined;
+function replacementReason(site: Site, spec: ServerSpec, live: LiveServer): string | undefined {
+  if (spec.role === 'test-client') return undefined;
+  const [network, routerAddress] = [networkOf(site), site.live.find('address', spec.name)?.details];
+  const address = live.private_net.find((it) => it.network === network?.id)?.ip ?? spec.address;
+  if (address !== spec.address) return `it is at ${address}, not ${spec.address}`;
+  if (spec.role !== 'router') return undefined;
   const { image, public_net, status } = live;
   const canTakeAddress = !public_net.ipv4 && status === 'off';
   if (!canTakeAddress && (!routerAddress || public_net.ipv4?.ip !== routerAddress.ip)) {
     return 'it does not hold its reserved address';
   }
-  const changesImage = desired.image && image && ![image.name, String(image.id)].includes(desired.image);
-  return changesImage ? `${image.name ?? image.id} to ${desired.image}` : undefined;
+  const changesImage = spec.image && image && ![image.name, String(image.id)].includes(spec.image);
+  return changesImage ? `${image.name ?? image.id} to ${spec.image}` : undefined;
 }
 
-function unresizable(desired: DesiredServer, live: LiveServer, { serverTypes }: Catalog): string | undefined {
-  const [from, to] = [live.server_type, serverTypes.find(({ name }) => name === desired.type)];
+function resizeObstacle(spec: ServerSpec, live: LiveServer, { serverTypes }: Catalog): string | undefined {
+  const [from, to] = [live.server_type, serverTypes.find(({ name }) => name === spec.type)];
   if (!to || to.name === from.name) return undefined;
   const move = `${from.name} to ${to.name}`;
   if (to.architecture !== from.architecture) return `${move} changes the architecture`;
@@ -104,31 +106,31 @@ function unresizable(desired: DesiredServer, live: LiveServer, { serverTypes }: 
 }
 
 function orderFor(
-  desired: DesiredServer,
+  spec: ServerSpec,
   catalog: Catalog,
   { needsImage, report }: { needsImage: boolean; report: Report },
 ): Order | undefined {
-  const { location, role, image: wanted } = desired;
-  const subject = role === 'test-client' ? 'testClient' : isNode(role) ? 'pool' : role;
+  const { location, role, image: wanted } = spec;
+  const subject = role === 'test-client' ? 'testClient' : isNode(spec) ? 'pool' : role;
   const stock = inStock(catalog, location);
   const type =
-    desired.type === undefined
+    spec.type === undefined
       ? (stock.find((it) => imageFor(catalog, it, wanted)) ?? stock[0])
-      : stock.find(({ name }) => name === desired.type);
+      : stock.find(({ name }) => name === spec.type);
   if (!type) {
-    report(subject, shortage(desired, catalog));
+    report(subject, shortage(spec, catalog));
     return undefined;
   }
-  if (!needsImage || (isNode(role) && wanted === undefined)) return { desired, type };
+  if (!needsImage || (isNode(spec) && wanted === undefined)) return { spec, type };
   const image = imageFor(catalog, type, wanted);
-  if (image) return { desired, type, image };
+  if (image) return { spec, type, image };
   const needs = `${type.name} (${type.architecture}, ${type.disk} GB disk)`;
   const message = `is ${wanted ?? 'Debian'}, but this project has no such image that boots ${needs}; choose another`;
-  report(isNode(role) ? 'image' : `${subject}.image`, message);
+  report(isNode(spec) ? 'image' : `${subject}.image`, message);
   return undefined;
 }
 
-function shortage({ type: name, location }: DesiredServer, catalog: Catalog): string {
+function shortage({ type: name, location }: ServerSpec, catalog: Catalog): string {
   const stock = inStock(catalog, location).map((it) => it.name);
   const remedy = stock.length > 0 ? `in stock there: ${abridge(stock, 20).join(', ')}` : 'try later or elsewhere';
   if (name === undefined) return `needs a server, but ${location} has none in stock; ${remedy}`;
@@ -141,18 +143,19 @@ function shortage({ type: name, location }: DesiredServer, catalog: Catalog): st
 }
 
 /** A default type only ever grows. */
-function keptBalancerType({ desired: { balancer: desired }, balancer: live }: ZoneState): BalancerType | undefined {
+function keptBalancerType(site: Site): BalancerType | undefined {
+  const [desired, live] = [sharedOf(site).balancer, balancerOf(site)];
   const type = live?.load_balancer_type;
   return desired && type && (desired.type ?? type.name) === type.name && holds(type, desired, live) ? type : undefined;
 }
 
-function balancerType(zone: ZoneState, catalog: Catalog, report: Report): BalancerType | undefined {
-  const desired = zone.desired.balancer;
+function balancerType(site: Site, catalog: Catalog, report: Report): BalancerType | undefined {
+  const desired = sharedOf(site).balancer;
   if (!desired) return undefined;
   const fitting = catalog.balancerTypes
-    .filter((type) => !isRetired(type) && holds(type, desired, zone.balancer))
+    .filter((type) => !isRetired(type) && holds(type, desired, balancerOf(site)))
     .sort((a, b) => a.max_targets - b.max_targets);
-  const type = keptBalancerType(zone) ?? fitting.find(({ name }) => name === (desired.type ?? name));
+  const type = keptBalancerType(site) ?? fitting.find(({ name }) => name === (desired.type ?? name));
   if (type) return type;
   const load = `${desired.services.length} services and ${desired.targetCount} targets`;
   const names = fitting.map(({ name }) => name).join(' or ');
@@ -162,9 +165,9 @@ function balancerType(zone: ZoneState, catalog: Catalog, report: Report): Balanc
 }
 
 /** New servers are added before old ones go, so both must fit. */
-function checkRoom({ network, servers }: ZoneState, report: Report): void {
-  const members = new Set(network?.servers);
-  const joining = servers.filter(({ live }) => !live || !members.has(live.id)).length;
+function checkRoom(site: Site, report: Report): void {
+  const members = new Set<number | undefined>(networkOf(site)?.servers);
+  const joining = site.servers.filter(({ name }) => !members.has(site.live.find('server', name)?.details.id)).length;
   if (joining === 0 || members.size + joining <= SERVERS_PER_NETWORK) return;
   const limit = `a Hetzner network holds ${SERVERS_PER_NETWORK}; remove servers in one apply and add in the next`;
   report('workers', `add ${joining} servers to the ${members.size} in the zone's network, but ${limit}`);

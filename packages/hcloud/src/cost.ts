@@ -1,42 +1,45 @@
 // Pure: net monthly prices.
-import type { CostEstimate } from '@taloskit/core';
+import type { ServerSpec } from '@taloskit/cloud-kit';
+import type { CostEstimate } from '@taloskit/engine';
 import { uniq } from 'es-toolkit/array/uniq';
+import { sumBy } from 'es-toolkit/math/sumBy';
 import { monthlyPrice } from './catalog.js';
 import type { Choices } from './choices.js';
-import type { State } from './live.js';
+import { usesReservedAddress } from './edge.js';
+import type { State } from './inventory.js';
 import type { Priced, Pricing } from './wire.js';
 
 const IPV4 = 'ipv4';
 
 type Item = readonly [name: string | undefined, location: string];
 
-export function estimateCost({ owned, zones }: State, choices: Choices, pricing: Pricing): CostEstimate {
+export function estimateCost({ resources, networks }: State, choices: Choices, pricing: Pricing): CostEstimate {
   const priceList = new Map<string | undefined, Priced>([
     ...[...pricing.server_types, ...pricing.load_balancer_types].map((it) => [it.name, it] as const),
     ...pricing.primary_ips.map((it) => [it.type, it] as const),
   ]);
-  const current = [
-    ...owned.servers.map((it): Item => [it.server_type.name, it.location.name]),
-    ...owned.load_balancers.map((it): Item => [it.load_balancer_type.name, it.location.name]),
-    ...owned.primary_ips.map((it): Item => [IPV4, it.location.name]),
-  ];
-  const planned = zones.flatMap(({ desired: zone, servers, balancer, balancerAddress }) => {
+  const current = resources.flatMap((item): Item[] => {
+    if (item.kind === 'server') return [[item.details.server_type.name, item.details.location.name]];
+    if (item.kind === 'load balancer') return [[item.details.load_balancer_type.name, item.details.location.name]];
+    return item.kind === 'address' ? [[IPV4, item.details.location.name]] : [];
+  });
+  const planned = networks.flatMap((site) => {
+    const typeOf = ({ name, type }: ServerSpec) =>
+      type ?? choices.orders.get(name)?.type.name ?? site.live.find('server', name)?.server?.type;
     const names = [
-      ...servers.map(
-        ({ desired, live }) => desired.type ?? choices.orders.get(desired.name)?.type.name ?? live?.server_type.name,
-      ),
+      ...site.servers.map(typeOf),
       IPV4,
-      ...(zone.balancer ? [choices.balancerTypes.get(zone.name)?.name] : []),
-      ...(zone.balancer && (balancerAddress || !balancer) ? [IPV4] : []),
+      ...(site.balancer ? [choices.balancerTypes.get(site.name)?.name] : []),
+      ...(usesReservedAddress(site) ? [IPV4] : []),
     ];
-    return names.map((name): Item => [name, zone.location]);
+    return names.map((name): Item => [name, site.home.location]);
   });
 
   const price = ([name, location]: Item) => monthlyPrice(priceList.get(name), location);
-  const total = (items: readonly Item[]) =>
-    Math.round(items.reduce((sum, it) => sum + (price(it) ?? 0), 0) * 100) / 100;
+  const total = (items: readonly Item[]) => Math.round(sumBy(items, (it) => price(it) ?? 0) * 100) / 100;
   const unlisted = [...current, ...planned].filter((item) => price(item) === undefined);
   return {
+    pricedBy: 'Hetzner',
     currency: pricing.currency,
     current: total(current),
     planned: total(planned),

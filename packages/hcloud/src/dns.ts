@@ -1,21 +1,15 @@
 // Keeps the endpoint's A records, if its domain is in Hetzner DNS.
 import { isIP } from 'node:net';
-import { TaloskitError, apiEndpoints, change, ownerLabels } from '@taloskit/core';
-import type { CallOptions, Change, ClusterConfigs, Step } from '@taloskit/core';
+import { ownerLabels } from '@taloskit/cloud-kit';
+import type { Fix, Resource as CloudResource, Resources, Wanted } from '@taloskit/cloud-kit';
+import { TaloskitError, apiEndpoints, type CallOptions, type ClusterConfigs } from '@taloskit/core';
 import { uniq } from 'es-toolkit/array/uniq';
 import { Project } from './project.js';
-import { persist, unlessMissing } from './refusals.js';
+import { unlessMissing, withRetries } from './refusals.js';
 import type { Request } from './transport.js';
 import type { DnsZone, RecordSet, Started } from './wire.js';
 
 const TTL_SECONDS = 60;
-
-interface DnsPlan {
-  readonly steps: readonly Step[];
-  readonly cleanup: readonly Step[];
-  readonly notices: readonly string[];
-  readonly managesDns: boolean;
-}
 
 /** `name` is relative to the zone. */
 interface Place {
@@ -23,44 +17,49 @@ interface Place {
   readonly name: string;
 }
 
-/** Addresses are added at once but removed in the cleanup: new control planes join through the old ones. */
-export async function planDns(project: Project, configs: ClusterConfigs, options: CallOptions): Promise<DnsPlan> {
-  const unmanaged = { steps: [], cleanup: [], notices: [], managesDns: false };
-  const wanted = uniq(apiEndpoints(configs.pools, configs.platforms));
-  if (isIP(configs.endpoint) || wanted.length === 0) return unmanaged;
-  const place = placeOf(configs.endpoint, await primaryZones(project, options));
-  if (!place) return unmanaged;
+export interface LiveDnsRecord extends CloudResource {
+  readonly kind: 'DNS record';
+  readonly place: Place;
+}
 
-  const live = await recordSetAt(project, place, options);
-  if (live && !isOurs(project, live)) {
-    const notice = `${fullName(place)} has a ${live.type} record without the label ${project.selector}, so it is left alone.`;
-    return { ...unmanaged, notices: [notice] };
+type Edit = (values: readonly string[]) => readonly string[];
+
+/** Addresses are added at once but removed in the cleanup: new control planes join through the old ones. */
+export async function planDns(
+  project: Project,
+  configs: ClusterConfigs,
+  options: CallOptions,
+): Promise<Resources<never>> {
+  const addresses = uniq(apiEndpoints(configs.pools, configs.platforms));
+  if (isIP(configs.endpoint) || addresses.length === 0) return { wanted: [] };
+  const place = placeOf(configs.endpoint, await primaryZones(project, options));
+  if (!place) return { wanted: [] };
+
+  const set = await recordSetAt(project, place, options);
+  if (set && !isOurs(project, set)) {
+    const notice = `${fullName(place)} has a ${set.type} record without the label ${project.selector}, so it is left alone.`;
+    return { wanted: [], notices: [notice] };
   }
-  const step = (
-    id: string,
-    from: readonly string[],
-    edit: (values: readonly string[]) => readonly string[],
-  ): Step[] => {
-    if (sameValues(from, edit(from))) return [];
-    const fields = [{ path: 'A', from: from.join(', ') || undefined, to: edit(from).join(', ') }];
-    const planned = dnsChange(from.length > 0 ? 'update' : 'create', place, { id: `${id}/${fullName(place)}`, fields });
-    return [{ change: planned, run: (call) => write(project, place, edit, call) }];
+  const add: Edit = (values) => uniq([...values, ...addresses]);
+  const fix = (from: readonly string[], edit: Edit, late: boolean) =>
+    sameValues(from, edit(from))
+      ? []
+      : [{ edit, late, fields: [{ path: 'A', from: from.join(', '), to: edit(from).join(', ') }] }];
+  const record: Wanted<readonly string[], Fix & { edit: Edit }> = {
+    ...{ kind: 'DNS record', name: fullName(place), summary: addresses.join(', '), live: set && valuesOf(set) },
+    diff: (values) => [...fix(values, add, false), ...fix(add(values), () => addresses, true)],
+    create: (call) => write(project, place, add, call),
+    update: (values, diff, call) => Promise.all(diff(values).map(({ edit }) => write(project, place, edit, call))),
   };
-  const adding = (values: readonly string[]) => uniq([...values, ...wanted]);
-  return {
-    steps: step('DNS record', valuesOf(live), adding),
-    cleanup: step('trim DNS record', adding(valuesOf(live)), () => wanted),
-    notices: [],
-    managesDns: true,
-  };
+  return { wanted: [record], managesDns: true };
 }
 
 /** `endpoint` is the record's. Where it is missing or only a hash, every zone is searched. */
-export async function planDnsRemoval(
+export async function listDnsRecords(
   project: Project,
   endpoint: string | undefined,
   options: CallOptions,
-): Promise<Step[]> {
+): Promise<LiveDnsRecord[]> {
   if (endpoint !== undefined && isIP(endpoint)) return [];
   const zones = await primaryZones(project, options);
   const searched = endpoint?.includes('.') ? zones.filter((zone) => placeOf(endpoint, [zone])) : zones;
@@ -68,10 +67,14 @@ export async function planDnsRemoval(
     const sets = await project.api.list('rrsets', { label_selector: project.selector }, options, `/zones/${zone.id}`);
     return sets.filter((set) => isOurs(project, set)).map(({ name }) => ({ zone, name }));
   });
-  return (await Promise.all(found)).flat().map((place) => ({
-    change: dnsChange('delete', place, {}),
-    run: (call) => write(project, place, () => [], call),
-  }));
+  const kind = 'DNS record';
+  return (await Promise.all(found))
+    .flat()
+    .map((place) => ({ kind, id: 'A', name: fullName(place), labels: {}, place }));
+}
+
+export function removeDnsRecord(project: Project, { place }: LiveDnsRecord, options: CallOptions): Promise<void> {
+  return write(project, place, () => [], options);
 }
 
 async function primaryZones({ api }: Project, options: CallOptions): Promise<DnsZone[]> {
@@ -88,10 +91,6 @@ function placeOf(endpoint: string, zones: readonly DnsZone[]): Place | undefined
 
 function fullName({ zone, name }: Place): string {
   return name === '@' ? zone.name : `${name}.${zone.name}`;
-}
-
-function dnsChange(action: Change['action'], place: Place, details: Partial<Change>): Change {
-  return change({ action, kind: 'DNS record', name: fullName(place), ...details });
 }
 
 /** The A records of the name, or the CNAME that rules them out. */
@@ -113,14 +112,9 @@ function sameValues(a: readonly string[], b: readonly string[]): boolean {
 }
 
 /** Reads before every attempt, so that it never overwrites a set that has become someone else's. */
-function write(
-  project: Project,
-  place: Place,
-  edit: (values: readonly string[]) => readonly string[],
-  options: CallOptions,
-): Promise<void> {
+function write(project: Project, place: Place, edit: Edit, options: CallOptions): Promise<void> {
   const about = `DNS record ${fullName(place)}`;
-  return persist(async () => {
+  return withRetries(async () => {
     const live = await recordSetAt(project, place, options);
     if (live && !isOurs(project, live)) {
       const hint = 'Run the same command again: it leaves that record to you.';

@@ -1,10 +1,12 @@
 // Pure: how a live resource differs from the desired one, as the writes that mend it.
-import { LABELS, encodeRecord, isRecordLabel, type ClusterRecord, type FieldChange, type Labels } from '@taloskit/core';
-import { ROUTER_RULES, type Desired, type DesiredNetwork, type DesiredServer } from './desired.js';
+import { isRetiring, type Named, type ServerSpec } from '@taloskit/cloud-kit';
+import type { FieldChange, Labels } from '@taloskit/core';
+import { encodeRecord, isRecordLabel, type ClusterRecord } from '@taloskit/engine';
+import { ROUTER_RULES, type DesiredNetwork } from './desired.js';
 import type { Address, Firewall, LiveServer, Network, Resource, Rule } from './wire.js';
 
 /** One write, and how a plan shows it. */
-export type Fix = { readonly fields: readonly FieldChange[] } & (
+export type Fix = { readonly fields: readonly FieldChange[]; readonly late?: boolean } & (
   | { readonly update: { readonly name?: string; readonly labels?: Labels; readonly auto_delete?: boolean } }
   /** `on` is the path of the resource that takes the action, if that is another. */
   | { readonly command: string; readonly body?: object; readonly on?: string }
@@ -23,13 +25,9 @@ export function labelFixes(live: Resource, wanted: Labels, isStale: (key: string
   return fields.length > 0 ? [{ update: { labels }, fields }] : [];
 }
 
-export function identityFixes({ name, labels }: Desired, live: Resource): Fix[] {
+export function identityFixes({ name, labels }: Named, live: Resource): Fix[] {
   const renaming = { update: { name }, fields: [{ path: 'name', from: live.name, to: name }] };
   return [...labelFixes(live, labels), ...(live.name === name ? [] : [renaming])];
-}
-
-export function recordFixes(live: Network, record: ClusterRecord): Fix[] {
-  return labelFixes(live, encodeRecord(record), isRecordLabel);
 }
 
 export function subnet(range: string, networkZone: string): object {
@@ -62,16 +60,16 @@ export function missingSubnets({ subnets }: DesiredNetwork, live: Network | unde
   return subnets.filter((range) => !live?.subnets.some(({ ip_range }) => ip_range === range));
 }
 
-export function addressFixes(desired: Desired, live: Address): Fix[] {
-  const keeping = { update: { auto_delete: false }, fields: [{ path: 'autoDelete', from: 'true', to: 'false' }] };
-  return [...identityFixes(desired, live), ...(live.auto_delete ? [keeping] : [])];
+export function addressFixes(desired: Named, live: Address): Fix[] {
+  const keep = { update: { auto_delete: false }, fields: [{ path: 'autoDelete', from: 'true', to: 'false' }] };
+  return [...identityFixes(desired, live), ...(live.auto_delete ? [keep] : [])];
 }
 
-export function firewallFixes(desired: Desired, live: Firewall, router: LiveServer | undefined): Fix[] {
+export function firewallFixes(desired: Named, live: Firewall, router: LiveServer | undefined): Fix[] {
   const [from, to] = [describeRules(live.rules), describeRules(ROUTER_RULES)];
   const fixes = identityFixes(desired, live);
   if (from !== to) fixes.push(action('set_rules', { rules: ROUTER_RULES }, { path: 'rules', from, to }));
-  if (router?.public_net.ipv4 && !isRetiring(router) && !live.applied_to.some((it) => it.server?.id === router.id)) {
+  if (router?.public_net.ipv4 && !live.applied_to.some((it) => it.server?.id === router.id)) {
     const body = { apply_to: [{ type: 'server', server: { id: router.id } }] };
     fixes.push(action('apply_to_resources', body, { path: 'appliedTo', to: router.name }));
   }
@@ -92,17 +90,13 @@ export function releaseFixes({ applied_to }: Firewall): Fix[] {
   return users.length > 0 ? [{ command: 'remove_from_resources', body: { remove_from: users }, fields: [] }] : [];
 }
 
-export function isRetiring({ labels }: Resource): boolean {
-  return LABELS.retiring in labels;
-}
-
 export function startFixes({ status }: LiveServer): Fix[] {
   return status === 'running' ? [] : [action('poweron', undefined, { path: 'status', from: status, to: 'running' })];
 }
 
 /** `network` and `address`, a router's public one, are absent in a plan that has yet to create them. */
 export function serverFixes(
-  desired: DesiredServer,
+  desired: ServerSpec,
   live: LiveServer,
   { network, address }: { network?: Network; address?: Address },
 ): Fix[] {

@@ -1,11 +1,11 @@
 // Hetzner has no image upload: a temporary server writes Talos to its own disk from the rescue system.
-import { hasCode, messageOf, ownerLabels, parseVersion } from '@taloskit/core';
-import type { Architecture, CallOptions, Labels } from '@taloskit/core';
+import { ownerLabels } from '@taloskit/cloud-kit';
+import { hasCode, messageOf, parseVersion, type Architecture, type CallOptions, type Labels } from '@taloskit/core';
 import { diskImageUrl, imageFactory, schematicFor } from '@taloskit/image-factory';
 import { startFixes } from './drift.js';
 import type { Settings } from './options.js';
-import type { Project } from './project.js';
-import { FailedAction, hasServiceCode, persist, unlessMissing } from './refusals.js';
+import { Project } from './project.js';
+import { FailedAction, hasServiceCode, unlessMissing, withRetries } from './refusals.js';
 import { writeDisk } from './rescue.js';
 import { generateSshKey } from './ssh-key.js';
 import type { Image, LiveServer, Resource, ServerType, Started } from './wire.js';
@@ -48,12 +48,12 @@ export async function buildSnapshot(project: Project, build: Build, options: Cal
     const server = await createBuilder(project, { ...owned, ssh_keys: [key.name] }, build.builders, options);
     made.servers = server;
     const rescue = { command: 'enable_rescue', body: { type: 'linux64', ssh_keys: [key.id] }, fields: [] };
-    await project.converge('servers', server, (live) => (live.rescue_enabled ? [] : [rescue]), options);
-    await project.converge('servers', { ...server, status: 'off' }, startFixes, options);
+    await project.applyFixes('servers', server, (live) => (live.rescue_enabled ? [] : [rescue]), options);
+    await project.applyFixes('servers', { ...server, status: 'off' }, startFixes, options);
     await writeDisk({ host: server.public_net.ipv4?.ip ?? '', privateKey, imageUrl, dial, timeoutMs }, options);
     // The disk is synced, and a reboot would let Talos initialise itself.
     const stop = { command: 'poweroff', fields: [] };
-    await project.mend('servers', server, ({ status }) => (status === 'off' ? [] : [stop]), options);
+    await project.update('servers', server, ({ status }) => (status === 'off' ? [] : [stop]), options);
     return await takeSnapshot(project, server, build, options);
   } finally {
     await tidy(project, owned.name, made, options);
@@ -84,7 +84,7 @@ async function createBuilder(
 function takeSnapshot(project: Project, server: LiveServer, build: Build, options: CallOptions): Promise<Image> {
   const { api, actions } = project;
   const about = `snapshot ${build.description}`;
-  return persist(async (isRepeat) => {
+  return withRetries(async (isRepeat) => {
     if (isRepeat) {
       await project.existing('servers', server, options);
       const snapshots = await api.list('images', { type: 'snapshot', status: 'available' }, options);
@@ -96,7 +96,7 @@ function takeSnapshot(project: Project, server: LiveServer, build: Build, option
     const reply = await api.send<Started & { image: Image }>({ method: 'POST', path, body, about }, options);
     await actions.finish(reply, about, options).catch(async (error: unknown) => {
       const discard = () => api.send({ method: 'DELETE', path: `/images/${reply.image.id}`, about }, options);
-      if (error instanceof FailedAction) await persist(discard, options).catch(unlessMissing);
+      if (error instanceof FailedAction) await withRetries(discard, options).catch(unlessMissing);
       throw error;
     });
     return reply.image;

@@ -1,2 +1,2 @@
-export { hcloud } from './hcloud.js';
 export type { HcloudOptions } from './options.js';
+export { hcloud, hcloudProvider } from './provider.js';

@@ -1,6 +1,8 @@
-import { ownerLabels, type CallOptions, type Labels, type LockStore } from '@taloskit/core';
-import type { Project } from './project.js';
-import { hasServiceCode, persist } from './refusals.js';
+import { ownerLabels } from '@taloskit/cloud-kit';
+import type { CallOptions, Labels } from '@taloskit/core';
+import type { LockStore } from '@taloskit/engine';
+import { Project } from './project.js';
+import { hasServiceCode, withRetries } from './refusals.js';
 import type { Request } from './transport.js';
 
 /** An empty placement group: free, unique by name, and made and deleted at once. */
@@ -18,7 +20,7 @@ export function lockStore(project: Project): LockStore {
           throw error;
         },
       );
-    return persist(attempt, options);
+    return withRetries(attempt, options);
   };
 
   return {

@@ -1,9 +1,10 @@
 import { isDeepStrictEqual } from 'node:util';
-import { LABELS, TaloskitError, pause, type CallOptions, type Labels } from '@taloskit/core';
-import type { Actions } from './actions.js';
-import type { Api, ApiOptions } from './api.js';
+import { LABELS } from '@taloskit/cloud-kit';
+import { TaloskitError, pause, type CallOptions, type Labels } from '@taloskit/core';
+import { Actions } from './actions.js';
+import { Api, type ApiOptions } from './api.js';
 import type { Fix } from './drift.js';
-import { FailedAction, persist, refusalError, unlessMissing } from './refusals.js';
+import { FailedAction, refusalError, unlessMissing, withRetries } from './refusals.js';
 import { KIND_WORDS, singular, type Kind, type Kinds, type Resource, type Started } from './wire.js';
 
 type Named = Pick<Resource, 'id' | 'name'>;
@@ -80,7 +81,7 @@ export class Project {
     isEnough?: (made: Kinds[K]) => boolean,
   ): Promise<Kinds[K]> {
     const about = describe(kind, body);
-    const resource = await persist(async (isRepeat) => {
+    const resource = await withRetries(async (isRepeat) => {
       const earlier = isRepeat ? await this.named(kind, body.name, options) : undefined;
       const adopted = earlier && (await this.settled(kind, earlier, options));
       if (adopted) return adopted;
@@ -100,7 +101,7 @@ export class Project {
   }
 
   /** Applies the fixes in turn. After any doubt, it reads the resource again and asks what is left to do. */
-  async converge<K extends Kind>(
+  async applyFixes<K extends Kind>(
     kind: K,
     resource: Kinds[K],
     fixesFor: (live: Kinds[K]) => readonly Fix[],
@@ -110,17 +111,17 @@ export class Project {
       const live = isRepeat ? await this.existing(kind, resource, options) : resource;
       for (const fix of fixesFor(live)) await this.#apply(kind, live, fix, options);
     };
-    await persist(attempt, { ...options, attempts: SPARE_ATTEMPTS + fixesFor(resource).length });
+    await withRetries(attempt, { ...options, attempts: SPARE_ATTEMPTS + fixesFor(resource).length });
   }
 
-  /** As `converge`, for a resource that was observed some time ago. */
-  async mend<K extends Kind>(
+  /** As `applyFixes`, for a resource that was observed some time ago. */
+  async update<K extends Kind>(
     kind: K,
     resource: Named,
     fixesFor: (live: Kinds[K]) => readonly Fix[],
     options: CallOptions,
   ): Promise<void> {
-    await this.converge(kind, await this.existing(kind, resource, options), fixesFor, options);
+    await this.applyFixes(kind, await this.existing(kind, resource, options), fixesFor, options);
   }
 
   async existing<K extends Kind>(kind: K, resource: Named, options: CallOptions): Promise<Kinds[K]> {
@@ -133,7 +134,7 @@ export class Project {
   /** Succeeds if it is already gone. */
   async remove(kind: Kind, resource: Named, options: CallOptions): Promise<void> {
     const [path, about] = [`/${kind}/${resource.id}`, describe(kind, resource)];
-    await persist(async (isRepeat) => {
+    await withRetries(async (isRepeat) => {
       if (isRepeat) await this.actions.settle(kind, resource.id, about, options);
       const reply = await this.api.send<Started>({ method: 'DELETE', path, about }, options).catch(unlessMissing);
       if (reply) await this.actions.finish(reply, about, options);

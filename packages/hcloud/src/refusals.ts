@@ -35,8 +35,8 @@ const PERMANENT: Readonly<Record<string, readonly [ErrorCode, string]>> = {
 
 const PASSING = new Set(['conflict', 'locked', 'rate_limit_exceeded']);
 
-/** Each means that an earlier write is still taking effect, or else is permanent. A fresh look tells which. */
-const DOUBTFUL = new Set([
+/** Each means that an earlier write is still taking effect, or else is permanent. A fresh read tells which. */
+const AMBIGUOUS = new Set([
   'firewall_already_applied',
   'ip_not_available',
   'load_balancer_already_attached',
@@ -51,7 +51,7 @@ const DOUBTFUL = new Set([
   'uniqueness_error',
 ]);
 
-const DOUBTFUL_ATTEMPTS = 6;
+const AMBIGUOUS_ATTEMPTS = 6;
 
 /** `refusal` is absent if the body is not Hetzner's, as from a proxy. */
 export function refusalError(
@@ -95,18 +95,18 @@ export function unlessMissing(error: unknown): undefined {
   throw error;
 }
 
-function isDoubtful(error: unknown): boolean {
+function isAmbiguous(error: unknown): boolean {
   if (error instanceof FailedAction) return !((error.serviceCode ?? '') in PERMANENT);
-  return error instanceof TaloskitError && DOUBTFUL.has(error.serviceCode ?? '');
+  return error instanceof TaloskitError && AMBIGUOUS.has(error.serviceCode ?? '');
 }
 
 /** The one retry policy. What it gives up on is no longer transient, so that nested retries do not multiply. */
-export async function persist<T>(
+export async function withRetries<T>(
   call: (isRepeat: boolean) => Promise<T>,
   options: CallOptions & { readonly attempts?: number },
 ): Promise<T> {
-  let doubts = 0;
-  const when = (error: unknown) => isTransient(error) || (isDoubtful(error) && ++doubts < DOUBTFUL_ATTEMPTS);
+  let ambiguous = 0;
+  const when = (error: unknown) => isTransient(error) || (isAmbiguous(error) && ++ambiguous < AMBIGUOUS_ATTEMPTS);
   try {
     return await retry((attempt) => call(attempt > 1), { ...options, when });
   } catch (error) {

@@ -1,6 +1,7 @@
 // The SSH session with Hetzner's rescue system.
-import { NotYet, TaloskitError, dialDirectly, formatDuration, messageOf } from '@taloskit/core';
-import { retry, throwIfAborted, waitFor, type CallOptions, type Dial, type Secret } from '@taloskit/core';
+import { NotYet, Secret, TaloskitError, dialDirectly, formatDuration, messageOf, retry } from '@taloskit/core';
+import { throwIfAborted, waitFor } from '@taloskit/core';
+import type { CallOptions, Dial } from '@taloskit/core';
 import type { Client } from 'ssh2';
 
 const BOOT_MS = 300_000;

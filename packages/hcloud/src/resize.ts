@@ -1,6 +1,6 @@
 import { pause, type CallOptions } from '@taloskit/core';
 import { startFixes, type Fix } from './drift.js';
-import type { Project } from './project.js';
+import { Project } from './project.js';
 import type { LiveServer, Resource } from './wire.js';
 
 const SHUTDOWN_CHECKS = 40;
@@ -12,11 +12,11 @@ type Target = Pick<Resource, 'id' | 'name'>;
 export async function resize(project: Project, server: Target, type: string, options: CallOptions): Promise<void> {
   const retype = { command: 'change_type', body: { server_type: type, upgrade_disk: false }, fields: [] };
   const fixes = (live: LiveServer) => (live.server_type.name === type ? [] : [...stopping('poweroff', live), retype]);
-  const start = () => project.mend('servers', server, startFixes, options);
+  const start = () => project.update('servers', server, startFixes, options);
   const live = await project.existing('servers', server, options);
   try {
     if (live.server_type.name !== type) await shutDown(project, live, options);
-    await project.mend('servers', server, fixes, options);
+    await project.update('servers', server, fixes, options);
   } catch (error) {
     // Better the old type than a node that is down. The first error is the one that explains.
     await start().catch(() => undefined);
@@ -31,7 +31,7 @@ function stopping(command: 'shutdown' | 'poweroff', { status }: LiveServer): Fix
 
 /** Hetzner's action only presses the button. Returns when the server is off, or has had two minutes. */
 async function shutDown(project: Project, server: LiveServer, options: CallOptions): Promise<void> {
-  await project.converge('servers', server, (live) => stopping('shutdown', live), options);
+  await project.applyFixes('servers', server, (live) => stopping('shutdown', live), options);
   options.onProgress?.({ type: 'waiting', message: `${server.name} to shut down` });
   for (let check = 0; check < SHUTDOWN_CHECKS; check++) {
     const live = await project.api.find<LiveServer>(`/servers/${server.id}`, 'server', options);

@@ -1,15 +1,14 @@
 // Finds the Talos snapshot for each node that will be made, or plans to build it.
-import { LABELS, change, groupBy, parseVersion, problemsError } from '@taloskit/core';
-import type { Architecture, CallOptions, Labels } from '@taloskit/core';
+import { LABELS, type Wanted } from '@taloskit/cloud-kit';
+import { groupBy, parseVersion, problemsError, type Architecture, type CallOptions, type Labels } from '@taloskit/core';
+import type { Ref } from '@taloskit/engine';
 import { imageFactory, schematicFor, schematicId } from '@taloskit/image-factory';
 import { uniq } from 'es-toolkit/array/uniq';
 import { boots, imageFor, inStock, type Catalog } from './catalog.js';
-import type { Order } from './choices.js';
+import type { Choices, Order } from './choices.js';
 import { buildSnapshot, type Builder } from './image-builder.js';
-import { once } from './once.js';
 import type { Settings } from './options.js';
 import { Project } from './project.js';
-import type { Provision } from './steps.js';
 import type { HetznerArchitecture, Image } from './wire.js';
 
 const ROLE = 'talos-image';
@@ -33,9 +32,15 @@ export function listSnapshots(project: Project, options: CallOptions, labels: La
 interface Context {
   readonly project: Project;
   readonly settings: Settings;
-  readonly catalog: Catalog;
-  /** The ids of the steps that remove what earlier builds left. */
-  readonly sweeps: readonly string[];
+  readonly facts: Choices;
+  /** The removals of what earlier builds left. */
+  readonly debris: readonly Ref[];
+}
+
+export interface BootImage {
+  /** Absent until it is built. */
+  id?: number;
+  readonly build?: Wanted;
 }
 
 /** By server name. Nodes of one architecture share a build. */
@@ -43,14 +48,14 @@ export async function imagesFor(
   orders: readonly Order[],
   context: Context,
   options: CallOptions,
-): Promise<Map<string, Provision<Image>>> {
+): Promise<Map<string, BootImage>> {
   const { project, settings } = context;
   const { talos, imageFactoryUrl: url } = settings;
   const labels = snapshotLabels(talos);
   const snapshots = orders.every(({ image }) => image) ? [] : await listSnapshots(project, options, labels);
-  const images = new Map<string, Provision<Image>>();
-  const lacking = orders.filter(({ desired, type, image = usable(snapshots, [type]) }) => {
-    if (image) images.set(desired.name, { id: `image/${image.id}`, steps: [], get: () => Promise.resolve(image) });
+  const images = new Map<string, BootImage>();
+  const lacking = orders.filter(({ spec, type, image = usable(snapshots, [type]) }) => {
+    if (image) images.set(spec.name, { id: image.id });
     return !image;
   });
   if (lacking.length > 0 && talos.extensions?.length) {
@@ -58,7 +63,7 @@ export async function imagesFor(
   }
   for (const [architecture, sharers] of groupBy(lacking, ({ type }) => ARCHITECTURES[type.architecture])) {
     const build = planBuild(architecture, sharers, context);
-    for (const { desired } of sharers) images.set(desired.name, build);
+    for (const { spec } of sharers) images.set(spec.name, build);
   }
   return images;
 }
@@ -69,29 +74,30 @@ function usable(snapshots: readonly Image[], types: readonly Order['type'][]): I
   return snapshots.filter(fits).sort((a, b) => a.id - b.id)[0];
 }
 
-function planBuild(architecture: Architecture, orders: readonly Order[], context: Context): Provision<Image> {
-  const { project, settings, catalog, sweeps } = context;
+function planBuild(architecture: Architecture, orders: readonly Order[], context: Context): BootImage {
+  const { project, settings, facts, debris: dependsOn } = context;
   const labels = snapshotLabels(settings.talos);
   const name = `talos-${parseVersion(settings.talos.version).tag}-${architecture}`;
-  const builders = buildersFor(orders, catalog);
+  const builders = buildersFor(orders, facts.catalog);
   const [first] = builders;
   const message = "must be built, but no Debian image boots a type that is in stock; give a snapshot's id as `image`";
   if (!first) throw problemsError('The Hetzner set-up', [{ path: name, message }]);
   const types = uniq(orders.map(({ type }) => type));
-  const get = once(async (options) => {
+  const create = async (options: CallOptions) => {
     // An interrupted run's snapshot may have been finished since.
     const found = usable(await listSnapshots(project, options, labels), types);
-    return found ?? buildSnapshot(project, { settings, architecture, builders, description: name, labels }, options);
-  });
+    const build = { settings, architecture, builders, description: name, labels };
+    image.id = (found ?? (await buildSnapshot(project, build, options))).id;
+  };
   const summary = `built on a temporary ${first.type.name} in ${first.location}`;
-  const creation = change({ action: 'create', kind: 'snapshot', name, summary });
-  return { id: creation.id, steps: [{ change: creation, after: sweeps, run: get }], get };
+  const image: BootImage = { build: { kind: 'snapshot', name, summary, dependsOn, create } };
+  return image;
 }
 
 /** Where the nodes are, as a distant snapshot boots slowly. Smallest disk first, as no smaller one can boot it. */
 function buildersFor(orders: readonly Order[], catalog: Catalog): Builder[] {
   const largestDisk = Math.min(...orders.map(({ type }) => type.disk));
-  return uniq(orders.map(({ desired }) => desired.location))
+  return uniq(orders.map(({ spec }) => spec.location))
     .flatMap((location) =>
       inStock(catalog, location).flatMap((type) => {
         const image = imageFor(catalog, type);

@@ -1,9 +1,9 @@
 import { generateKeyPairSync } from 'node:crypto';
-import { Secret, ownerLabels } from '@taloskit/core';
-import { roleOf } from './live.js';
-import type { Project } from './project.js';
-import { provision, type Provision } from './steps.js';
-import type { Resource } from './wire.js';
+import { ownerLabels, type Wanted } from '@taloskit/cloud-kit';
+import { Secret, type CallOptions } from '@taloskit/core';
+import { liveOf, type LiveOf } from './inventory.js';
+import { Project } from './project.js';
+import { KIND_WORDS } from './wire.js';
 
 const KEY_TYPE = 'ecdsa-sha2-nistp256';
 
@@ -20,14 +20,17 @@ export function generateSshKey(): { publicKey: string; privateKey: Secret } {
   return { publicKey: `${KEY_TYPE} ${blob.toString('base64')}`, privateKey: new Secret(privateKey) };
 }
 
+export async function listKeys(project: Project, options: CallOptions): Promise<LiveOf<'ssh_keys'>[]> {
+  return (await project.owned('ssh_keys', options)).map((key) => liveOf('ssh_keys', key));
+}
+
 /** Hetzner e-mails a root password for every server made without a key. Nobody holds this key's private half. */
-export function placeholderKey(project: Project, keys: readonly Resource[]): Provision<Resource> {
+export function placeholderKey(project: Project, keys: readonly LiveOf<'ssh_keys'>[]): Wanted<LiveOf<'ssh_keys'>> {
   const { cluster } = project;
-  return provision(project, 'ssh_keys', {
-    desired: { name: `${cluster}-no-login`, labels: ownerLabels({ cluster, role: 'ssh-key' }) },
-    live: keys.find((key) => roleOf(key) === 'ssh-key'),
-    summary: 'stops root password e-mails',
-    body: () => ({ public_key: generateSshKey().publicKey }),
-    fixes: () => [],
-  });
+  const identity = { name: `${cluster}-no-login`, labels: ownerLabels({ cluster, role: 'ssh-key' }) };
+  return {
+    ...{ kind: KIND_WORDS.ssh_keys, name: identity.name, summary: 'stops root password e-mails' },
+    live: keys.find(({ role }) => role === 'ssh-key'),
+    create: (options) => project.create('ssh_keys', { ...identity, public_key: generateSshKey().publicKey }, options),
+  };
 }

@@ -1,5 +1,5 @@
 // The only file that touches the wire. The build inlines hcloud-js here.
-import { anySignal, TaloskitError, systemCode, throwIfAborted, type CallOptions, type Secret } from '@taloskit/core';
+import { MEBIBYTE, Secret, TaloskitError, systemCode, withDeadline, type CallOptions } from '@taloskit/core';
 import type { AxiosInstance } from 'axios';
 
 interface HcloudJs {
@@ -29,7 +29,15 @@ export interface Connection {
 /** One exchange. Any status is a reply; only a missing reply is an error. */
 export type Transport = (request: Request, options: CallOptions) => Promise<Reply>;
 
-const LARGEST_REPLY = 32 * 2 ** 20;
+const REQUEST_SETTINGS = {
+  timeout: 0,
+  responseType: 'text',
+  maxRedirects: 0,
+  maxContentLength: 32 * MEBIBYTE,
+  allowAbsoluteUrls: false,
+  // Otherwise hcloud-js's interceptor drops the status and the headers.
+  validateStatus: () => true,
+} as const;
 
 export function createTransport({ token, endpoint, requestTimeoutMs }: Connection): Transport {
   let client: Promise<AxiosInstance> | undefined;
@@ -37,44 +45,26 @@ export function createTransport({ token, endpoint, requestTimeoutMs }: Connectio
   return async ({ method, path, query, body }, options) => {
     const bearer = checkedToken(token);
     const axios = await (client ??= connect(bearer, endpoint));
-    throwIfAborted(options);
-    const late = new AbortController();
-    // axios's own timeout does not cover a reply that trickles in.
-    const timer = setTimeout(() => late.abort(), requestTimeoutMs);
-    try {
-      const { status, data, headers } = await axios.request<string>({
-        method,
-        url: path,
-        params: query,
-        data: body,
-        signal: anySignal(late.signal, options.signal),
-        timeout: 0,
-        responseType: 'text',
-        maxRedirects: 0,
-        maxContentLength: LARGEST_REPLY,
-        allowAbsoluteUrls: false,
-        // Otherwise hcloud-js's interceptor drops the status and the headers.
-        validateStatus: () => true,
-      });
-      const [limit, remaining] = [Number(headers['ratelimit-limit']), Number(headers['ratelimit-remaining'])];
-      return {
-        status,
-        text: status < 300 ? data : data.replaceAll(bearer, String(token)),
-        requestId: headers['x-correlation-id'] as string | undefined,
-        allowance: limit > 0 && remaining >= 0 ? { limit, remaining } : undefined,
-      };
-    } catch (error) {
-      throwIfAborted(options);
-      // No cause: axios's errors hold the token and the request's body.
-      const reason = late.signal.aborted ? `nothing within ${requestTimeoutMs} ms` : systemCode(error);
-      throw new TaloskitError(`${new URL(endpoint).host} did not answer ${method} ${path} (${reason ?? 'cut off'}).`, {
+    // No cause: axios's errors hold the token and the request's body.
+    const noAnswer = (reason = 'cut off') =>
+      new TaloskitError(`${new URL(endpoint).host} did not answer ${method} ${path} (${reason}).`, {
         code: 'unreachable',
         transient: true,
         hint: 'Check your connection and HCLOUD_ENDPOINT, then run the same command again.',
       });
-    } finally {
-      clearTimeout(timer);
-    }
+    const send = (signal: AbortSignal) =>
+      axios
+        .request<string>({ ...REQUEST_SETTINGS, method, url: path, params: query, data: body, signal })
+        .catch((error: unknown) => Promise.reject(noAnswer(systemCode(error))));
+    const lateError = () => noAnswer(`nothing within ${requestTimeoutMs} ms`);
+    const { status, data, headers } = await withDeadline(send, { ...options, ms: requestTimeoutMs, lateError });
+    const [limit, remaining] = [Number(headers['ratelimit-limit']), Number(headers['ratelimit-remaining'])];
+    return {
+      status,
+      text: status < 300 ? data : data.replaceAll(bearer, String(token)),
+      requestId: headers['x-correlation-id'] as string | undefined,
+      allowance: limit > 0 && remaining >= 0 ? { limit, remaining } : undefined,
+    };
   };
 }
 

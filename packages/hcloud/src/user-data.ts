@@ -1,13 +1,13 @@
 import { gzipSync } from 'node:zlib';
+import type { ServerSpec } from '@taloskit/cloud-kit';
 import { Secret, throwProblems, type ClusterConfigs, type Problem } from '@taloskit/core';
-import type { DesiredServer } from './desired.js';
 
 const LIMIT = 32 * 1024;
 /** For reserved addresses that turn out longer, or compress worse, than their stand-ins. */
 const MARGIN = 256;
 
 /** By node name. A config that is too long as it is goes gzipped in base64, which Talos undoes from 1.8.2 on. */
-export function userDataFor(nodes: readonly DesiredServer[], configs: ClusterConfigs): Map<string, Secret> {
+export function userDataFor(nodes: readonly ServerSpec[], configs: ClusterConfigs): Map<string, Secret> {
   const limit = Object.values(configs.platforms).every(({ reserved }) => reserved) ? LIMIT : LIMIT - MARGIN;
   const canUnpack = !/^v?1\.8\.[01](-|$)/.test(configs.talosVersion);
   const problems: Problem[] = [];

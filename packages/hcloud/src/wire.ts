@@ -194,7 +194,7 @@ export function singular(kind: Kind): string {
   return kind.slice(0, -1);
 }
 
-export const KIND_WORDS: Readonly<Record<Kind, string>> = {
+export const KIND_WORDS = {
   servers: 'server',
   networks: 'network',
   load_balancers: 'load balancer',
@@ -203,4 +203,4 @@ export const KIND_WORDS: Readonly<Record<Kind, string>> = {
   placement_groups: 'placement group',
   ssh_keys: 'SSH key',
   volumes: 'volume',
-};
+} as const satisfies Record<Kind, string>;

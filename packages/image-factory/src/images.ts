@@ -4,7 +4,8 @@ import { SCHEMATIC_ID } from './schematic.js';
 const FACTORY_HOST = 'factory.talos.dev';
 
 export interface ImageOptions {
-  readonly platform: 'hcloud' | 'aws';
+  /** Talos's name for it, such as "metal". */
+  readonly platform: string;
   readonly schematicId: string;
   /** With or without its "v". */
   readonly version: string;

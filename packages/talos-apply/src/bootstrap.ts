@@ -1,5 +1,5 @@
-import { NotYet, TaloskitError, hasCode, isTransient, messageOf, waitFor } from '@taloskit/core';
-import type { BootstrapRecord, BootstrapState, CallOptions } from '@taloskit/core';
+import { NotYet, TaloskitError, hasCode, isTransient, messageOf, waitFor, type CallOptions } from '@taloskit/core';
+import type { BootstrapRecord, BootstrapState } from '@taloskit/engine';
 import { listMembers, probeEtcdData } from './etcd.js';
 import { nodeWait, type Fleet, type NodeRef } from './fleet.js';
 
@@ -38,10 +38,11 @@ export async function bootstrap(fleet: Fleet, options: BootstrapOptions = {}): P
 
   const ids = await machineIds?.(options);
   const idOf = ({ name }: NodeRef) => ids?.get(name) ?? name;
-  const isStarted = await waitFor('the control planes', () => holdsEtcdData(fleet, options), {
-    ...nodeWait(fleet, options, UNREACHABLE_HINT),
-    intervalMs: 1000,
-  });
+  const isStarted = await waitFor(
+    'the control planes',
+    () => holdsEtcdData(fleet, options),
+    nodeWait(fleet, options, UNREACHABLE_HINT, 1000),
+  );
   if (!isStarted) {
     const earlier = fleet.controlPlanes.find((node) => recorded.state === 'chosen' && idOf(node) === recorded.server);
     const chosen = earlier ?? firstControlPlane(fleet);
@@ -97,7 +98,7 @@ export async function startEtcd(
     }
   };
   const hint = 'Check that the node can reach a time server and the image registries through its router.';
-  await waitFor(`etcd on ${node.name}`, probe, { ...nodeWait(fleet, options, hint), intervalMs: 1000 });
+  await waitFor(`etcd on ${node.name}`, probe, nodeWait(fleet, options, hint, 1000));
 }
 
 function isEarlyOrRepeated(error: unknown): boolean {

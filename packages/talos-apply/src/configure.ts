@@ -1,5 +1,5 @@
-import { NotYet, isTransient, messageOf, pause, retry, waitFor, TaloskitError } from '@taloskit/core';
-import type { CallOptions, Secret } from '@taloskit/core';
+import { NotYet, Secret, TaloskitError, isTransient, messageOf, pause, retry, waitFor } from '@taloskit/core';
+import type { CallOptions } from '@taloskit/core';
 import { maintenanceClient } from '@taloskit/talos-client';
 import { nodeWait, type Fleet, type NodeRef } from './fleet.js';
 import { waitUntilSafe } from './gate.js';
@@ -39,7 +39,7 @@ export async function applyConfig(
   const wasWell = before.ready && machineFault(before) === undefined;
   // Another control plane that is down may be down from this very config.
   if (wasWell && node.role === 'control-plane') {
-    await waitUntilSafe(fleet, { kind: 'carry-on', node }, { ...options, among: fleet.controlPlanes });
+    await waitUntilSafe(fleet, { kind: 'reconfigure', node }, { ...options, among: fleet.controlPlanes });
   }
   await sendConfig(fleet, node, { config: config.reveal(), mode: 'no-reboot' }, options);
   if (!wasWell) return;

@@ -1,15 +1,7 @@
-import {
-  anySignal,
-  NotYet,
-  TaloskitError,
-  messageOf,
-  retry,
-  throwIfAborted,
-  waitFor,
-  type CallOptions,
-} from '@taloskit/core';
+import { NotYet, TaloskitError, messageOf, retry, throwIfAborted, waitFor, withDeadline } from '@taloskit/core';
+import type { CallOptions } from '@taloskit/core';
 import type { NodeApi } from '@taloskit/talos-client';
-import { askAny, nodeWait, type Fleet, type NodeRef } from './fleet.js';
+import { firstAnswer, nodeWait, type Fleet, type NodeRef } from './fleet.js';
 
 export interface EtcdMember {
   readonly id: bigint;
@@ -27,7 +19,7 @@ const ETCD_FOLDER = '/var/lib/etcd';
 const ETCD_ANSWER_MS = 10_000;
 
 /** For reads whose failure means "down": enough tries that a bad network is not taken for a dead node. */
-export function briefly<T>(call: () => Promise<T>, options: CallOptions): Promise<T> {
+export function retryRead<T>(call: () => Promise<T>, options: CallOptions): Promise<T> {
   return retry(call, { ...options, attempts: 5, timeScale: (options.timeScale ?? 1) / 4 });
 }
 
@@ -48,12 +40,8 @@ async function askEtcd<T>(api: NodeApi, call: (options: CallOptions) => Promise<
   const unavailable = (message: string) => new TaloskitError(message, { code: 'unavailable', transient: true });
   const state = await etcdState(api, options);
   if (state !== 'Running') throw unavailable(`its etcd service is ${state}`);
-  const deadline = AbortSignal.timeout(ETCD_ANSWER_MS);
-  try {
-    return await call({ ...options, signal: anySignal(deadline, options.signal) });
-  } catch (error) {
-    throw deadline.aborted ? unavailable('its etcd is silent') : error;
-  }
+  const lateError = () => unavailable('its etcd is silent');
+  return withDeadline((signal) => call({ ...options, signal }), { ...options, ms: ETCD_ANSWER_MS, lateError });
 }
 
 async function etcdState(api: NodeApi, options: CallOptions): Promise<string> {
@@ -68,7 +56,7 @@ export async function listMembers(
   options: CallOptions,
   ask = fleet.controlPlanes,
 ): Promise<EtcdMember[]> {
-  const members = await askAny(fleet, ask, (api) => askEtcd(api, (call) => api.etcdMembers(call), options)).catch(
+  const members = await firstAnswer(fleet, ask, (api) => askEtcd(api, (call) => api.etcdMembers(call), options)).catch(
     (error: unknown) => {
       throw new TaloskitError(`etcd does not answer: ${faultOf(options)(error)}`, {
         code: 'unavailable',
@@ -88,7 +76,7 @@ export async function listMembers(
   // A machine made elsewhere may be known to etcd by another name and address. Missing it would open the gate.
   const unmatched = fleet.controlPlanes.filter((node) => !listed.some((member) => isMemberAt(member, node)));
   const idOf = (node: NodeRef) =>
-    briefly(() => statusOf(fleet.talos(node), options), options).then(({ memberId }) => memberId, faultOf(options));
+    retryRead(() => statusOf(fleet.talos(node), options), options).then(({ memberId }) => memberId, faultOf(options));
   const ids = await Promise.all(unmatched.map(idOf));
   return listed.map((member) => ({ ...member, ...placeOf(unmatched[ids.indexOf(member.id)] ?? member) }));
 }
@@ -104,7 +92,7 @@ export async function observeEtcd(fleet: Fleet, options: CallOptions): Promise<E
 export async function memberFault(fleet: Fleet, member: EtcdMember, options: CallOptions): Promise<string | undefined> {
   const api = fleet.talos(fleet.controlPlanes.find((node) => isMemberAt(member, node)) ?? member);
   try {
-    const status = await briefly(() => statusOf(api, options), options);
+    const status = await retryRead(() => statusOf(api, options), options);
     if (status.memberId !== member.id) return 'its address now belongs to another member';
     // Every member reports the whole cluster's alarms. Only its own corruption keeps one from working.
     const isOwn = (error: string) =>
@@ -120,7 +108,7 @@ export async function memberFault(fleet: Fleet, member: EtcdMember, options: Cal
 /** The node's own test for "bootstrapped", which needs no quorum. Only a clean, empty listing proves "empty". */
 export async function probeEtcdData(api: NodeApi, options: CallOptions): Promise<EtcdData> {
   try {
-    const entries = await briefly(() => api.listFiles(ETCD_FOLDER, options), options);
+    const entries = await retryRead(() => api.listFiles(ETCD_FOLDER, options), options);
     const error = entries.find((entry) => entry.error)?.error;
     if (entries.some((entry) => entry.name !== '.' && !entry.error)) return { data: 'present' };
     return error || entries.length === 0 ? { data: 'unknown', reason: error ?? 'no listing' } : { data: 'empty' };
@@ -149,7 +137,7 @@ export async function waitForVoter(fleet: Fleet, node: NodeRef, options: CallOpt
     return fault === undefined ? undefined : new NotYet(fault);
   };
   const hint = 'etcd takes no new member while another is down: bring that one back, or run `taloskit replace` on it.';
-  await waitFor(`etcd on ${node.name}`, probe, { ...nodeWait(fleet, options, hint), intervalMs: 1000 });
+  await waitFor(`etcd on ${node.name}`, probe, nodeWait(fleet, options, hint, 1000));
 }
 
 /** Takes a member out of etcd: by its own leave while it is healthy, else by id through another member. */
@@ -168,13 +156,10 @@ export async function removeMember(fleet: Fleet, id: bigint, options: CallOption
       }
       return new NotYet('it is still listed');
     } catch (error) {
-      // The next look at the list tells whether it worked after all.
+      // The next read of the list tells whether it worked after all.
       return new NotYet(faultOf(options)(error));
     }
   };
   const hint = 'Check `taloskit health`. If most control planes are lost, use `taloskit etcd restore`.';
-  await waitFor(`etcd member ${id.toString(16)} to leave`, probe, {
-    ...nodeWait(fleet, options, hint),
-    intervalMs: 1000,
-  });
+  await waitFor(`etcd member ${id.toString(16)} to leave`, probe, nodeWait(fleet, options, hint, 1000));
 }

@@ -1,5 +1,5 @@
-import { TaloskitError, retry } from '@taloskit/core';
-import type { CallOptions, ClientCredentials, Dial, Role, Secret } from '@taloskit/core';
+import { Secret, TaloskitError, retry } from '@taloskit/core';
+import type { CallOptions, ClientCredentials, Dial, Role } from '@taloskit/core';
 import { kubeClient, type KubeClient } from '@taloskit/kube-client';
 import { talosClient, type NodeApi } from '@taloskit/talos-client';
 import { kubernetesCredentials, parseKubeconfig, parseTalosconfig, talosCredentials } from '@taloskit/talos-config';
@@ -104,7 +104,7 @@ export function connect(options: Access & FleetOptions & { readonly nodes: reado
 const withoutPort = (endpoint: string) => endpoint.replace(/^(\[.*\]|[^:]+):\d+$/, '$1');
 
 /** The first answer that any of the nodes gives. If none does, a passing failure is preferred, so that callers retry. */
-export async function askAny<T>(
+export async function firstAnswer<T>(
   fleet: Fleet,
   nodes: readonly NodeRef[],
   call: (api: NodeApi) => Promise<T>,
@@ -119,9 +119,15 @@ export async function askAny<T>(
 
 /** A new admin kubeconfig, issued by a control plane. */
 export function fetchKubeconfig(fleet: Fleet, options: CallOptions = {}): Promise<Secret> {
-  return retry(() => askAny(fleet, fleet.controlPlanes, (api) => api.kubeconfig(options)), options);
+  return retry(() => firstAnswer(fleet, fleet.controlPlanes, (api) => api.kubeconfig(options)), options);
 }
 
-export function nodeWait(fleet: Fleet, options: CallOptions, hint: string) {
-  return { ...options, timeoutMs: fleet.nodeTimeoutMs, hint };
+/** The manifests that Talos itself applies: kube-proxy, CoreDNS, the CNI and inline ones. */
+export async function bootstrapManifests(fleet: Fleet, options: CallOptions): Promise<object[]> {
+  const read = () => firstAnswer(fleet, fleet.controlPlanes, (api) => api.bootstrapManifests(options));
+  return (await retry(read, options)).reveal();
+}
+
+export function nodeWait(fleet: Fleet, options: CallOptions, hint: string, intervalMs?: number) {
+  return { ...options, timeoutMs: fleet.nodeTimeoutMs, hint, intervalMs };
 }

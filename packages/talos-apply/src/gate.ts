@@ -1,5 +1,5 @@
 import { NotYet, abridge, waitFor, type CallOptions } from '@taloskit/core';
-import { briefly, isMemberAt, observeEtcd } from './etcd.js';
+import { isMemberAt, observeEtcd, retryRead } from './etcd.js';
 import { nodeWait, type Fleet, type NodeRef } from './fleet.js';
 import { cordonedByUs } from './kubernetes/index.js';
 import { quorumProblem, type Disruption } from './quorum.js';
@@ -22,20 +22,20 @@ export async function waitUntilSafe(fleet: Fleet, disruption: Disruption, option
     if (problem) return new NotYet(problem);
     const memberOf = (node: NodeRef) => members.find((member) => isMemberAt(member, node));
     const inEtcd = fleet.controlPlanes.filter(memberOf);
-    const unsettled = await having(
+    const unsettled = await nodesWithFault(
       inEtcd,
       async (node) =>
-        memberOf(node)?.fault ?? machineFault(await briefly(() => fleet.talos(node).machineStatus(options), options)),
+        memberOf(node)?.fault ?? machineFault(await retryRead(() => fleet.talos(node).machineStatus(options), options)),
     );
     // What is down already can always be worked on, or two broken nodes would block each other's repair.
     if (unsettled.some(isAffected)) return undefined;
 
-    const { find } = await briefly(() => listNodes(fleet, options), options);
-    const down = await having(among, async (node) => {
+    const { find } = await retryRead(() => listNodes(fleet, options), options);
+    const down = await nodesWithFault(among, async (node) => {
       const kubeNode = find(node);
       if (unsettled.includes(node)) return 'unsettled';
       if (!kubeNode || (node.role === 'worker' && cordonedByUs(kubeNode) && !isAffected(node))) return undefined;
-      const podFault = () => briefly(() => staticPodFault(fleet, node, kubeNode.name, options), options);
+      const podFault = () => retryRead(() => staticPodFault(fleet, node, kubeNode.name, options), options);
       return kubeNodeFault(fleet, kubeNode) ?? (inEtcd.includes(node) ? podFault() : undefined);
     });
     if (down.length === 0 || down.some(isAffected)) return undefined;
@@ -46,7 +46,7 @@ export async function waitUntilSafe(fleet: Fleet, disruption: Disruption, option
   await waitFor(`a safe moment to change ${subject}`, probe, nodeWait(fleet, options, hint));
 }
 
-async function having(
+async function nodesWithFault(
   nodes: readonly NodeRef[],
   faultOf: (node: NodeRef) => Promise<string | undefined>,
 ): Promise<NodeRef[]> {

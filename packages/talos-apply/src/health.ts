@@ -1,7 +1,7 @@
 import { MEBIBYTE, NotYet, abridge, isRecord, messageOf, valueAt, waitFor, type CallOptions } from '@taloskit/core';
 import type { KubeNode } from '@taloskit/kube-client';
 import pLimit from 'p-limit';
-import { briefly, faultOf, isMemberAt, listMembers, observeEtcd } from './etcd.js';
+import { faultOf, isMemberAt, listMembers, observeEtcd, retryRead } from './etcd.js';
 import type { Fleet, NodeRef } from './fleet.js';
 import { kubeNodeFault, listNodes, machineFault } from './readiness.js';
 import { staticPodFault } from './static-pods.js';
@@ -34,7 +34,9 @@ export function checkHealth(fleet: Fleet, options: HealthOptions = {}): Promise<
   ];
   return Promise.all(
     checks.map(async ([name, run]) => {
-      const faults: readonly Fault[] = await briefly(run, options).catch((error: unknown) => [faultOf(options)(error)]);
+      const faults: readonly Fault[] = await retryRead(run, options).catch((error: unknown) => [
+        faultOf(options)(error),
+      ]);
       return { name, faults: faults.filter((fault) => typeof fault === 'string') };
     }),
   );
@@ -57,7 +59,7 @@ function machineChecks(fleet: Fleet, options: HealthOptions): Check[] {
   const limit = pLimit(64);
   const onEach = (nodes: readonly NodeRef[], check: (node: NodeRef) => Promise<Fault>) => () =>
     limit.map(nodes, async (node) => {
-      const fault = await briefly(() => check(node), options).catch(messageOf);
+      const fault = await retryRead(() => check(node), options).catch(messageOf);
       return fault && `${node.name}: ${fault}`;
     });
   const service = (id: string) =>
@@ -149,7 +151,7 @@ function kubernetesChecks(fleet: Fleet, options: HealthOptions): Check[] {
   const staticPods = async () => {
     const { find } = await listNodes(fleet, options);
     const faults = fleet.controlPlanes.map(async (node) => {
-      const fault = await briefly(() => staticPodFault(fleet, node, find(node)?.name ?? node.name, options), options);
+      const fault = await retryRead(() => staticPodFault(fleet, node, find(node)?.name ?? node.name, options), options);
       return fault && `${node.name}: ${fault}`;
     });
     return Promise.all(faults);

@@ -1,8 +1,9 @@
-import { anySignal, throwIfAborted, type CallOptions, type Secret } from '@taloskit/core';
+import { Secret, withDeadline, type CallOptions } from '@taloskit/core';
 import { EMPTY_SCHEMATIC_ID } from '@taloskit/image-factory';
 import type { KubeNode } from '@taloskit/kube-client';
+import type { NodeApi } from '@taloskit/talos-client';
 import pLimit from 'p-limit';
-import { briefly, faultOf, observeEtcd, probeEtcdData, type EtcdData, type EtcdMember } from './etcd.js';
+import { faultOf, observeEtcd, probeEtcdData, retryRead, type EtcdData, type EtcdMember } from './etcd.js';
 import type { Fleet, NodeRef } from './fleet.js';
 import { listNodes, machineFault } from './readiness.js';
 import type { RunningImage } from './upgrade-talos.js';
@@ -59,31 +60,33 @@ export async function observeFleet(
   const started = etcdData.includes('present');
   const [workerStates, members, kubeNodes] = await Promise.all([
     read(workers),
-    started ? briefly(() => observeEtcd(fleet, options), options).catch(unanswered) : undefined,
-    started ? briefly(async () => (await listNodes(fleet, options)).nodes, options).catch(unanswered) : undefined,
+    started ? retryRead(() => observeEtcd(fleet, options), options).catch(unanswered) : undefined,
+    started ? retryRead(async () => (await listNodes(fleet, options)).nodes, options).catch(unanswered) : undefined,
   ]);
   return { nodes: new Map([...nodes, ...workerStates]), members, etcdData, kubeNodes };
 }
 
-async function observeNode(fleet: Fleet, node: NodeRef, options: CallOptions): Promise<NodeState> {
-  const api = fleet.talos(node);
-  const deadline = AbortSignal.timeout(NODE_DEADLINE_MS);
-  const call = { ...options, signal: anySignal(deadline, options.signal) };
-  try {
-    const { tag } = await briefly(() => api.version(call), call);
-    const [status, active, stored, schematicId = EMPTY_SCHEMATIC_ID] = await Promise.all([
-      briefly(() => api.machineStatus(call), call),
-      briefly(() => api.machineConfig('active', call), call),
-      briefly(() => api.machineConfig('stored', call), call),
-      briefly(() => api.schematicId(call), call),
-    ]);
-    if (!active) return { reachable: false, fault: 'it has no config yet' };
-    // A node that is going down answers, but nothing can be planned from it.
-    const fault = machineFault(status);
-    if (fault && !['running', 'booting'].includes(status.stage)) return { reachable: false, fault };
-    return { reachable: true, version: tag, schematicId, fault, active, stored };
-  } catch (error) {
-    throwIfAborted(options);
-    return { reachable: false, fault: deadline.aborted ? 'it does not answer' : faultOf(options)(error) };
-  }
+function observeNode(fleet: Fleet, node: NodeRef, options: CallOptions): Promise<NodeState> {
+  const deadline = { ...options, ms: NODE_DEADLINE_MS, lateError: () => new Error('it does not answer') };
+  return withDeadline((signal) => readNode(fleet.talos(node), { ...options, signal }), deadline).catch(
+    (error: unknown) => ({
+      reachable: false,
+      fault: faultOf(options)(error),
+    }),
+  );
+}
+
+async function readNode(api: NodeApi, call: CallOptions): Promise<NodeState> {
+  const { tag } = await retryRead(() => api.version(call), call);
+  const [status, active, stored, schematicId = EMPTY_SCHEMATIC_ID] = await Promise.all([
+    retryRead(() => api.machineStatus(call), call),
+    retryRead(() => api.machineConfig('active', call), call),
+    retryRead(() => api.machineConfig('stored', call), call),
+    retryRead(() => api.schematicId(call), call),
+  ]);
+  if (!active) return { reachable: false, fault: 'it has no config yet' };
+  // A node that is going down answers, but nothing can be planned from it.
+  const fault = machineFault(status);
+  if (fault && !['running', 'booting'].includes(status.stage)) return { reachable: false, fault };
+  return { reachable: true, version: tag, schematicId, fault, active, stored };
 }

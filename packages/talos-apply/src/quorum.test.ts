@@ -31,7 +31,7 @@ test('a removal that is allowed has quorum before and after', () =>
   }));
 
 test('while there is quorum, a member that is down can be worked on', () =>
-  forAll(voters, fc.constantFrom('restart', 'remove', 'carry-on'), (all, kind) => {
+  forAll(voters, fc.constantFrom('restart', 'remove', 'reconfigure'), (all, kind) => {
     for (const voter of all.filter((each) => !isUp(each))) expect(allows(all, kind, voter)).toBe(hasQuorum(all, all));
   }));
 

@@ -11,8 +11,8 @@ export interface Voter {
 }
 
 export type Disruption =
-  /** `restart`: it goes down and comes back. `remove`: it leaves etcd first. `carry-on`: its etcd stays up. */
-  | { readonly kind: 'restart' | 'remove' | 'carry-on'; readonly node: NodeRef }
+  /** `restart`: it goes down and comes back. `remove`: it leaves etcd first. `reconfigure`: its etcd stays up. */
+  | { readonly kind: 'restart' | 'remove' | 'reconfigure'; readonly node: NodeRef }
   /** A router is down, which cuts its zone off from the rest. */
   | { readonly kind: 'isolate'; readonly zone: string };
 
@@ -37,7 +37,7 @@ export function quorumProblem(members: readonly Voter[], disruption: Disruption)
   const { kind, node } = disruption;
   // Taking down a worker, or a control plane that is down already, costs etcd nothing.
   if (!healthy.some(({ address }) => address === node.address)) return undefined;
-  if (faults || kind === 'carry-on') return faults || undefined;
+  if (faults || kind === 'reconfigure') return faults || undefined;
   if (kind === 'remove') return voters.length === 1 ? `${node.name} is the last member of etcd` : undefined;
   // A lone member has no quorum to keep: restarting it is an outage, which the plan shows.
   return voters.length === 2 ? `etcd has two members, so it loses quorum while ${node.name} is down` : undefined;

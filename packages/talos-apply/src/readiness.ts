@@ -1,4 +1,4 @@
-import { NotYet, hasCode, retry, waitFor, TaloskitError, type CallOptions } from '@taloskit/core';
+import { NotYet, TaloskitError, hasCode, retry, waitFor, type CallOptions } from '@taloskit/core';
 import type { KubeClient, KubeNode } from '@taloskit/kube-client';
 import type { NodeApi } from '@taloskit/talos-client';
 import { faultOf, waitForVoter } from './etcd.js';
@@ -95,7 +95,7 @@ export async function waitForNode(fleet: Fleet, node: NodeRef, options: CallOpti
   if (node.role === 'control-plane') await waitForVoter(fleet, node, options);
   const hint = `Check its console and its zone's router. To make it anew, run \`taloskit replace ${node.name}\`.`;
   try {
-    await waitFor(node.name, probe, { ...nodeWait(fleet, options, hint), intervalMs: 1000 });
+    await waitFor(node.name, probe, nodeWait(fleet, options, hint, 1000));
   } catch (error) {
     if (!(error instanceof TaloskitError) || !hasCode(error, 'timeout')) throw error;
     const talosSays = await api.machineStatus(options).then(machineFault, faultOf(options));

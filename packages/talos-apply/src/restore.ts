@@ -1,9 +1,10 @@
 import { NotYet, TaloskitError, waitFor, type CallOptions } from '@taloskit/core';
 import { firstControlPlane, startEtcd } from './bootstrap.js';
-import { briefly, faultOf, listMembers, probeEtcdData, waitForVoter } from './etcd.js';
+import { faultOf, listMembers, probeEtcdData, retryRead, waitForVoter } from './etcd.js';
 import { nodeWait, type Fleet, type NodeRef } from './fleet.js';
 import { throughReboot } from './restart.js';
-import { snapshotKeeperOf, type PendingRestore } from './snapshots.js';
+import type { PendingRestore } from './snapshots.js';
+import { snapshotKeeperOf } from './take-snapshot.js';
 
 export function hasQuorumError(): TaloskitError {
   return new TaloskitError('etcd has quorum, and a restore would throw away all that happened since the snapshot.', {
@@ -14,24 +15,28 @@ export function hasQuorumError(): TaloskitError {
 
 /** Wipes whatever etcd data the control planes still hold, and starts etcd from a snapshot. Refused while etcd has quorum. */
 export async function restoreEtcd(fleet: Fleet, snapshot: Buffer, options: CallOptions = {}): Promise<void> {
-  if (!(await carryOut(fleet, { snapshot, mayWipe: true }, options))) throw hasQuorumError();
+  if (!(await restoreIfNeeded(fleet, { snapshot, mayWipe: true }, options))) throw hasQuorumError();
 }
 
-/** Carries on with a restore, unless the cluster turns out not to need it any more. */
+/** Continues a restore, unless the cluster turns out not to need it any more. */
 export async function resumeRestore(fleet: Fleet, restore: PendingRestore, options: CallOptions): Promise<void> {
-  if (await carryOut(fleet, restore, options)) return;
+  if (await restoreIfNeeded(fleet, restore, options)) return;
   options.onProgress?.({
     type: 'notice',
     message: 'The control planes hold a cluster, so the snapshot was not restored.',
   });
 }
 
-async function carryOut(fleet: Fleet, { snapshot, mayWipe }: PendingRestore, options: CallOptions): Promise<boolean> {
+async function restoreIfNeeded(
+  fleet: Fleet,
+  { snapshot, mayWipe }: PendingRestore,
+  options: CallOptions,
+): Promise<boolean> {
   const keeper = snapshotKeeperOf(fleet);
   // Nothing is wiped until every control plane has answered, and etcd has been asked once more.
   const holders = await holdersOfData(fleet, options);
   if (holders.length > 0) {
-    const members = await briefly(() => listMembers(fleet, options), options).catch(faultOf(options));
+    const members = await retryRead(() => listMembers(fleet, options), options).catch(faultOf(options));
     if (!mayWipe || Array.isArray(members)) {
       await keeper.setAwaitingRestore(undefined);
       return false;

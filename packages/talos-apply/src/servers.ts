@@ -1,13 +1,13 @@
 // Steps that change the server under a node or router.
-import { NotYet, TaloskitError, retry, waitFor, hasCode } from '@taloskit/core';
-import type { CallOptions, Server, ServerControl, ServerOperation } from '@taloskit/core';
+import { NotYet, TaloskitError, hasCode, retry, waitFor, type CallOptions } from '@taloskit/core';
+import type { Server, ServerControl, ServerOperation } from '@taloskit/engine';
 import { faultOf, isMemberAt, listMembers, removeMember } from './etcd.js';
 import type { Fleet, NodeRef } from './fleet.js';
 import { waitUntilSafe } from './gate.js';
 import { waitForNode, withKubeNode } from './readiness.js';
 import { drain, restartSafely, uncordon } from './restart.js';
 import { resumeRestore } from './restore.js';
-import { keepSnapshot, snapshotKeeperOf } from './snapshots.js';
+import { keepSnapshot, snapshotKeeperOf } from './take-snapshot.js';
 
 /** A node, the server under it, and the way to that server's cloud. */
 export interface HostedNode {

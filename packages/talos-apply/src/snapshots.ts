@@ -1,11 +1,9 @@
 import { createCipheriv, createDecipheriv, hkdfSync, randomBytes } from 'node:crypto';
 import { readFile, rm, stat } from 'node:fs/promises';
 import { join } from 'node:path';
-import { TaloskitError, fileError, retry, systemCode, writePrivateFile, type CallOptions } from '@taloskit/core';
+import { TaloskitError, fileError, systemCode, writePrivateFile } from '@taloskit/core';
 import { checkSnapshot } from '@taloskit/talos-client';
 import type { SecretsBundle } from '@taloskit/talos-config';
-import { observeEtcd } from './etcd.js';
-import type { Fleet } from './fleet.js';
 
 export interface PendingRestore {
   readonly snapshot: Buffer;
@@ -19,30 +17,6 @@ export interface SnapshotKeeper {
   /** Set before a restore begins and cleared after, so that an interrupted one resumes. */
   setAwaitingRestore(restore: PendingRestore | undefined): Promise<void>;
   awaitingRestore(): Promise<PendingRestore | undefined>;
-}
-
-/** A snapshot from a healthy member, with its hash checked. */
-export function etcdSnapshot(fleet: Fleet, options: CallOptions = {}): Promise<Buffer> {
-  return retry(async () => {
-    const member = (await observeEtcd(fleet, options)).find(({ fault }) => fault === undefined);
-    if (!member) throw new TaloskitError('No etcd member is healthy.', { code: 'unavailable', transient: true });
-    return fleet.talos(member).etcdSnapshot(options);
-  }, options);
-}
-
-export function snapshotKeeperOf({ snapshots }: Pick<Fleet, 'snapshots'>): SnapshotKeeper {
-  if (snapshots) return snapshots;
-  throw new TaloskitError('A control plane is removed, upgraded or restored only with an etcd snapshot kept.', {
-    code: 'refused',
-    hint: 'Pass `snapshots`, such as `snapshotFolder({ path })`.',
-  });
-}
-
-export async function keepSnapshot(fleet: Fleet, reason: string, options: CallOptions): Promise<Buffer> {
-  const keeper = snapshotKeeperOf(fleet);
-  const snapshot = await etcdSnapshot(fleet, options);
-  options.onProgress?.({ type: 'notice', message: `Saved an etcd snapshot: ${await keeper.keep(snapshot, reason)}` });
-  return snapshot;
 }
 
 /** An older mark is left over from a restore that was given up, and must not wipe today's cluster. */

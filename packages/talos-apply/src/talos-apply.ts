@@ -1,13 +1,14 @@
-import { Secret, change, reveal, runRounds, runSteps } from '@taloskit/core';
-import type { BootstrapRecord, CallOptions, Change, ClusterConfigs, Server, Step } from '@taloskit/core';
+import { Secret, callOptions, change, reveal, runSteps } from '@taloskit/core';
+import type { CallOptions, Change, ClusterConfigs, Step } from '@taloskit/core';
+import { environmentOf, reconcile, type BootstrapRecord, type Planner, type Server } from '@taloskit/engine';
 import { checkConfig, describeConfig, type SecretsBundle } from '@taloskit/talos-config';
 import { memoryRecord } from './bootstrap.js';
 import { applyInMaintenance } from './configure.js';
 import { connect, fetchKubeconfig, type Access, type Fleet, type FleetOptions } from './fleet.js';
 import { waitForHealth } from './health.js';
-import { observeFleet } from './observe.js';
+import { observeFleet, type FleetState } from './observe.js';
 import type { PlanSettings, TargetNode } from './plan/input.js';
-import { planMachines } from './plan/plan.js';
+import { proposeMachines } from './plan/plan.js';
 import { expectsReady, targetsOf } from './targets.js';
 
 export interface MachineInput {
@@ -44,8 +45,9 @@ export interface TalosApplyResult {
 
 /** Brings machines to their configs and versions: waits, bootstraps once, applies, upgrades, and checks health. */
 export async function talosApply(options: TalosApplyOptions): Promise<TalosApplyResult> {
-  const { signal, onProgress, timeScale, servers = [], upgrade = 'configs' in options } = options;
-  const call = { signal, onProgress, timeScale };
+  const { servers = [], upgrade = 'configs' in options } = options;
+  const environment = environmentOf({ dial: options.dial });
+  const call = callOptions(options, environment);
   const { nodes: targets, ...access } =
     'configs' in options
       ? { ...targetsOf(options.configs), secrets: options.secrets }
@@ -59,30 +61,22 @@ export async function talosApply(options: TalosApplyOptions): Promise<TalosApply
   const fleet = connect({
     ...options,
     ...access,
+    dial: environment.dial,
     nodes: [...targets, ...others],
     expectReady: expectsReady(targets, options.manifests),
   });
   try {
-    if (options.maintenance)
-      await runSteps(
-        targets.map((node) => maintenanceStep(fleet, node)),
-        call,
-      );
+    const unconfigured = options.maintenance ? targets.map((node) => maintenanceStep(fleet, node)) : [];
+    await runSteps(unconfigured, call);
     let record = options.bootstrapRecord;
     const ids = new Map(servers.map(({ name, id }) => [name, id]));
     const machineIds = ids.size > 0 ? () => Promise.resolve(ids) : undefined;
-    const changes = await runRounds(async () => {
-      const state = await observeFleet(fleet, call);
+    const planner: Planner<FleetState> = (state, planning) => {
       record ??= memoryRecord({ state: state.etcdData.includes('present') ? 'done' : 'none' });
-      const { repair, settle, roll } = await planMachines(
-        fleet,
-        state,
-        { ...options, upgrade, targets, record, machineIds },
-        call,
-      );
-      return [repair, settle, roll].find((phase) => phase.length > 0) ?? [];
-    }, call);
-    await runSteps([healthStep(fleet)], call);
+      return proposeMachines(fleet, state, { ...options, upgrade, targets, record, machineIds }, planning);
+    };
+    const { changes } = await reconcile({ observe: (it) => observeFleet(fleet, it), planners: [planner] }, call);
+    await confirmHealth(fleet, call);
     return { changes, kubeconfig: await fetchKubeconfig(fleet, call) };
   } finally {
     fleet.close();
@@ -102,9 +96,8 @@ function maintenanceStep(fleet: Fleet, node: TargetNode): Step {
   };
 }
 
-export function healthStep(fleet: Fleet): Step {
-  return {
-    change: change({ action: 'check', kind: 'cluster', name: 'health' }),
-    run: (options) => waitForHealth(fleet, { ...options, essentialsOnly: true }),
-  };
+/** The wait that ends a run. It shows in the progress as a step. */
+export function confirmHealth(fleet: Fleet, options: CallOptions): Promise<void> {
+  const run = (call: CallOptions) => waitForHealth(fleet, { ...call, essentialsOnly: true });
+  return runSteps([{ change: change({ action: 'check', kind: 'cluster', name: 'health' }), run }], options);
 }

@@ -1,4 +1,4 @@
-import { apiEndpoints, type ClusterConfigs, type Secret } from '@taloskit/core';
+import { Secret, apiEndpoints, type ClusterConfigs } from '@taloskit/core';
 import { describeConfig, isRestrictedLabel } from '@taloskit/talos-config';
 import type { Manifests } from './kubernetes/index.js';
 import type { TargetNode } from './plan/input.js';

@@ -76,7 +76,7 @@ export async function upgradeComponent(
   { component, tag, alone = true }: ComponentStep,
   options: CallOptions = {},
 ): Promise<void> {
-  await waitUntilSafe(fleet, { kind: 'carry-on', node }, options);
+  await waitUntilSafe(fleet, { kind: 'reconfigure', node }, options);
   const live = (await retry(() => fleet.talos(node).machineConfig('active', options), options))?.reveal() ?? '';
   if (tagOf(describeConfig(live).images[component] ?? '') !== tag) {
     await sendConfig(fleet, node, { config: withImageTags(live, { [component]: tag }), mode: 'no-reboot' }, options);

@@ -2,7 +2,7 @@ import { TaloskitError, isTransient, parseVersion, retry, type CallOptions } fro
 import { EMPTY_SCHEMATIC_ID, parseInstallerImage } from '@taloskit/image-factory';
 import type { Fleet, NodeRef } from './fleet.js';
 import { restartSafely, throughReboot } from './restart.js';
-import { keepSnapshot } from './snapshots.js';
+import { keepSnapshot } from './take-snapshot.js';
 
 const FIRST_LIFECYCLE_MINOR = 13;
 
@@ -23,7 +23,7 @@ export function runsInstaller(running: RunningImage, installer: string): boolean
 }
 
 /** The same installer with the node's own extensions, where it names none. */
-export function keepingExtensions(installer: string, running: RunningImage): string {
+export function withLiveExtensions(installer: string, running: RunningImage): string {
   if (running.schematicId === EMPTY_SCHEMATIC_ID) return installer;
   return installer
     .replace(EMPTY_SCHEMATIC_ID, running.schematicId)

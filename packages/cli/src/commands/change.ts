@@ -43,7 +43,7 @@ export async function plan(invocation: Invocation): Promise<void> {
   if (result.changes.length + result.pending.length + result.unknown.length > 0) process.exitCode = 2;
 }
 
-async function converge(
+async function applyAndReport(
   invocation: Invocation,
   run: (options: cluster.ApplyOptions) => Promise<cluster.ApplyResult>,
 ): Promise<void> {
@@ -86,15 +86,19 @@ export function apply(invocation: Invocation): Promise<void> {
       hint: 'Add --sandbox, or leave it out.',
     });
   }
-  return converge(invocation, (options) => (sandbox ? rehearse(invocation, options) : cluster.apply(file, options)));
+  return applyAndReport(invocation, (options) =>
+    sandbox ? rehearse(invocation, options) : cluster.apply(file, options),
+  );
 }
 
 export function replace(invocation: Invocation): Promise<void> {
-  return converge(invocation, (options) => cluster.replace(invocation.flags.file, invocation.args[0] ?? '', options));
+  return applyAndReport(invocation, (options) =>
+    cluster.replace(invocation.flags.file, invocation.args[0] ?? '', options),
+  );
 }
 
 export function restore(invocation: Invocation): Promise<void> {
-  return converge(invocation, (options) =>
+  return applyAndReport(invocation, (options) =>
     cluster.etcdRestore(invocation.flags.file, invocation.args[0] ?? '', options),
   );
 }

@@ -1,5 +1,5 @@
 import type { ClusterPlan, DestroyResult } from '@taloskit/cluster';
-import { groupBy, type Change, type CostEstimate, type FieldChange } from '@taloskit/core';
+import { groupBy, type Change, type FieldChange } from '@taloskit/core';
 import { columns, fitsTerminal, plural, printable, type Paint } from './text.js';
 
 const MARKS = {
@@ -89,13 +89,13 @@ function tally(changes: readonly Change[]): string {
   return [...actions, ...(reboots > 0 ? [plural(reboots, 'reboot')] : [])].join(', ');
 }
 
-function costLines({ currency, current, planned, unpriced }: CostEstimate): string[] {
+function costLines({ pricedBy = 'Cloud', currency, current, planned, unpriced }: ClusterPlan['cost']): string[] {
   const difference = planned - current;
   const trend = Math.abs(difference) < 0.005 ? 'unchanged' : `${difference > 0 ? '+' : ''}${difference.toFixed(2)}`;
   return [
     ...(currency === undefined
       ? []
-      : [`Hetzner cost: ${planned.toFixed(2)} ${currency} a month before VAT (${trend}).`]),
+      : [`${pricedBy} cost: ${planned.toFixed(2)} ${currency} a month before VAT (${trend}).`]),
     ...(unpriced.length > 0 ? [`Not priced: ${unpriced.join(', ')}.`] : []),
   ];
 }

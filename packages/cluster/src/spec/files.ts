@@ -1,14 +1,6 @@
 import { isAbsolute, join } from 'node:path';
-import {
-  MEBIBYTE,
-  TaloskitError,
-  loadYaml,
-  type Patch,
-  type Problem,
-  type ReadYamlOptions,
-  type YamlInput,
-  type YamlPath,
-} from '@taloskit/core';
+import { MEBIBYTE, TaloskitError, YamlInput, loadYaml } from '@taloskit/core';
+import type { Patch, Problem, ReadYamlOptions, YamlPath } from '@taloskit/core';
 import type { SpecSource } from './source.js';
 
 /** Charts with CRDs run to several MiB. */
@@ -22,7 +14,7 @@ export function pathIn({ directory }: Pick<SpecSource, 'directory'>, path: strin
 }
 
 /** Reads the files that a spec names, each once, and gathers their faults in `problems`. */
-export function fileReader(source: SpecSource, problems: Problem[]) {
+export function fileReader(source: Pick<SpecSource, 'directory' | 'yaml' | 'problemAt'>, problems: Problem[]) {
   const files = new Map<string, Promise<YamlInput>>();
 
   async function read(name: string, at: YamlPath, limits?: ReadYamlOptions): Promise<YamlInput[]> {

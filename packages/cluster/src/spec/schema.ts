@@ -1,6 +1,7 @@
 import { VERSION_PATTERN } from '@taloskit/core';
 import { LAYOUT_SIZES } from '@taloskit/network-layout';
 import * as z from 'zod';
+import { PROVIDERS, type ListedProvider } from '../providers.js';
 
 // Ranges and names are checked by the stages, which scripts call too. The descriptions feed editors.
 const text = z.string().trim().min(1);
@@ -38,7 +39,7 @@ const pool = node.extend({
 });
 
 const balancer = z.strictObject({
-  type: lowerCase.describe('Hetzner only. Default: the smallest that fits.').optional(),
+  type: lowerCase.describe('Where the cloud has types. Default: the smallest that fits.').optional(),
   services: z
     .array(z.strictObject({ port: z.int(), targetPort: z.int().optional(), proxyProtocol: z.boolean().optional() }))
     .describe('TCP ports sent to the workers.')
@@ -46,16 +47,10 @@ const balancer = z.strictObject({
   pools: z.array(text).describe('The worker pools behind the services. Default: all.').optional(),
 });
 
-const awsZone = z.strictObject({
-  availabilityZone: lowerCase.describe('AWS only. Default: the nth of the region, for zone n.').optional(),
-  public: z.boolean().describe('AWS only. An Elastic IP for each node, with no router or balancer.').optional(),
-  instanceProfile: text.describe('AWS only. An existing instance profile for the nodes.').optional(),
-  allowedSources: z.array(text).describe('AWS only. CIDRs that may reach the APIs. Default: anywhere.').optional(),
-  publicRange: text.describe("AWS only. The router's and balancer's subnet. Default: 100.64.0.0/27.").optional(),
-  diskSize: z.int().describe("AWS only. New nodes' disks, in GiB. Default: 40.").optional(),
-});
+type Shape<Listed> = Listed extends { schema(zod: typeof z): infer Keys } ? (keys: Keys) => void : never;
+type ProviderKeys = Shape<(typeof PROVIDERS)[number]> extends (keys: infer All) => void ? All : never;
 
-export const AWS_ZONE_KEYS = awsZone.keyof().options;
+export const zoneKeysOf = (provider: ListedProvider) => provider.schema?.(z) ?? {};
 
 const zone = z.strictObject({
   controlPlanes: pool.optional(),
@@ -63,15 +58,20 @@ const zone = z.strictObject({
   router: z.strictObject({ type: lowerCase.optional(), image: text.optional() }).describe('The NAT router.').optional(),
   testClient: z.boolean().describe("A small Debian server for trying the zone's network.").optional(),
   loadBalancer: z.union([z.literal(false), balancer], 'must be false or a map; remove it for the default').optional(),
-  ...awsZone.shape,
+  ...(Object.assign({}, ...PROVIDERS.map(zoneKeysOf)) as ProviderKeys),
 });
+
+const defaultOctets = PROVIDERS.map(({ title, defaults }) => `${defaults.cloud} on ${title}`);
 
 const region = z.strictObject({
   id: z.int().describe("1 to 24. Fixes the region's addresses for good."),
-  provider: z.enum(['hcloud', 'aws']),
-  location: lowerCase.describe('A Hetzner location, such as nbg1, or an AWS region, such as eu-central-1.'),
+  provider: z.enum(PROVIDERS.map(({ id }) => id)),
+  location: lowerCase.describe("The provider's name for the place, such as nbg1 or eu-central-1."),
   image: text.describe('A snapshot or AMI id. Default: found by version, extensions and architecture.').optional(),
-  cloud: z.int().describe('The second octet of its addresses. Default: 1 on Hetzner, 2 on AWS.').optional(),
+  cloud: z
+    .int()
+    .describe(`The second octet of its addresses. Default: ${defaultOctets.join(', ')}.`)
+    .optional(),
   zones: z.record(z.string(), zone).describe('Zones by number, 1 to 9.'),
 });
 
@@ -112,7 +112,7 @@ export const specSchema = z.strictObject({
   manifests: z.array(text).describe('Files of Kubernetes objects to keep applied.').optional(),
   allowPodMetadataAccess: z
     .boolean()
-    .describe("Let pods read user data, and so the cluster's keys. Needed for Talos up to 1.12 on Hetzner.")
+    .describe("Let pods read user data, and so the cluster's keys. Needed up to Talos 1.12 where they can reach it.")
     .optional(),
   patches: z
     .strictObject({ all: patches.optional(), controlPlanes: patches.optional(), workers: patches.optional() })

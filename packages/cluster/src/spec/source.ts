@@ -1,24 +1,11 @@
-import { dirname, extname, resolve } from 'node:path';
-import { pathToFileURL } from 'node:url';
-import { stat } from 'node:fs/promises';
-import {
-  TaloskitError,
-  fileError,
-  hasCode,
-  isRecord,
-  loadYaml,
-  messageOf,
-  problemsError,
-  systemCode,
-  unknownKeyMessage,
-} from '@taloskit/core';
-import type { Problem, YamlInput, YamlPath } from '@taloskit/core';
+import { dirname } from 'node:path';
+import { TaloskitError, YamlInput, hasCode, loadYaml, messageOf, nearestName, problemsError } from '@taloskit/core';
+import type { Problem, YamlPath } from '@taloskit/core';
+import { uniq } from 'es-toolkit/array/uniq';
 import type { z } from 'zod';
 import { childSchemas, specValue } from './from-yaml.js';
-import { clusterSchema, specSchema, type CheckedSpec, type ClusterSpec, type JsonSchema } from './schema.js';
-
-/** The path of a cluster file (YAML, JSON or a module), or the spec itself. */
-export type ClusterSource = string | ClusterSpec;
+import { importDefault, isModule } from './module.js';
+import { clusterSchema, specSchema, type CheckedSpec, type JsonSchema } from './schema.js';
 
 export interface SpecSource {
   readonly spec: CheckedSpec;
@@ -31,14 +18,12 @@ export interface SpecSource {
   readonly problemAt: (path: YamlPath, message: string) => Problem;
 }
 
-const MODULE_EXTENSIONS = ['.js', '.mjs', '.cjs', '.ts', '.mts', '.cts'];
-
 let schemas: JsonSchema[] | undefined;
 const rootSchemas = () => (schemas ??= [clusterSchema()]);
 
-export async function readSpec(source: ClusterSource, directory = '.'): Promise<SpecSource> {
-  const file = typeof source === 'string' ? source : undefined;
-  const { data, yaml } = file === undefined ? { data: source, yaml: undefined } : await readFile(file);
+export function checkSpec(data: unknown, origin: Partial<Pick<SpecSource, 'file' | 'yaml' | 'directory'>>): SpecSource {
+  const { file, yaml } = origin;
+  const directory = file === undefined ? (origin.directory ?? '.') : dirname(file);
   const subject = file ?? 'The spec';
   const problemAt = (path: YamlPath, message: string): Problem => ({
     file,
@@ -48,23 +33,13 @@ export async function readSpec(source: ClusterSource, directory = '.'): Promise<
   });
 
   const result = specSchema.safeParse(data, { reportInput: true });
-  if (!result.success)
-    throw problemsError(
-      subject,
-      result.error.issues.flatMap((issue) => explain(issue, [], problemAt)),
-    );
-  return {
-    spec: result.data,
-    subject,
-    file,
-    directory: file === undefined ? directory : dirname(file),
-    yaml,
-    problemAt,
-  };
+  if (result.success) return { spec: result.data, subject, file, directory, yaml, problemAt };
+  const problems = result.error.issues.flatMap((issue) => explain(issue, [], problemAt));
+  throw problemsError(subject, problems);
 }
 
-async function readFile(file: string): Promise<{ data: unknown; yaml?: YamlInput }> {
-  if (MODULE_EXTENSIONS.includes(extname(file).toLowerCase())) return { data: await importSpec(file) };
+export async function readClusterFile(file: string): Promise<{ data: unknown; yaml?: YamlInput }> {
+  if (isModule(file)) return { data: await importDefault(file) };
   const yaml = await loadYaml(file).catch((error: unknown) => {
     if (!hasCode(error, 'not-found')) throw error;
     throw new TaloskitError(messageOf(error), {
@@ -82,27 +57,9 @@ async function readFile(file: string): Promise<{ data: unknown; yaml?: YamlInput
   return { data: specValue(root, rootSchemas()), yaml };
 }
 
-async function importSpec(file: string): Promise<unknown> {
-  const { mtimeMs } = await stat(file).catch((error: unknown) => {
-    throw fileError('read', file, error);
-  });
-  try {
-    // The time makes `watch` see edits, which the module cache would hide.
-    const module: unknown = await import(`${pathToFileURL(resolve(file)).href}?${mtimeMs}`);
-    if (isRecord(module) && module.default !== undefined) return module.default;
-  } catch (error) {
-    // A syntax error quotes the source, which may be a secret.
-    const isSyntax = isRecord(error) && error.name === 'SyntaxError';
-    const [cause, hint] =
-      systemCode(error) === 'ERR_UNKNOWN_FILE_EXTENSION'
-        ? [`Node ${process.versions.node} does not run TypeScript.`, 'Use Node 22.18 or later, or a .mjs file.']
-        : [isSyntax ? 'it has a syntax error.' : messageOf(error), 'Run the file with node to see where.'];
-    throw new TaloskitError(`Cannot load ${file}: ${cause}`, { code: 'invalid-input', hint });
-  }
-  throw new TaloskitError(`${file} has no default export.`, {
-    code: 'invalid-input',
-    hint: 'End it with `export default spec`.',
-  });
+export function unknownKeyMessage(key: string, known: readonly string[]): string {
+  const nearest = nearestName(key, known);
+  return `is not a known key; ${nearest ? `did you mean "${nearest}"?` : `use one of ${known.join(', ')}`}`;
 }
 
 const TYPE_WORDS: Record<string, string | undefined> = {
@@ -121,13 +78,10 @@ function explain(issue: z.core.$ZodIssue, parent: YamlPath, problemAt: SpecSourc
   const choicesHere = () => path.reduce((choices, key) => childSchemas(choices, key), rootSchemas());
   switch (issue.code) {
     case 'unrecognized_keys': {
-      const known = [...new Set(choicesHere().flatMap(({ properties = {} }) => Object.keys(properties)))];
-      return issue.keys.map((key) =>
-        problemAt(
-          [...path, key],
-          known.includes(key) ? 'does not belong to this store; remove it' : unknownKeyMessage(key, known),
-        ),
-      );
+      const known = uniq(choicesHere().flatMap(({ properties = {} }) => Object.keys(properties)));
+      const messageFor = (key: string) =>
+        known.includes(key) ? 'does not belong to this store; remove it' : unknownKeyMessage(key, known);
+      return issue.keys.map((key) => problemAt([...path, key], messageFor(key)));
     }
     case 'invalid_type': {
       const wanted = TYPE_WORDS[issue.expected] ?? issue.expected;
@@ -137,14 +91,8 @@ function explain(issue: z.core.$ZodIssue, parent: YamlPath, problemAt: SpecSourc
     case 'invalid_value':
       return [problemAt(path, `must be one of ${issue.values.join(', ')}`)];
     case 'too_small':
-      return [
-        problemAt(
-          path,
-          issue.origin === 'string'
-            ? 'is empty; give a value or remove the key'
-            : 'is out of range; give a larger number',
-        ),
-      ];
+      if (issue.origin === 'string') return [problemAt(path, 'is empty; give a value or remove the key')];
+      return [problemAt(path, 'is out of range; give a larger number')];
     case 'too_big':
       return [problemAt(path, 'is out of range; give a smaller number')];
     case 'invalid_union': {

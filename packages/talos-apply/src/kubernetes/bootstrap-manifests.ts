@@ -27,12 +27,12 @@ const ADD_ONS = [
  */
 export async function planBootstrapManifests(kube: KubeClient, objects: readonly object[], options: CallOptions = {}) {
   await reportLeftovers(kube, objects, options);
-  return (await survey(kube, objects, options)).map(({ change }) => change);
+  return (await compareAll(kube, objects, options)).map(({ change }) => change);
 }
 
 /** Never prunes. */
 export async function applyBootstrapManifests(kube: KubeClient, objects: readonly object[], options: CallOptions = {}) {
-  for (const stage of stagesOf(await survey(kube, objects, options), ({ object }) => object)) {
+  for (const stage of stagesOf(await compareAll(kube, objects, options), ({ object }) => object)) {
     await each(stage, ({ object }) => applyObject(kube, object, { ...options, fieldManager: TALOS }));
   }
 }
@@ -62,7 +62,7 @@ function isHelmRelease({ metadata: { managedFields = [] } }: KubeObject): boolea
   return managedFields.some(({ manager }) => /^helm(-controller)?$/.test(manager));
 }
 
-async function survey(kube: KubeClient, given: readonly object[], options: CallOptions): Promise<Update[]> {
+async function compareAll(kube: KubeClient, given: readonly object[], options: CallOptions): Promise<Update[]> {
   // Of two objects with one name, Talos creates the first.
   const byId = new Map(
     named(given)

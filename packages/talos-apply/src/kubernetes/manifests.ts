@@ -19,7 +19,7 @@ export interface ManifestPlan {
   readonly notices: string[];
 }
 
-async function survey(kube: KubeClient, manifests: Manifests, options: ManifestOptions) {
+async function compareAll(kube: KubeClient, manifests: Manifests, options: ManifestOptions) {
   const listed = await readInventory(kube, options);
   const stages = await compareManifests(kube, manifests.entries.reveal(), options);
   const wanted = stages.flat().map(({ object }) => refOf(object));
@@ -39,13 +39,13 @@ export async function planManifests(
   manifests: Manifests,
   options: ManifestOptions = {},
 ): Promise<ManifestPlan> {
-  const { changes, notices } = await survey(kube, manifests, options);
+  const { changes, notices } = await compareAll(kube, manifests, options);
   return { changes, notices };
 }
 
 /** Applies what differs, then prunes what earlier runs applied and the manifests no longer hold. */
 export async function applyManifests(kube: KubeClient, manifests: Manifests, options: ManifestOptions = {}) {
-  const { listed, stages, wanted, removals, kept, changes } = await survey(kube, manifests, options);
+  const { listed, stages, wanted, removals, kept, changes } = await compareAll(kube, manifests, options);
   if (changes.length === 0) return;
 
   // An object is listed before it is made and until it is gone, so a run that is cut short forgets none.

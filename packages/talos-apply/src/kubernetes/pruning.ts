@@ -1,17 +1,8 @@
 import { hasCode, type CallOptions, type Change } from '@taloskit/core';
 import { refOf, type KubeClient, type KubeObject, type KubeRef } from '@taloskit/kube-client';
 import { FIELD_MANAGER, retryEach } from './calls.js';
-import {
-  definitionIn,
-  groupOf,
-  idOf,
-  identityOf,
-  isKind,
-  nameOf,
-  objectChange,
-  stagesOf,
-  typeName,
-} from './objects.js';
+import { definitionIn, groupOf, idOf, identityOf, isKind, nameOf, objectChange, stagesOf } from './objects.js';
+import { typeName } from './objects.js';
 
 /** On every object applied from a manifest. Without it, an object with no other field would have no manager. */
 export const APPLIED = 'taloskit/manifest';

@@ -1,4 +1,4 @@
-import { Secret, isRecord, throwProblems, type Place, type Problem, type YamlInput } from '@taloskit/core';
+import { Secret, YamlInput, isRecord, throwProblems, type Place, type Problem } from '@taloskit/core';
 import { refOf, type KubeObject } from '@taloskit/kube-client';
 import { isMap, isNode, isSeq, type Node } from 'yaml';
 import { kubectlValue } from './kubectl-yaml.js';

@@ -1,15 +1,10 @@
 import { Secret, TaloskitError, compareVersions, parseVersion, type FieldChange } from '@taloskit/core';
 import { parseInstallerImage } from '@taloskit/image-factory';
-import {
-  describeConfig,
-  diffConfigs,
-  supportsKubernetes,
-  talosUpgradeProblem,
-  withImageTags,
-} from '@taloskit/talos-config';
+import { describeConfig, diffConfigs, supportsKubernetes, talosUpgradeProblem } from '@taloskit/talos-config';
+import { withImageTags } from '@taloskit/talos-config';
 import type { LiveNode } from '../observe.js';
 import { COMPONENTS, lowestVersion, tagOf, tagsOf, type ComponentImages } from '../upgrade-kubernetes.js';
-import { keepingExtensions, runsInstaller } from '../upgrade-talos.js';
+import { runsInstaller, withLiveExtensions } from '../upgrade-talos.js';
 import type { PlanSettings, TargetNode } from './input.js';
 
 export interface ConfigDrift {
@@ -47,7 +42,7 @@ export function driftOf(node: TargetNode, live: LiveNode, settings: PlanSettings
   const pinned = moving.length > 0 ? withImageTags(wanted, tagsOf(liveImages)) : wanted;
   const drift = { node, liveImages, config: configDrift(node, live, pinned) };
   if (settings.upgrade === false) return { ...drift, newImages: {} };
-  const image = settings.removeExtensions ? installer : installer && keepingExtensions(installer, live);
+  const image = settings.removeExtensions ? installer : installer && withLiveExtensions(installer, live);
   return {
     ...drift,
     newImages: Object.fromEntries(moving.map((name) => [name, images[name]])),

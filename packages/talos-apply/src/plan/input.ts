@@ -1,10 +1,7 @@
-import { Secret, inStages } from '@taloskit/core';
-import type { BootstrapRecord, CallOptions, Server, ServerControl, ServerOperation, Step, Taint } from '@taloskit/core';
-import type { KubeNode } from '@taloskit/kube-client';
-import { chunk } from 'es-toolkit/array/chunk';
-import type { Fleet, NodeRef } from '../fleet.js';
+import { Secret, type CallOptions, type Taint } from '@taloskit/core';
+import type { BootstrapRecord, Server, ServerControl, ServerOperation } from '@taloskit/engine';
+import type { NodeRef } from '../fleet.js';
 import type { Manifests } from '../kubernetes/index.js';
-import type { FleetState } from '../observe.js';
 import type { PendingRestore } from '../snapshots.js';
 
 export interface TargetNode extends NodeRef {
@@ -46,28 +43,4 @@ export interface PlanInput extends PlanSettings {
   readonly hosting?: Hosting;
   /** A snapshot to restore if etcd does not answer. */
   readonly restore?: PendingRestore;
-}
-
-export interface PlanContext extends PlanInput {
-  readonly fleet: Fleet;
-  readonly state: FleetState;
-  readonly kubeNodeOf: (node: NodeRef) => KubeNode | undefined;
-  /** Why a node is not a working part of the cluster now. */
-  readonly faultOf: (node: NodeRef) => string | undefined;
-}
-
-export interface NodeStep extends Step {
-  readonly node: NodeRef;
-}
-
-/** Control planes one at a time, then workers in batches. Within each, broken nodes go first. */
-export function rollout({ targets, workerBatch, faultOf }: PlanContext, steps: readonly NodeStep[]): Step[][] {
-  const ordered = steps.toSorted((a, b) => Number(!faultOf(a.node)) - Number(!faultOf(b.node)));
-  const ofRole = (role: string) => ordered.filter(({ node }) => node.role === role);
-  const size = workerBatch ?? Math.ceil(targets.filter(({ role }) => role === 'worker').length / 10);
-  return [...chunk(ofRole('control-plane'), 1), ...chunk(ofRole('worker'), Math.max(size, 1))];
-}
-
-export function oneByOne(steps: readonly Step[]): Step[] {
-  return inStages(chunk(steps, 1));
 }

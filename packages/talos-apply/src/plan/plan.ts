@@ -1,106 +1,75 @@
-import { RECORD_CHANGE_ID, TaloskitError, change, inStages, type CallOptions, type Step } from '@taloskit/core';
+import { TaloskitError, type CallOptions, type Step } from '@taloskit/core';
+import { assemble, inStages, isDisruptive, runAfter, serverRef } from '@taloskit/engine';
+import type { Phase, Plan, Proposal } from '@taloskit/engine';
 import { chunk } from 'es-toolkit/array/chunk';
-import { bootstrap, waitForEtcd } from '../bootstrap.js';
-import { isMemberAt } from '../etcd.js';
+import { partition } from 'es-toolkit/array/partition';
 import type { Fleet, NodeRef } from '../fleet.js';
 import type { FleetState } from '../observe.js';
 import { quorumProblem, type Disruption } from '../quorum.js';
-import { kubeNodeFault, nodeFinder, waitForNode } from '../readiness.js';
-import { resumeRestore } from '../restore.js';
-import { snapshotKeeperOf } from '../snapshots.js';
-import { driftOf } from './drift.js';
-import { oneByOne, rollout, type PlanContext, type PlanInput } from './input.js';
-import { ETCD_ID, MANIFESTS_ID, bootstrapManifestSteps, manifestSteps, nodeObjectSteps } from './kubernetes-steps.js';
-import { componentRepairs, configSteps, kubernetesStages, talosSteps } from './node-steps.js';
-import { serverSteps, staleNodeSteps } from './server-steps.js';
+import { snapshotKeeperOf } from '../take-snapshot.js';
+import { planContext, type PlanContext } from './context.js';
+import type { PlanInput } from './input.js';
+import { ETCD, SPEC_MANIFESTS, cordonIntents, manifestIntents, nodeSettingIntents } from './kubernetes.js';
+import { talosManifestIntents } from './kubernetes.js';
+import { componentRepairs, configIntents, kubernetesStages, talosIntents } from './nodes.js';
+import { onNode, rollout, type Draft } from './rollout.js';
+import { serverIntents, staleKubeNodes } from './servers.js';
+import { perform, type Work } from './work.js';
 
-export interface UnknownNode {
-  readonly name: string;
-  readonly zone?: string;
-  readonly reason: string;
-}
-
-/** Run only the first phase that has steps, then observe and plan again: each phase changes what the next must do. */
-export interface MachinePlan {
-  /** Takes apart what is broken. */
-  readonly repair: readonly Step[];
-  /** Disrupts nothing: bootstrap, manifests, changes that need no reboot, and the wait for every node. */
-  readonly settle: readonly Step[];
-  /** Removes the nodes that the spec dropped. Like `roll`, it starts only from a settled cluster. */
-  readonly shrink: readonly Step[];
-  /** Everything else that takes a working node, router or component down. */
-  readonly roll: readonly Step[];
-  readonly unknown: readonly UnknownNode[];
-  readonly notices: readonly string[];
-}
-
-/** Throws for what no order of steps could do safely. Writes nothing. */
-export async function planMachines(
+/** Throws for what no order of intents could do safely. Writes nothing. */
+export async function proposeMachines(
   fleet: Fleet,
   state: FleetState,
   input: PlanInput,
   options: CallOptions = {},
-): Promise<MachinePlan> {
+): Promise<Proposal<Work>> {
   const context = planContext(fleet, state, input);
-  const { targets, hosting, faultOf } = context;
+  const { hosting, drifts } = context;
   const isRecorded = (await input.record.read()).state === 'done';
   const hasCluster = isRecorded || state.etcdData.includes('present');
 
-  const operations = new Map(hosting?.operations.map(({ server, action }) => [server.name, action]));
-  const staying = targets.filter(({ name }) => operations.get(name) !== 'replace');
-  const drifts = staying.flatMap((node) => {
-    const live = state.nodes.get(node.name);
-    return live?.reachable ? driftOf(node, live, input) : [];
-  });
-  const servers = serverSteps(context, hasCluster);
-  const upgrades = talosSteps(context, drifts);
-  const configs = configSteps(context, drifts);
+  const servers = serverIntents(context, hasCluster);
+  const [upgrades, configs] = [talosIntents(context), configIntents(context)];
   // A config may use what only the newer of two versions knows, so it follows an upgrade and precedes a downgrade.
   const isDowngrade = drifts.some(({ talos }) => talos?.isDowngrade);
-  const isUpgrade = upgrades.length > 0 && !isDowngrade;
-  const rolledConfigs = configs.filter((step) => step.change.impact ?? isUpgrade);
-  const calmConfigs = configs.filter((step) => !(step.change.impact ?? isUpgrade));
-  const restarts = [...upgrades, ...configs.filter((step) => step.change.impact)];
-  checkQuorum(
-    context,
-    restarts.map(({ node }) => node),
+  const [rolledConfigs, liveConfigs] = partition(
+    configs,
+    (it) => isDisruptive(it) || (upgrades.length > 0 && !isDowngrade),
   );
-  if (upgrades.some(({ node }) => node.role === 'control-plane')) snapshotKeeperOf(fleet);
+  const restarted = [...upgrades, ...configs.filter(isDisruptive)].flatMap(
+    ({ ref }) => context.nodes.get(ref.name) ?? [],
+  );
+  checkQuorum(context, restarted);
+  if (drifts.some(({ node, talos }) => talos && node.role === 'control-plane')) snapshotKeeperOf(fleet);
 
-  const kubernetes = await kubernetesStages(context, drifts, options);
+  const kubernetes = await kubernetesStages(context, options);
   const [manifests, talosManifests] = await Promise.all([
-    manifestSteps(context, hasCluster, options),
-    bootstrapManifestSteps(context, kubernetes.length > 0, options),
+    manifestIntents(context, hasCluster, options),
+    talosManifestIntents(context, kubernetes.length > 0, options),
   ]);
-  const restarting = new Set([...operations.keys(), ...restarts.map(({ node }) => node.name)]);
-  const mended = new Set([...restarting, ...calmConfigs.map(({ node }) => node.name)]);
-  const waits = targets.filter((node) => faultOf(node) && !mended.has(node.name)).map((node) => waitStep(fleet, node));
-  // A node that has its config and is not well may be so because of it. Its peers get theirs once it is back.
-  const suspects = drifts.filter(({ node, config }) => !config && faultOf(node)).map(({ node }) => node);
-  const guardedConfigs = calmConfigs.map((step) => {
-    const peers = faultOf(step.node) ? [] : suspects.filter(({ role }) => role === step.node.role);
-    return { ...step, after: peers.map(({ name }) => `node/${name}`) };
-  });
   const versionStages = [rollout(context, upgrades), rollout(context, rolledConfigs)];
-
-  return {
-    repair: oneByOne([...servers.repairs, ...componentRepairs(context, drifts)]),
-    settle: [
-      ...etcdSteps(context, isRecorded),
-      ...manifests.steps,
-      ...inStages(rollout(context, guardedConfigs)),
-      ...waits,
-      ...staying.flatMap((node) => nodeObjectSteps(context, node, restarting.has(node.name))),
-      ...staleNodeSteps(context),
-    ],
+  const etcd = etcdIntents(context, isRecorded);
+  const phases = {
+    repair: inStages(chunk([...servers.repairs, ...componentRepairs(context)], 1)),
+    settle: [...etcd, ...manifests.drafts, ...settleNodes(context, liveConfigs, restarted), ...staleKubeNodes(context)],
     shrink: inStages(rollout(context, servers.removals)),
     roll: inStages([
       ...rollout(context, servers.remakes),
       ...chunk(servers.routers, 1),
       ...(isDowngrade ? versionStages.toReversed() : versionStages).flat(),
       ...kubernetes,
-      talosManifests.steps,
+      talosManifests.drafts,
     ]),
+  };
+
+  return {
+    intents: MACHINE_PHASES.flatMap((phase) => phases[phase].map((draft) => ({ ...draft, phase }))),
+    observed: [
+      ...(state.members ? [ETCD] : []),
+      ...(manifests.drafts.length === 0 ? [SPEC_MANIFESTS] : []),
+      // Machines made elsewhere are there on the caller's word.
+      ...(hosting ? [] : fleet.nodes.map(({ name }) => serverRef(name))),
+    ],
     unknown: fleet.nodes.flatMap(({ name, zone }) => {
       const live = state.nodes.get(name);
       return live && !live.reachable ? { name, zone, reason: live.fault } : [];
@@ -113,73 +82,73 @@ export async function planMachines(
         : []),
       ...(hasCluster && !state.members && state.etcdData.includes('present') ? ['etcd has no quorum.'] : []),
     ],
+    run: (intent, call) => perform(context, intent, call),
   };
 }
 
-function planContext(fleet: Fleet, state: FleetState, input: PlanInput): PlanContext {
-  const kubeNodeOf = nodeFinder(state.kubeNodes ?? []);
+const MACHINE_PHASES = ['repair', 'settle', 'shrink', 'roll'] as const;
+
+/** Run only the first phase that has steps, then observe and plan again: each phase changes what the next must do. */
+export type MachinePlan = Record<(typeof MACHINE_PHASES)[number], readonly Step[]> & Pick<Plan, 'unknown' | 'notices'>;
+
+/** The same plan as steps, for a loop of the caller's own. */
+export async function planMachines(...input: Parameters<typeof proposeMachines>): Promise<MachinePlan> {
+  const servers = [...input[0].nodes, ...(input[2].hosting?.servers ?? [])].map(({ name }) => serverRef(name));
+  const { plan, bind } = assemble([await proposeMachines(...input), { observed: servers }]);
+  const steps = (phase: Phase) => bind(plan.intents.filter((intent) => intent.phase === phase));
+  const { unknown, notices } = plan;
   return {
-    ...input,
-    // Past its wiping, a restore that finds data has already done its work.
-    restore:
-      state.members || (!input.restore?.mayWipe && state.etcdData.includes('present')) ? undefined : input.restore,
-    fleet,
-    state,
-    kubeNodeOf,
-    faultOf: (node) => nodeFault(fleet, state, node, kubeNodeOf),
+    repair: steps('repair'),
+    settle: steps('settle'),
+    shrink: steps('shrink'),
+    roll: steps('roll'),
+    unknown,
+    notices,
   };
 }
 
-export function nodeFault(fleet: Fleet, state: FleetState, node: NodeRef, kubeNodeOf: PlanContext['kubeNodeOf']) {
-  const live = state.nodes.get(node.name);
-  if (!live) return 'it does not exist yet';
-  const member = state.members?.find((each) => isMemberAt(each, node));
-  const etcdFault =
-    node.role === 'control-plane' ? (member ? member.fault : 'it is no working etcd member') : undefined;
-  return live.fault ?? etcdFault ?? kubeNodeFault(fleet, kubeNodeOf(node));
+/** Configs that need no reboot, Node objects, and the wait for each node that nothing in the plan would mend. */
+function settleNodes(context: PlanContext, configs: readonly Draft[], restarted: readonly NodeRef[]): Draft[] {
+  const { targets, hosting, drifts, faultOf } = context;
+  const operations = new Map(hosting?.operations.map(({ server, action }) => [server.name, action]));
+  const restarting = new Set([...operations.keys(), ...restarted.map(({ name }) => name)]);
+  const mended = new Set([...restarting, ...configs.map(({ ref }) => ref.name)]);
+  const waits = new Map(
+    targets.filter((it) => faultOf(it) && !mended.has(it.name)).map((it) => [it.name, waitIntent(it)]),
+  );
+  const waitsFor = (nodes: readonly NodeRef[]) => nodes.flatMap(({ name }) => waits.get(name) ?? []);
+  // A node that has its config and is not well may be so because of it. Its peers get theirs once it is back.
+  const suspects = drifts.filter(({ node, config }) => !config && faultOf(node)).map(({ node }) => node);
+  const guarded = configs.map((draft) => {
+    const node = context.nodes.get(draft.ref.name) as NodeRef;
+    return runAfter(draft, faultOf(node) ? [] : waitsFor(suspects.filter(({ role }) => role === node.role)));
+  });
+  return [
+    ...inStages(rollout(context, guarded)),
+    ...waits.values(),
+    ...targets.flatMap((node) => [
+      ...(operations.get(node.name) === 'replace' ? [] : nodeSettingIntents(context, node)),
+      ...(restarting.has(node.name) ? [] : cordonIntents(context, node).map((it) => runAfter(it, waitsFor([node])))),
+    ]),
+  ];
 }
 
-function waitStep(fleet: Fleet, node: NodeRef): Step {
-  return {
-    change: change({ action: 'check', kind: 'node', name: node.name, zone: node.zone }),
-    after: [`server/${node.name}`, ETCD_ID, MANIFESTS_ID],
-    run: (options) => waitForNode(fleet, node, options),
-  };
+function waitIntent(node: NodeRef): Draft {
+  const after = [serverRef(node.name), ETCD, SPEC_MANIFESTS];
+  return onNode(node, 'node', { action: 'check', after, waitsForNode: true, work: { do: 'wait-for-node' } });
 }
 
-function etcdSteps({ fleet, state, record, machineIds, restore }: PlanContext, isRecorded: boolean): Step[] {
-  const after = [RECORD_CHANGE_ID, ...fleet.controlPlanes.map(({ name }) => `server/${name}`)];
-  const etcd = { id: ETCD_ID, kind: 'etcd', name: 'cluster' };
+function etcdIntents({ fleet, state, restore }: PlanContext, isRecorded: boolean): Draft[] {
+  const etcd = { ref: ETCD, after: fleet.controlPlanes.map(({ name }) => serverRef(name)), impact: 'none' } as const;
   if (restore) {
     const summary = 'restore from the snapshot';
-    const run = async (options: CallOptions) => {
-      await record.write({ state: 'done' }, options);
-      await resumeRestore(fleet, restore, options);
-    };
-    return [{ change: change({ ...etcd, action: 'replace', summary, impact: ['data-loss'] }), after, run }];
+    return [{ ...etcd, action: 'replace', summary, impact: ['data-loss'], work: { do: 'restore-etcd' } }];
   }
-  if (!isRecorded) {
-    const isStarted = state.etcdData.includes('present');
-    const details = isStarted
-      ? ({ action: 'update', summary: 'record that it is bootstrapped' } as const)
-      : ({ action: 'create', summary: 'bootstrap' } as const);
-    return [
-      {
-        change: change({ ...etcd, ...details }),
-        after,
-        run: (options) => bootstrap(fleet, { ...options, record, machineIds }),
-      },
-    ];
-  }
-  return state.members
-    ? []
-    : [
-        {
-          change: change({ ...etcd, action: 'check' }),
-          after,
-          run: (options) => waitForEtcd(fleet, { ...options, machineIds }),
-        },
-      ];
+  if (isRecorded) return state.members ? [] : [{ ...etcd, action: 'check', work: { do: 'wait-for-etcd' } }];
+  const work = { do: 'bootstrap' } as const;
+  return state.etcdData.includes('present')
+    ? [{ ...etcd, action: 'update', summary: 'record that it is bootstrapped', work }]
+    : [{ ...etcd, action: 'create', summary: 'bootstrap', work }];
 }
 
 /** Refuses what would lose quorum even with every control plane of the spec healthy. */

@@ -27,7 +27,9 @@ const STAND_IN_MARK = `# Not for use on a node: ${STAND_IN_ADDRESS} is a stand-i
 
 /** A checked machine config for every node. The same inputs give the same bytes. */
 export function talosConfig(options: TalosConfigOptions): ClusterConfigs {
-  const { pools, platforms, endpoint = apiEndpoints(pools, platforms)[0] } = options;
+  const { pools, platforms } = options;
+  const live = Object.values(platforms).find((platform) => platform.cluster)?.cluster;
+  const endpoint = options.endpoint ?? live?.endpoint ?? apiEndpoints(pools, platforms)[0];
   const cluster = pools[0]?.cluster;
   if (cluster === undefined || endpoint === undefined) {
     const message = 'have no control plane that can be reached from outside; add one, or give an endpoint';
@@ -41,7 +43,9 @@ export function talosConfig(options: TalosConfigOptions): ClusterConfigs {
     ...pools.flatMap((pool) => platformProblems(pool, platforms)),
   ]);
 
-  const renderer = new Renderer({ ...options, cluster, endpoint });
+  const talos = { ...options.talos, contract: options.talos.contract ?? live?.contract };
+  const kubernetes = { version: live?.kubernetesVersion ?? options.kubernetes.version };
+  const renderer = new Renderer({ ...options, cluster, endpoint, talos, kubernetes });
   const [all = [], controlPlanes = [], workers = []] = (['all', 'controlPlanes', 'workers'] as const).map((scope) =>
     renderer.load(options.patches?.[scope] ?? [], (index) => `patches.${scope}[${index}]`),
   );

@@ -1,0 +1,126 @@
+import { LABELS, cloudDriver } from '@taloskit/cloud-kit';
+import { FINGERPRINT_LABEL, createCloud, encodeRecord, isRecordLabel } from '@taloskit/engine';
+import type { Cloud, CloudDriver, Environment } from '@taloskit/engine';
+import { uniq } from 'es-toolkit/array/uniq';
+import { memoize } from 'es-toolkit/function/memoize';
+import { Api } from './api.js';
+import { starter, zoneSchema } from './cluster-file.js';
+import { billedItems } from './cost.js';
+import { classify } from './inventory.js';
+import { listAll, listEc2, listOwned } from './listing.js';
+import { lockStore } from './lock-store.js';
+import { addressRecipes, recordFixes } from './network.js';
+import type { AwsOptions } from './options.js';
+import { wantedResources } from './plan.js';
+import { preflight, type Preflight } from './preflight.js';
+import { Region } from './region.js';
+import { checkRegions } from './regions.js';
+import { DEPENDENCIES, remove } from './removal.js';
+import { filters } from './requests.js';
+import type { Resource, ResourceOf } from './resources.js';
+import { sdkTransport } from './sdk.js';
+import { deleteServer, resizeServer, retireServer } from './server-control.js';
+import { keepOccupied } from './teardown.js';
+import { planVolumes } from './volumes.js';
+import { wanted } from './wanted.js';
+import { update } from './writes.js';
+import { checkedZones, type Zone } from './zone.js';
+
+/** A cluster's zones on AWS. It checks the options, and neither loads the SDK nor needs credentials until first used. */
+export function aws(options: AwsOptions): Cloud {
+  return createCloud(awsProvider, options);
+}
+
+const PLATFORM = {
+  timeServers: ['169.254.169.123'],
+  // As on every Nitro type. Talos boots installed and upgrades the disk it booted from, so Xen types work too.
+  installDisk: '/dev/nvme0n1',
+  metadataReachableByPods: false,
+};
+
+export const awsProvider = {
+  id: 'aws',
+  title: 'AWS',
+  defaults: { cloud: 2 },
+  schema: zoneSchema,
+  starter,
+  sandbox: {
+    variable: 'AWS_ENDPOINT_URL',
+    hint: 'Start it with `taloskit sandbox --aws MOTO_URL`, or use `taloskit apply --sandbox`.',
+  },
+  connect(options: AwsOptions, { env, rehearsal, requestTimeoutMs }: Environment): CloudDriver {
+    const endpoint = env.AWS_ENDPOINT_URL;
+    // A rehearsal never touches the user's own credentials, nor the metadata service that the SDK's chain asks.
+    const sandbox = rehearsal && { endpoint, credentials: { accessKeyId: 'sandbox', secretAccessKey: 'sandbox' } };
+    return driverFor({ requestTimeoutMs, ...options, endpoint: options.endpoint ?? endpoint, ...sandbox });
+  },
+} as const;
+
+function driverFor(options: AwsOptions): CloudDriver {
+  const { cluster, talos, requestTimeoutMs, actionTimeoutMs } = options;
+  const zones = checkedZones(options);
+  const transport = sdkTransport(options);
+  const apiIn = (location: string) => new Api(location, transport, requestTimeoutMs);
+  const regionAt = memoize((location: string) => new Region(apiIn(location), cluster, actionTimeoutMs));
+  const locationsWith = (more: readonly string[] = []) => uniq([...zones.map((it) => it.location), ...more]).sort();
+  const inEach = async <T>(more: readonly string[] | undefined, visit: (region: Region) => Promise<T[]>) =>
+    (await Promise.all(locationsWith(more).map((location) => visit(regionAt(location))))).flat();
+
+  return cloudDriver<Zone, Resource, Preflight>(
+    { cluster, talos, zones },
+    {
+      provider: awsProvider.id,
+      platform: PLATFORM,
+      dependencies: DEPENDENCIES,
+
+      async list(_, call) {
+        await checkRegions(zones, (location) => regionAt(location).api, call);
+        return inEach(call.locations, async (region) => classify(region.api.region, await listAll(region, call)));
+      },
+      check: (state, call) => preflight(state, { regionAt, talos }, call),
+      addresses: (site) => addressRecipes(site).map((recipe) => wanted(regionAt(site.home.location), site, recipe)),
+      resources: (state, input) => Promise.resolve(wantedResources(state, { ...input, regionAt, talos })),
+      remove: (resource, call) => remove(regionAt(resource.region ?? ''), resource, call),
+      cost: ({ networks }) => Promise.resolve({ unpriced: networks.map(billedItems) }),
+
+      async teardown({ resources }, { networks, destroy }, call) {
+        const doomed = networks.flatMap(({ live }) => live.all);
+        const regions = resources.flatMap(({ region }) => region ?? []);
+        const parts = await inEach(regions, (region) => {
+          const own = doomed.filter((item) => item.region === region.api.region);
+          return Promise.all([
+            keepOccupied(region, own, call),
+            ...(destroy ? [planVolumes(region, own, destroy)] : []),
+          ]);
+        });
+        return {
+          kept: parts.flatMap(({ kept = [] }) => kept),
+          more: parts.flatMap(({ more = [] }) => more),
+          updates: parts.flatMap(({ updates = [] }) => updates),
+          leftovers: parts.flatMap(({ leftovers = [] }) => leftovers),
+        };
+      },
+
+      async findCluster(fingerprint, call) {
+        const Filters = filters({ [`tag:${FINGERPRINT_LABEL}`]: fingerprint });
+        const [network] = await inEach([], ({ api }) => listEc2(api, { kind: 'network', Filters }, call));
+        return network?.labels[LABELS.cluster];
+      },
+
+      async writeRecord(record, call) {
+        const diff = (network: ResourceOf<'network'>) => recordFixes(network, encodeRecord(record));
+        await inEach(call.locations, async (region) => {
+          const networks = await listOwned(region, { kind: 'network' }, call);
+          const holders = networks.filter(({ labels }) => Object.keys(labels).some(isRecordLabel));
+          return Promise.all(holders.map((live) => update(region, { goal: { ...live, diff }, live }, call)));
+        });
+      },
+
+      // Each has an `Api` of its own, so that a renewal never queues behind launches.
+      lockStores: (locations) => locationsWith(locations).map((location) => lockStore(apiIn(location), cluster)),
+      retireServer: (server, call) => retireServer(regionAt(server.location), server, call),
+      deleteServer: (server, call) => deleteServer(regionAt(server.location), server, call),
+      resizeServer: (server, type, call) => resizeServer(regionAt(server.location), { server, type }, call),
+    },
+  );
+}

@@ -1,0 +1,45 @@
+import type { Teardown, Wanted } from '@taloskit/cloud-kit';
+import type { DestroyOptions } from '@taloskit/engine';
+import { listEc2 } from './listing.js';
+import { Region } from './region.js';
+import { ec2, filters } from './requests.js';
+import { TAGS, toPairs, type Resource } from './resources.js';
+
+/** The EBS CSI driver's, and the older in-tree driver's. */
+const CLAIM_TAGS = ['CSIVolumeName', 'kubernetes.io/created-for/pvc/name'];
+
+/** Volumes that outlive the nodes: those attached to them, and those tagged for a Kubernetes cluster of this name. */
+export async function planVolumes(
+  { api, cluster }: Region,
+  own: readonly Resource[],
+  options: DestroyOptions,
+): Promise<Teardown<Resource>> {
+  const servers = new Set<string | undefined>(own.map(({ id }) => id));
+  const ownedKey = `kubernetes.io/cluster/${cluster}`;
+  const Filters = filters({ 'tag-key': [...CLAIM_TAGS, ownedKey, TAGS.usedBy] });
+  const isMarked = ({ labels }: Resource) => labels[ownedKey] === 'owned' || labels[TAGS.usedBy] === cluster;
+  const volumes = (await listEc2(api, { kind: 'volume', Filters }, options))
+    .filter((volume) => {
+      const { State, Attachments: links = [] } = volume.details;
+      const isGoing = State === 'deleting' || State === 'deleted' || links.some((link) => link.DeleteOnTermination);
+      const isElsewhere = links.some((link) => link.State !== 'detached' && !servers.has(link.InstanceId));
+      return !isGoing && !isElsewhere && (isMarked(volume) || links.some((link) => servers.has(link.InstanceId)));
+    })
+    .map((volume) => {
+      const summary = `${volume.details.Size ?? 0} GiB in ${volume.details.AvailabilityZone ?? api.region}`;
+      return { ...volume, name: volume.id, zone: undefined, region: api.region, summary, holdsData: true };
+    });
+
+  // Once its node is gone, nothing else would tie it to this cluster.
+  const mark = (live: Resource): Wanted => ({
+    ...{ kind: 'volume', name: live.id, live },
+    diff: () => [{ summary: `tag it ${TAGS.usedBy}=${cluster}` }],
+    update: (_, __, call) =>
+      api.call(ec2('CreateTags', { Resources: [live.id], Tags: toPairs({ [TAGS.usedBy]: cluster }) }), call),
+  });
+  const updates = volumes.filter((volume) => !isMarked(volume)).map(mark);
+  if (options.deleteVolumes) return { updates, more: volumes };
+  const leftover = ({ id, summary }: (typeof volumes)[number]) =>
+    `Volume ${id} (${summary}) stays and still costs money. Destroy can delete it if asked to delete volumes.`;
+  return { updates, leftovers: volumes.map(leftover) };
+}

@@ -1,0 +1,112 @@
+// What a network consists of, in any cloud's terms.
+import { PORTS, type Labels, type Role } from '@taloskit/core';
+import type { BalancerOptions, BalancerService, ServerRole, ZoneOptions } from '@taloskit/engine';
+import { ownerLabels } from './labels.js';
+
+export const API_PORTS: readonly number[] = [PORTS.kubernetes, PORTS.talos, PORTS.trustd];
+
+export interface BlueprintZone extends ZoneOptions {
+  /** Each node has a public address, and there is no router or balancer. Default: false. */
+  readonly public?: boolean;
+}
+
+export interface Named {
+  readonly name: string;
+  readonly labels: Labels;
+}
+
+export interface ServerSpec extends Named {
+  readonly zone: string;
+  readonly location: string;
+  readonly role: ServerRole;
+  readonly pool?: string;
+  readonly address: string;
+  /** Absent where the choice is the provider's, so that a live server of any type will do. */
+  readonly type?: string;
+  readonly image?: string;
+}
+
+export interface ServiceSpec extends Required<BalancerService> {
+  readonly role: Role;
+  readonly nodes: readonly ServerSpec[];
+}
+
+export interface BalancerSpec extends Named, Pick<BalancerOptions, 'type' | 'pools'> {
+  readonly services: readonly ServiceSpec[];
+}
+
+export interface Blueprint<Zone extends BlueprintZone = BlueprintZone> {
+  /** That of its home zone, which names and labels all that the zones share. */
+  readonly name: string;
+  /** The first zone. It holds the router and the balancer, and its options are theirs. */
+  readonly home: Zone;
+  readonly zones: readonly Zone[];
+  readonly hasControlPlanes: boolean;
+  /** Absent in a public network. */
+  readonly router?: ServerSpec;
+  readonly balancer?: BalancerSpec;
+  /** The router first, then each zone's control planes: the order in which they are needed. */
+  readonly servers: readonly ServerSpec[];
+  /** The public addresses to reserve, each named after its holder. */
+  readonly addresses: readonly { readonly name: string; readonly role: string }[];
+}
+
+export const isNode = ({ role }: { readonly role?: string }) => role === 'control-plane' || role === 'worker';
+
+/** The name and labels of something that belongs to a zone. With an empty suffix, it is named as the zone is. */
+export function named({ pool: { cluster, zone } }: ZoneOptions, role: string, suffix = role): Named {
+  const name = [cluster, zone.name, suffix].filter(Boolean).join('-');
+  return { name, labels: ownerLabels({ cluster, zone: zone.name, role }) };
+}
+
+export function blueprintOf<Zone extends BlueprintZone>(zones: readonly [Zone, ...Zone[]]): Blueprint<Zone> {
+  const [home] = zones;
+  const hosts = zones.flatMap(hostsOf);
+  const nodes = hosts.filter(isNode);
+  const router = home.public ? undefined : { ...debianHost(home, 'router', home.pool.zone.router), ...home.router };
+  const balancer = home.public ? undefined : balancerOf(home, nodes);
+  const holders = router ? [router, ...(balancer ? [{ ...balancer, role: 'load-balancer' }] : [])] : nodes;
+  return {
+    name: home.pool.zone.name,
+    home,
+    zones,
+    hasControlPlanes: nodes.some(({ role }) => role === 'control-plane'),
+    router,
+    balancer,
+    servers: router ? [router, ...hosts] : hosts,
+    addresses: holders.map(({ name, role }) => ({ name, role })),
+  };
+}
+
+function debianHost(options: ZoneOptions, role: ServerRole, address: string): ServerSpec {
+  return { ...named(options, role), zone: options.pool.zone.name, location: options.location, role, address };
+}
+
+function hostsOf(options: ZoneOptions): ServerSpec[] {
+  const { pool: zonePool, location, image, testClient } = options;
+  const nodes = zonePool.nodes.map(({ name, zone, role, pool, address, type }) => {
+    const labels = ownerLabels({ cluster: zonePool.cluster, zone, role, pool });
+    return { name, labels, zone, location, role, pool, address, type, image };
+  });
+  return testClient ? [...nodes, debianHost(options, 'test-client', zonePool.zone.testClient)] : nodes;
+}
+
+function balancerOf(home: ZoneOptions, nodes: readonly ServerSpec[]): BalancerSpec | undefined {
+  if (home.loadBalancer === false) return undefined;
+  const { type, pools, services: extra = [] } = home.loadBalancer ?? {};
+  const controlPlanes = nodes.filter(({ role }) => role === 'control-plane');
+  const workers = nodes.filter(({ role, pool = '' }) => role === 'worker' && (pools?.includes(pool) ?? true));
+  const service =
+    (role: Role, targets: readonly ServerSpec[]) =>
+    ({ port, targetPort = port, proxyProtocol = false }: BalancerService) => ({
+      ...{ port, targetPort, proxyProtocol },
+      ...{ role, nodes: targets },
+    });
+  const services = [
+    ...(controlPlanes.length > 0 ? API_PORTS : [])
+      .map((port) => ({ port }))
+      .map(service('control-plane', controlPlanes)),
+    ...extra.map(service('worker', workers)),
+  ];
+  return services.length > 0 ? { ...named(home, 'load-balancer'), type, pools, services } : undefined;
+}

@@ -1,0 +1,62 @@
+// What a cloud package says: what its resources are, and how to call its API. Order and inventory are the kit's.
+import type { CallOptions, ClusterConfigs } from '@taloskit/core';
+import type { CloudDriver, CloudOptions, ClusterRecord, CostEstimate, DestroyOptions, Intent } from '@taloskit/engine';
+import type { ObserveOptions, ServerOperation } from '@taloskit/engine';
+import type { Blueprint, BlueprintZone } from './blueprint.js';
+import type { CloudState, LiveNetwork, Network, PlatformSettings } from './networks.js';
+import type { Remover } from './reconciler.js';
+import type { Resource, Wanted } from './resources.js';
+
+/** What the cloud found when it compared the spec's servers with its catalogue. */
+export interface Checked {
+  /** From `serverOperation`. The kit adds the nodes that the spec dropped. */
+  readonly operations: readonly ServerOperation[];
+}
+
+export interface Resources<Live> {
+  /** All but the addresses. What a network holds besides these and its nodes is deleted. */
+  readonly wanted: readonly Wanted[];
+  /** Left by interrupted work. Deleted at once, in this order. */
+  readonly debris?: readonly Live[];
+  readonly notices?: readonly string[];
+  readonly managesDns?: boolean;
+}
+
+export interface Teardown<Live> {
+  /** What cannot go, because others use it. */
+  readonly kept?: readonly Live[];
+  /** What `list` leaves out, and must go too. */
+  readonly more?: readonly Live[];
+  /** Made before the deletions or, on a network, after them. */
+  readonly updates?: readonly Wanted[];
+  /** What will remain and still cost money, a sentence each. */
+  readonly leftovers?: readonly string[];
+}
+
+/** Only the functions in a `Wanted`, `remove` and those that the driver passes on may write. */
+export interface CloudApi<Zone extends BlueprintZone, Live extends Resource, Facts extends Checked = Checked>
+  extends Omit<CloudDriver, keyof CloudOptions | 'standIns' | 'observe'>, Remover<Live> {
+  /** The installer defaults to Image Factory's for the platform that is named as the provider is. */
+  readonly platform: Omit<PlatformSettings, 'installer'> & Partial<PlatformSettings>;
+  /** All that carries the cluster's label, its own writes included. A wanted resource has the blueprint's name. */
+  list(blueprints: readonly Blueprint<Zone>[], options: ObserveOptions): Promise<readonly Live[]>;
+  /** Throws for what the cloud would refuse, so that nothing is reserved for a spec that cannot be built. */
+  check(state: CloudState<Zone, Live>, options: CallOptions): Promise<Facts>;
+  /** What must exist before configs are rendered. */
+  addresses(network: Network<Zone, Live>, facts: Facts): readonly Wanted[];
+  resources(
+    state: CloudState<Zone, Live>,
+    input: { facts: Facts; configs: ClusterConfigs; record: ClusterRecord },
+    options: CallOptions,
+  ): Promise<Resources<Live>>;
+  /** For networks that are to go: the dropped ones or, with `destroy`, all. Default: they go whole. */
+  teardown?(
+    state: CloudState<Zone, Live>,
+    input: { networks: readonly LiveNetwork<Live>[]; destroy?: DestroyOptions },
+    options: CallOptions,
+  ): Promise<Teardown<Live>>;
+  /** Default: nothing is priced. */
+  cost?(state: CloudState<Zone, Live>, facts: Facts, options: CallOptions): Promise<Partial<CostEstimate>>;
+  /** Sees each plan, and may add a notice, such as how long a rate limit makes it take. */
+  forecast?(intents: readonly Intent[]): string | undefined;
+}

@@ -1,0 +1,34 @@
+import type { CloudDriver, CloudOptions } from '@taloskit/engine';
+import { installerImage, schematicFor, schematicId } from '@taloskit/image-factory';
+import { blueprintOf, type BlueprintZone } from './blueprint.js';
+import type { Checked, CloudApi } from './cloud-api.js';
+import { RETIRING } from './labels.js';
+import { platformsOf, stateOf } from './networks.js';
+import type { Resource } from './resources.js';
+import { viewOf } from './view.js';
+
+/** Builds the driver that a provider's `connect` returns. Each zone is a network of its own. */
+export function cloudDriver<Zone extends BlueprintZone, Live extends Resource, Facts extends Checked>(
+  { cluster, talos, zones }: CloudOptions<Zone>,
+  api: CloudApi<Zone, Live, Facts>,
+): CloudDriver {
+  const { provider } = api;
+  const blueprints = zones.map((zone) => blueprintOf([zone]));
+  const image = { platform: provider, schematicId: schematicId(schematicFor(talos)), version: talos.version };
+  const settings = { installer: installerImage(image), ...api.platform };
+  return {
+    ...api,
+    ...{ cluster, talos, zones },
+    standIns: platformsOf(stateOf(provider, blueprints, []).networks, settings),
+
+    async observe(options) {
+      const resources = (await api.list(blueprints, options)).map((item) =>
+        item.kind === 'server' && options.assumeRetiring?.includes(item.name)
+          ? { ...item, labels: { ...item.labels, ...RETIRING } }
+          : item,
+      );
+      const state = stateOf(provider, blueprints, resources);
+      return viewOf(api, state, platformsOf(state.networks, settings));
+    },
+  };
+}

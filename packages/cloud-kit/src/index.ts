@@ -1,0 +1,10 @@
+export { API_PORTS, blueprintOf, isNode, named } from './blueprint.js';
+export type { BalancerSpec, Blueprint, BlueprintZone, Named, ServerSpec, ServiceSpec } from './blueprint.js';
+export type { Checked, CloudApi, Resources, Teardown } from './cloud-api.js';
+export { cloudDriver } from './driver.js';
+export { LABELS, RETIRING, ownerLabels } from './labels.js';
+export { isRetiring, serverOperation, type CloudState, type LiveNetwork, type Network } from './networks.js';
+export { normalZone, optionProblems, problemUnless, type ConnectionOptions } from './options.js';
+export { removalRef } from './reconciler.js';
+export { ResourceSet, type Fix, type Resource, type Wanted } from './resources.js';
+export { ROUTER_PORTS, routerCloudInit, testClientCloudInit } from './router.js';

@@ -1,0 +1,23 @@
+import type { Labels } from '@taloskit/core';
+
+/** Keys of the labels and tags that mark a cloud resource as ours. They are a stored format: never rename one. */
+export const LABELS = {
+  cluster: 'taloskit/cluster',
+  zone: 'taloskit/zone',
+  /** What the resource is for: a `ServerRole`, or a word such as "load-balancer" or "lock". */
+  role: 'taloskit/role',
+  pool: 'taloskit/pool',
+  /** Set on a server before it is taken apart, so that an interrupted removal is finished, never half undone. */
+  retiring: 'taloskit/retiring',
+} as const;
+
+export const RETIRING: Labels = { [LABELS.retiring]: 'true' };
+
+export function ownerLabels(owner: { cluster: string; role: string; zone?: string; pool?: string }): Labels {
+  return {
+    [LABELS.cluster]: owner.cluster,
+    [LABELS.role]: owner.role,
+    ...(owner.zone !== undefined && { [LABELS.zone]: owner.zone }),
+    ...(owner.pool !== undefined && { [LABELS.pool]: owner.pool }),
+  };
+}

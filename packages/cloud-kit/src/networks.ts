@@ -1,0 +1,120 @@
+// Sorts what a cloud lists into networks, and reads the engine's inventory from them.
+import { STAND_IN_ADDRESS, groupBy, type Platforms, type ZonePlatform } from '@taloskit/core';
+import { RECORD_HOLDER, decodeRecord } from '@taloskit/engine';
+import type { Inventory, Server, ServerOperation, ServerRole } from '@taloskit/engine';
+import { uniq } from 'es-toolkit/array/uniq';
+import { isNode, type Blueprint, type BlueprintZone, type ServerSpec } from './blueprint.js';
+import { LABELS } from './labels.js';
+import { ResourceSet, type Resource } from './resources.js';
+
+export interface LiveNetwork<Live extends Resource = Resource> {
+  readonly name: string;
+  readonly live: ResourceSet<Live>;
+}
+
+/** A network of the spec, with what exists of it. */
+export interface Network<Zone extends BlueprintZone = BlueprintZone, Live extends Resource = Resource>
+  extends Blueprint<Zone>, LiveNetwork<Live> {}
+
+export interface CloudState<Zone extends BlueprintZone = BlueprintZone, Live extends Resource = Resource> {
+  readonly provider: string;
+  readonly networks: readonly Network<Zone, Live>[];
+  /** Networks that the spec no longer has. */
+  readonly dropped: readonly LiveNetwork<Live>[];
+  /** Also what belongs to no network. */
+  readonly resources: readonly Live[];
+}
+
+export function stateOf<Zone extends BlueprintZone, Live extends Resource>(
+  provider: string,
+  blueprints: readonly Blueprint<Zone>[],
+  resources: readonly Live[],
+): CloudState<Zone, Live> {
+  const owners = new Map(blueprints.flatMap((it) => it.zones.map(({ pool }) => [pool.zone.name, it] as const)));
+  const groups = groupBy(
+    resources.filter(({ zone }) => zone !== undefined),
+    ({ zone = '', region }) => {
+      const owner = owners.get(zone);
+      return owner && (region ?? owner.home.location) === owner.home.location ? owner : `${zone} ${region ?? ''}`;
+    },
+  );
+  const networks = blueprints.map((blueprint) => ({ ...blueprint, live: new ResourceSet(groups.get(blueprint)) }));
+  const dropped = [...groups]
+    .flatMap(([owner, all]) =>
+      typeof owner === 'string' ? { name: all[0]?.zone ?? '', live: new ResourceSet(all) } : [],
+    )
+    .sort((a, b) => a.name.localeCompare(b.name));
+  return { provider, networks, dropped, resources };
+}
+
+export const isRetiring = (resource?: Pick<Resource, 'labels'>) => resource?.labels[LABELS.retiring] !== undefined;
+
+function serverOf(provider: string, resource: Resource): Server | undefined {
+  const { id, name, zone = '', role, server } = resource;
+  return server && { id, name, provider, zone, role: role as ServerRole, ...server, retiring: isRetiring(resource) };
+}
+
+export function inventoryOf({ provider, networks, dropped }: CloudState): Inventory {
+  const existing = [...networks, ...dropped].filter(({ live }) => live.all.length > 0);
+  return {
+    servers: existing.flatMap(({ live }) => live.ofKind('server').flatMap((it) => serverOf(provider, it) ?? [])),
+    zones: existing.flatMap(({ live }) => {
+      const [network] = live.ofKind(RECORD_HOLDER);
+      const record = network && decodeRecord(network.labels, `network ${network.name} (${network.id})`);
+      const controlPlanes = live.ofKind('server').filter(({ role }) => role === 'control-plane');
+      const shared = balancerAddress(live);
+      return uniq(live.all.map(({ zone = '' }) => zone)).map((name) => {
+        const own = controlPlanes.filter(({ zone }) => zone === name);
+        const endpoints = uniq(own.flatMap((node) => live.find('address', node.name)?.publicAddress ?? shared ?? []));
+        return { name, provider, record, endpoints };
+      });
+    }),
+  };
+}
+
+/** A balancer's own report outranks what was reserved for it. */
+function balancerAddress(live: ResourceSet<Resource>): string | undefined {
+  const reserved = live.ofKind('address').find(({ role }) => role?.startsWith('load-balancer'));
+  return live.ofKind('load balancer')[0]?.publicAddress ?? reserved?.publicAddress;
+}
+
+export type PlatformSettings = Omit<ZonePlatform, 'reserved' | 'endpoint' | 'router' | 'publicAddresses' | 'cluster'>;
+
+export function platformsOf(networks: readonly Network[], settings: PlatformSettings): Platforms {
+  const entries = networks.flatMap(({ zones, router, balancer, addresses, live }) => {
+    const addressOf = ({ name }: { name: string }) =>
+      (name === balancer?.name ? balancerAddress(live) : live.find('address', name)?.publicAddress) ?? STAND_IN_ADDRESS;
+    const reserved = addresses.every((holder) => addressOf(holder) !== STAND_IN_ADDRESS);
+    return zones.map(({ pool: { zone, nodes } }) => {
+      const entry = router ? balancer : nodes.find(({ role }) => role === 'control-plane');
+      const exits = router
+        ? { router: addressOf(router) }
+        : { publicAddresses: Object.fromEntries(nodes.map((node) => [node.name, addressOf(node)])) };
+      return [zone.name, { reserved, ...(entry && { endpoint: addressOf(entry) }), ...exits, ...settings }] as const;
+    });
+  });
+  return Object.fromEntries(entries);
+}
+
+/** What must happen to a live server of the spec. `replaceBecause` says why it cannot be changed in place. */
+export function serverOperation(
+  { provider }: CloudState,
+  { spec, live, replaceBecause }: { spec: ServerSpec; live: Resource; replaceBecause?: string },
+): ServerOperation | undefined {
+  const server = serverOf(provider, live);
+  if (!server || spec.role === 'test-client') return undefined;
+  const reason = server.retiring ? 'marked for replacement' : replaceBecause;
+  if (reason !== undefined) return { action: 'replace', server, reason };
+  if (spec.type === undefined || spec.type === server.type) return undefined;
+  return { action: 'resize', server, type: spec.type, reason: `${server.type} to ${spec.type}` };
+}
+
+/** The nodes that the spec dropped. */
+export function nodeDeletions(state: CloudState, { servers }: Inventory): ServerOperation[] {
+  const wanted = new Set(
+    state.networks.flatMap(({ servers: specs, live }) => specs.map(({ name }) => live.find('server', name)?.id)),
+  );
+  return servers
+    .filter((server) => isNode(server) && !wanted.has(server.id))
+    .map((server) => ({ action: 'delete', server, reason: 'no longer in the spec' }));
+}

@@ -1,0 +1,79 @@
+// Live and wanted resources, as a cloud describes them to the kit.
+import type { CallOptions, FieldChange } from '@taloskit/core';
+import { keyOf, type Effect, type Ref, type Server } from '@taloskit/engine';
+import type { Named } from './blueprint.js';
+
+/**
+ * Something that carries the cluster's label. The kit knows four kinds: "network", whose labels hold the record,
+ * "server", "address" and "load balancer".
+ */
+export interface Resource extends Named {
+  readonly kind: string;
+  readonly id: string;
+  /** Absent for what belongs to the whole cluster. */
+  readonly zone?: string;
+  readonly role?: string;
+  /** Set where a zone cannot be moved to another location. */
+  readonly region?: string;
+  /** Never used again: another of its name is in use, or it is on its way out. */
+  readonly unused?: 'duplicate' | 'ending';
+  /** For an address or a load balancer. */
+  readonly publicAddress?: string;
+  /** For a node, router or test client. */
+  readonly server?: Pick<Server, 'location' | 'address' | 'type' | 'running'>;
+  /** Deleting it loses data. Default: true for a node. */
+  readonly holdsData?: boolean;
+  /** For display: its kind in other words, and a few words about it. */
+  readonly label?: string;
+  readonly summary?: string;
+}
+
+/** One write that brings a live resource nearer to what is wanted. A cloud adds how to make it. */
+export interface Fix {
+  readonly summary?: string;
+  readonly fields?: readonly FieldChange[];
+  /** It takes away something that departing nodes may still need, so it waits for the clean-up. */
+  readonly late?: boolean;
+}
+
+/** `create` and `update` can be repeated, also after a lost reply, and return once their effect is complete. */
+export interface Wanted<Live = unknown, F extends Fix = Fix> extends Ref, Pick<Effect, 'zone' | 'label' | 'summary'> {
+  /** Absent if it is missing. */
+  readonly live?: Live;
+  readonly dependsOn?: readonly Ref[];
+  /** None once it is as wanted. */
+  diff?(live: Live): readonly F[];
+  /** What the cloud is still doing to it, if anything. */
+  pending?(live: Live): string | undefined;
+  create?(options: CallOptions): Promise<unknown>;
+  /** Makes the fixes that `diff` gives for the resource as it is by then. */
+  update?(live: Live, diff: (live: Live) => readonly F[], options: CallOptions): Promise<unknown>;
+}
+
+/** One network's resources, with those that the run has made since they were listed. */
+export class ResourceSet<Live extends Resource> {
+  readonly all: readonly Live[];
+  readonly #inUse: Map<string, Live>;
+
+  constructor(resources: readonly Live[] = []) {
+    this.all = resources;
+    this.#inUse = new Map(resources.filter(({ unused }) => !unused).map((item) => [keyOf(item), item]));
+  }
+
+  find<K extends Live['kind']>(kind: K, name: string): (Live & { kind: K }) | undefined {
+    return this.#inUse.get(keyOf({ kind, name })) as (Live & { kind: K }) | undefined;
+  }
+
+  /** Those in use, by name. */
+  ofKind<K extends Live['kind']>(kind: K): (Live & { kind: K })[] {
+    const found = [...this.#inUse.values()].filter((item): item is Live & { kind: K } => item.kind === kind);
+    return found.sort((a, b) => byName.compare(a.name, b.name));
+  }
+
+  /** For a wanted resource's `create`, so that those that depend on it find it. */
+  add(made: Live): void {
+    this.#inUse.set(keyOf(made), made);
+  }
+}
+
+const byName = new Intl.Collator('en', { numeric: true });

@@ -1,0 +1,97 @@
+import { PORTS, wireguardPort } from '@taloskit/core';
+import { stringify } from 'yaml';
+
+const LAST_HOST = 254;
+// Handshakes to other zones' private addresses would look like a network scan, and the last holds the router's metadata.
+const NOT_ON_THE_INTERNET = ['10.0.0.0/8', '172.16.0.0/12', '192.168.0.0/16', '169.254.0.0/16'];
+
+/** The UDP ports that a router's firewall must admit. */
+export const ROUTER_PORTS = { first: wireguardPort('.1'), last: wireguardPort(`.${LAST_HOST}`) } as const;
+
+/**
+ * NAT for a zone's /24, with a fixed WireGuard port for every possible host, so that scaling never changes it.
+ * It names no interface: a Hetzner router has two and an AWS router one, and their names vary.
+ * The router itself answers only ICMP, DHCP and, from its own zone, SSH, even if the cloud's firewall is taken off.
+ */
+export function routerRuleset(cidr: string): string {
+  const prefix = cidr.slice(0, cidr.lastIndexOf('.'));
+  const hosts = Array.from({ length: LAST_HOST }, (_, index) => `${prefix}.${index + 1}`);
+  return `flush ruleset
+table ip taloskit {
+  map host_of_port {
+    type inet_service : ipv4_addr
+    elements = { ${hosts.map((host) => `${wireguardPort(host)} : ${host}`).join(', ')} }
+  }
+  map port_of_host {
+    type ipv4_addr : inet_service
+    elements = { ${hosts.map((host) => `${host} : ${wireguardPort(host)}`).join(', ')} }
+  }
+  chain prerouting {
+    type nat hook prerouting priority dstnat;
+    ip saddr != ${cidr} fib daddr type local udp dport ${ROUTER_PORTS.first}-${ROUTER_PORTS.last} dnat to udp dport map @host_of_port : ${PORTS.wireguard}
+  }
+  chain postrouting {
+    type nat hook postrouting priority srcnat;
+    ip saddr ${cidr} ip daddr != 10.0.0.0/8 udp sport ${PORTS.wireguard} masquerade to : ip saddr map @port_of_host
+    ip saddr ${cidr} ip daddr != 10.0.0.0/8 masquerade
+  }
+  chain forward {
+    type filter hook forward priority filter; policy drop;
+    ct state invalid drop
+    tcp flags syn tcp option maxseg size set rt mtu
+    ct state established,related accept
+    ct status dnat accept
+    ip saddr ${cidr} ip daddr != { ${NOT_ON_THE_INTERNET.join(', ')} } accept
+  }
+  chain forged {
+    type filter hook prerouting priority raw;
+    ip saddr ${cidr} fib saddr . iif oif missing drop
+  }
+}
+table inet taloskit_host {
+  chain input {
+    type filter hook input priority filter; policy drop;
+    ct state established,related accept
+    iif lo accept
+    meta l4proto { icmp, ipv6-icmp } accept
+    udp dport { 68, 546 } accept
+    ip saddr ${cidr} tcp dport 22 accept
+  }
+}
+`;
+}
+
+function cloudConfig(config: object): string {
+  return `#cloud-config\n${stringify(config, { lineWidth: 0, compat: 'yaml-1.1' })}`;
+}
+
+/** User data for a Debian router. */
+export function routerCloudInit(cidr: string): string {
+  return cloudConfig({
+    ssh_pwauth: false,
+    packages: ['nftables'],
+    write_files: [
+      // Deferred, as the package owns this file.
+      { path: '/etc/nftables.conf', defer: true, content: routerRuleset(cidr) },
+      { path: '/etc/sysctl.d/90-forwarding.conf', defer: true, content: 'net.ipv4.ip_forward = 1\n' },
+    ],
+    // Forwarding starts last, and only behind the ruleset: a flow that began before it would keep the wrong port.
+    runcmd: ['systemctl enable nftables && systemctl restart nftables && sysctl --system'],
+  });
+}
+
+/** User data for a Debian test client. Give `gateway` and `nameservers` where DHCP gives none. */
+export function testClientCloudInit({
+  gateway,
+  nameservers = [],
+}: {
+  gateway?: string;
+  nameservers?: readonly string[];
+}): string {
+  const writeResolvers = ['sh', '-c', 'printf "nameserver %s\\n" "$@" > /etc/resolv.conf', 'sh', ...nameservers];
+  const bootcmd = [
+    ...(gateway ? [['ip', 'route', 'replace', 'default', 'via', gateway]] : []),
+    ...(nameservers.length > 0 ? [writeResolvers] : []),
+  ];
+  return cloudConfig({ ssh_pwauth: false, ...(bootcmd.length > 0 && { bootcmd }), packages: ['curl'] });
+}

@@ -1,0 +1,34 @@
+import { YamlInput, type ClusterConfigs, type NodePool, type Platforms, type TalosImage } from '@taloskit/core';
+import type { CloudDriver } from '@taloskit/engine';
+import type { SecretStore } from '@taloskit/secret-store';
+import type { SecretsBundle } from '@taloskit/talos-config';
+
+export interface ConfigsInput {
+  readonly secrets: SecretsBundle;
+  /** Pass them on whole: they also tell `talosConfig` what the live cluster has fixed. */
+  readonly platforms: Platforms;
+}
+
+/** What a cluster file and a pipeline are both compiled to. Every command starts from it. */
+export interface Definition {
+  readonly name: string;
+  /** For messages: the file, or such as "The spec". */
+  readonly subject: string;
+  /** The cluster file, if there is one. */
+  readonly file?: string;
+  /** What relative paths start from. */
+  readonly directory: string;
+  readonly talos: TalosImage;
+  /** Set where it is known without rendering. */
+  readonly endpoint?: string;
+  readonly pools: readonly NodePool[];
+  readonly drivers: readonly CloudDriver[];
+  /** Without zones. They are observed only if the record names them. */
+  readonly dormant: readonly CloudDriver[];
+  /** Default: a file in the local folder. */
+  readonly store?: SecretStore;
+  /** Whether the secrets lie unencrypted on this machine anyway. */
+  readonly hasPlainSecrets: boolean;
+  readonly manifests: readonly YamlInput[];
+  configs(input: ConfigsInput): ClusterConfigs | Promise<ClusterConfigs>;
+}

@@ -1,0 +1,64 @@
+import { parseVersion, type CallOptions } from '@taloskit/core';
+import { operationsOf, planClouds, runAfter, type Intent, type Proposal } from '@taloskit/engine';
+import { EMPTY_SCHEMATIC_ID, imageFactory, schematicFor, schematicId } from '@taloskit/image-factory';
+import { proposeMachines, type Work } from '@taloskit/talos-apply';
+import ipaddr from 'ipaddr.js';
+import { isLive, observeInfrastructure, type Context } from './context.js';
+import type { ObservedCluster, PlanOptions } from './observe.js';
+import { serverControl } from './server-control.js';
+
+type Input = ObservedCluster & NonNullable<ObservedCluster['machines']> & PlanOptions;
+
+/** talos-apply's plan, with the clouds' servers to work on, and what goes before and after it. */
+export async function planNodes(context: Context, input: Input, options: CallOptions): Promise<Proposal[]> {
+  const { name: cluster, talos, pools } = context.definition;
+  const { fleet, state, targets, manifests, keeper, inventory, allowDataLoss, workerBatch } = input;
+  const machineRange = ipaddr.IPv4.parseCIDR(pools[0]?.zone.layout.machines ?? '');
+  const observeAgain = (call: CallOptions) => observeInfrastructure(context, call);
+  const replan = async (call: CallOptions) => planClouds({ ...input, ...(await observeAgain(call)) }, call);
+  const settings = {
+    ...{ targets, manifests, allowDataLoss, workerBatch, record: keeper.bootstrapRecord },
+    removeExtensions: (talos.extensions ?? talos.kernelArgs) !== undefined,
+    restore: input.restore ?? (await fleet.snapshots?.awaitingRestore()),
+    machineIds: async (call: CallOptions) =>
+      new Map((await observeAgain(call)).inventory.servers.map(({ name, id }) => [name, id])),
+    hosting: {
+      operations: await operationsOf(input, options),
+      servers: inventory.servers,
+      control: serverControl(input, replan),
+      ownsAddress: (address: string) => ipaddr.IPv4.isValid(address) && ipaddr.IPv4.parse(address).match(machineRange),
+    },
+  };
+  const machines = await proposeMachines(fleet, state, settings, options);
+  const { kubernetesVersion: kubernetes } = input.configs;
+  const summary = `new nodes start at Kubernetes ${kubernetes}`;
+  return [
+    ...(await withSchematic(context, { machines, isNew: !isLive(input) }, options)),
+    keeper.record.kubernetes === kubernetes
+      ? {}
+      : keeper.propose({ cluster, phase: 'finish', summary }, { kubernetes }),
+  ];
+}
+
+/** Image Factory serves an installer only once it has been told the schematic, and accepts any name in one. */
+async function withSchematic(
+  { definition: { talos }, environment: { env, requestTimeoutMs } }: Context,
+  { machines, isNew }: { machines: Proposal<Work>; isNew: boolean },
+  options: CallOptions,
+): Promise<Proposal[]> {
+  const schematic = schematicFor(talos);
+  if (schematicId(schematic) === EMPTY_SCHEMATIC_ID) return [machines];
+  const factory = imageFactory({ url: env.TALOSKIT_IMAGE_FACTORY_URL, requestTimeoutMs });
+  const { intents = [] } = machines;
+  const isUpgrade = ({ work }: Intent<Work>) => work.do === 'upgrade-talos';
+  if (talos.extensions && (isNew || intents.some(isUpgrade))) {
+    await factory.checkExtensions(parseVersion(talos.version).tag, talos.extensions, options);
+  }
+  if (!intents.some(isUpgrade)) return [machines];
+  const ref = { kind: 'schematic', name: 'at Image Factory' };
+  const upload: Intent = { ref, phase: 'roll', action: 'check', work: schematic };
+  return [
+    { intents: [upload], run: (_, call) => factory.upload(schematic, call) },
+    { ...machines, intents: intents.map((intent) => (isUpgrade(intent) ? runAfter(intent, [upload]) : intent)) },
+  ];
+}

@@ -1,0 +1,97 @@
+import { TaloskitError, apiEndpoints, type ClusterConfigs } from '@taloskit/core';
+import { RecordKeeper, costOf } from '@taloskit/engine';
+import type { CloudGoal, CostEstimate, ObserveOptions, ObservedClouds } from '@taloskit/engine';
+import type { FleetState, PendingRestore } from '@taloskit/talos-apply';
+import { secretsFingerprint, type SecretsBundle } from '@taloskit/talos-config';
+import { once } from 'es-toolkit/function/once';
+import { cachedRenderer } from './configs.js';
+import { isLive, observeWithSecrets, type ClusterOptions, type Context } from './context.js';
+import type { Definition } from './definition.js';
+import { renamedError } from './local.js';
+import type { Reach } from './machines.js';
+import { bootVersion, currentRecord } from './record.js';
+
+export interface PlanOptions extends ClusterOptions {
+  /** Stop before the nodes are contacted. What needs them is left pending. Default: false. */
+  readonly infraOnly?: boolean;
+  /** Let pruning delete namespaces, volumes, claims and CRDs that left the manifests. Default: false. */
+  readonly allowDataLoss?: boolean;
+  /** Accept an edit that moves etcd to all new control planes. Default: false. */
+  readonly replaceAllControlPlanes?: boolean;
+  /** Delete the pods that a disruption budget still protects when a drain runs out of time. Default: false. */
+  readonly forceDrain?: boolean;
+  /** How many workers are changed at once. Default: a tenth of them, rounded up. */
+  readonly workerBatch?: number;
+}
+
+export interface ObservedCluster extends CloudGoal {
+  readonly secrets: SecretsBundle;
+  /** False while the secrets are new, and in no store yet. */
+  readonly isStored: boolean;
+  /** What the nodes are to end up with. */
+  readonly configs: ClusterConfigs;
+  readonly cost: CostEstimate;
+  /** Default: the snapshot that an interrupted restore left. */
+  readonly restore?: PendingRestore;
+  /** Absent with `infraOnly`. The observer's caller closes its fleet. */
+  readonly machines?: Reach & { readonly state: FleetState };
+}
+
+/** Gives a function that observes the store, the clouds and the nodes. `generate` is asked if there are no secrets. */
+export function clusterObserver(context: Context, settings: PlanOptions, generate: () => Promise<SecretsBundle>) {
+  const { definition } = context;
+  const render = cachedRenderer(definition);
+  const newSecrets = once(generate);
+  let stored: SecretsBundle | undefined;
+  let isFirst = true;
+
+  return async (options: ObserveOptions): Promise<ObservedCluster> => {
+    const { clouds, secrets: found } = await observeWithSecrets(context, options, stored);
+    if (isFirst && !isLive(clouds)) await checkNotRenamed(context, clouds, found);
+    [stored, isFirst] = [found, false];
+    checkEndpointStays(definition, clouds);
+    const secrets = found ?? (await newSecrets());
+    const configs = await render({ ...clouds, secrets });
+    const keeper = new RecordKeeper(clouds, currentRecord(definition, clouds, configs));
+
+    const nodes = settings.infraOnly ? undefined : await import('./machines.js');
+    const reached = nodes?.reach(context, clouds, { configs, secrets, forceDrain: settings.forceDrain });
+    try {
+      const [machines, cost] = await Promise.all([
+        reached && nodes?.observeMachines(reached, options),
+        costOf(clouds, options),
+      ]);
+      const kubernetesVersion = bootVersion(configs, keeper.record, machines?.apiServerVersion);
+      const isCurrent = kubernetesVersion === configs.kubernetesVersion;
+      const bootConfigs = isCurrent ? configs : await render({ ...clouds, secrets, kubernetesVersion });
+      return { ...clouds, secrets, isStored: found !== undefined, configs, bootConfigs, keeper, cost, machines };
+    } catch (error) {
+      reached?.fleet.close();
+      throw error;
+    }
+  };
+}
+
+async function checkNotRenamed(
+  { local, definition, call }: Context,
+  { clouds }: ObservedClouds,
+  stored?: SecretsBundle,
+) {
+  await local.checkNotRenamed();
+  for (const { driver } of clouds) {
+    const owner = stored && (await driver.findCluster(secretsFingerprint(stored), call));
+    if (owner !== undefined && owner !== definition.name) {
+      throw renamedError(owner, definition.name, 'A second cluster needs secrets of its own.');
+    }
+  }
+}
+
+function checkEndpointStays({ pools }: Definition, { record, platforms, inventory }: ObservedClouds): void {
+  const holder = inventory.zones.find(({ endpoints }) => record && endpoints.includes(record.endpoint));
+  if (!record || !holder || apiEndpoints(pools, platforms).includes(record.endpoint)) return;
+  const message = `Zone ${holder.name} holds the cluster's endpoint, ${record.endpoint}, which this edit would take away.`;
+  throw new TaloskitError(message, {
+    code: 'immutable-field',
+    hint: 'Keep its control planes. Only a cluster created with a DNS name as its `endpoint` can give up every zone.',
+  });
+}

@@ -1,0 +1,86 @@
+import { isRecord, parseVersion, throwProblems, topologyProblems, type Problem, type YamlPath } from '@taloskit/core';
+import type { Cloud, CloudDriver, Environment } from '@taloskit/engine';
+import { schematicFor, schematicId } from '@taloskit/image-factory';
+import type { SecretStore } from '@taloskit/secret-store';
+import { difference } from 'es-toolkit/array/difference';
+import { uniqBy } from 'es-toolkit/array/uniqBy';
+import type { Definition } from './definition.js';
+import { fileReader } from './spec/files.js';
+import { unknownKeyMessage } from './spec/source.js';
+
+export interface PipelineOptions {
+  /** One for each provider. To leave one, keep it here with no zones until an apply has emptied it. */
+  readonly clouds: readonly Cloud[];
+  /** Called whenever addresses or versions change, so it must give the same configs for the same input. */
+  readonly configs: Definition['configs'];
+  /** A rehearsal never uses it. Default: `.taloskit/NAME/secrets.yaml`. */
+  readonly store?: SecretStore;
+  /** Files of Kubernetes objects to keep applied. Default: none. */
+  readonly manifests?: readonly string[];
+  /** Holds `.taloskit`, and is what `manifests` start from. Default: the command's `directory`. */
+  readonly directory?: string;
+}
+
+const MARK = Symbol.for('taloskit.Pipeline');
+const KEYS = ['clouds', 'configs', 'store', 'manifests', 'directory'];
+const SUBJECT = 'The pipeline';
+
+export interface Pipeline extends PipelineOptions {
+  readonly [MARK]: true;
+}
+
+/** Joins the stages into a cluster that every command takes in place of a cluster file. It does no I/O. */
+export function pipeline(options: PipelineOptions): Pipeline {
+  const { clouds, configs } = options as Partial<Record<string, unknown>> & PipelineOptions;
+  const isList = Array.isArray(clouds) && clouds.every((cloud) => isRecord(cloud) && 'driverFor' in cloud);
+  throwProblems(SUBJECT, [
+    ...difference(Object.keys(options), KEYS).map((path) => ({ path, message: unknownKeyMessage(path, KEYS) })),
+    ...(typeof configs === 'function'
+      ? []
+      : [{ path: 'configs', message: 'is no function; give one that calls talosConfig' }]),
+    ...(isList
+      ? cloudProblems(options.clouds.map(({ driver }) => driver))
+      : [{ path: 'clouds', message: 'is no list of cloud stages' }]),
+  ]);
+  return { ...options, [MARK]: true };
+}
+
+export const isPipeline = (value: unknown): value is Pipeline => isRecord(value) && MARK in value;
+
+const poolsOf = (drivers: readonly CloudDriver[]) => drivers.flatMap(({ zones }) => zones.map(({ pool }) => pool));
+
+function cloudProblems(drivers: readonly CloudDriver[]): Problem[] {
+  const pools = poolsOf(drivers);
+  const imageOf = ({ talos }: CloudDriver) => `${parseVersion(talos.version).tag} ${schematicId(schematicFor(talos))}`;
+  const rules: [isBroken: boolean, message: string][] = [
+    [
+      uniqBy(drivers, ({ provider }) => provider).length < drivers.length,
+      'name a provider twice; give it all its zones at once',
+    ],
+    [uniqBy(drivers, ({ cluster }) => cluster).length > 1, 'differ in `cluster`; give them the same name'],
+    [
+      uniqBy(drivers, imageOf).length > 1,
+      'differ in `talos`; give them the same version, extensions and kernel arguments',
+    ],
+    [
+      !pools.some(({ nodes }) => nodes.some(({ role }) => role === 'control-plane')),
+      'have no control plane; add `controlPlanes` to a pool, or call `destroy` with the pipeline as it was',
+    ],
+  ];
+  return [
+    ...rules.flatMap(([isBroken, message]) => (isBroken ? { path: 'clouds', message } : [])),
+    ...topologyProblems(pools),
+  ];
+}
+
+export async function compilePipeline(source: Pipeline, environment: Environment, base = '.'): Promise<Definition> {
+  const { clouds, configs, store, directory = base } = source;
+  const drivers = clouds.map((cloud) => cloud.driverFor(environment));
+  const { cluster: name, talos } = drivers[0] as CloudDriver;
+  const problems: Problem[] = [];
+  const problemAt = (path: YamlPath, message: string) => ({ path: path.join('.'), message });
+  const manifests = await fileReader({ directory, problemAt }, problems).manifests(source.manifests ?? []);
+  throwProblems(SUBJECT, problems);
+  const common = { name, talos, directory, drivers, manifests, configs, store };
+  return { ...common, subject: SUBJECT, pools: poolsOf(drivers), dormant: [], hasPlainSecrets: !store };
+}

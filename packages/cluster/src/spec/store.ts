@@ -1,0 +1,26 @@
+import type { Environment } from '@taloskit/engine';
+import { ageStore, fileStore, secretsManagerStore, vaultStore, type SecretStore } from '@taloskit/secret-store';
+import { pathIn } from './files.js';
+import type { SpecSource } from './source.js';
+
+/** The store that the spec names. A rehearsal never uses it, and so needs none of its settings. */
+export function storeOf(source: SpecSource, { rehearsal, env }: Environment): SecretStore | undefined {
+  const { secrets } = source.spec;
+  if (!secrets || rehearsal !== undefined) return undefined;
+  switch (secrets.store) {
+    case 'file':
+      return fileStore({ path: pathIn(source, secrets.path) });
+    case 'age':
+      return ageStore({
+        ...secrets,
+        path: pathIn(source, secrets.path),
+        identityFile: pathIn(source, secrets.identityFile),
+      });
+    case 'vault': {
+      const { VAULT_ADDR: address = '', VAULT_TOKEN: token = '', VAULT_NAMESPACE: namespace = '' } = env;
+      return vaultStore({ ...secrets, address, token, namespace });
+    }
+    case 'aws-secrets-manager':
+      return secretsManagerStore({ ...secrets, endpoint: env.AWS_ENDPOINT_URL });
+  }
+}

@@ -1,0 +1,66 @@
+// What a run may do: what its policy holds back, and what its caller has confirmed.
+import { TaloskitError, groupBy } from '@taloskit/core';
+import { difference } from 'es-toolkit/array/difference';
+import { partition } from 'es-toolkit/array/partition';
+import { PHASES, effectsOf, isDisruptive, keyOf, serverRef, type Effect, type Intent } from './intent.js';
+import { nextRound, type Plan } from './plan.js';
+
+export interface Policy {
+  /** If false, whatever is not known to be harmless is left pending. Default: true. */
+  readonly disruptive?: boolean;
+  /** If false, the run ends where it would only wait for nodes. Default: true. */
+  readonly waitForNodes?: boolean;
+}
+
+/** Drops the intents that pass the test, and all that depend on them. */
+function without(intents: readonly Intent[], isDropped: (intent: Intent) => boolean): Intent[] {
+  const [dropped, left] = partition(intents, isDropped);
+  if (dropped.length === 0) return left;
+  const keys = groupBy(dropped, ({ ref }) => keyOf(ref));
+  const runsBefore = (a: Intent, b: Intent) => PHASES.indexOf(a.phase) <= PHASES.indexOf(b.phase);
+  const isBlocked = (intent: Intent) =>
+    (intent.after ?? []).some((ref) => keys.get(keyOf(ref))?.some((other) => runsBefore(other, intent)));
+  return without(left, isBlocked);
+}
+
+/** The plan with what the policy forbids moved to `pending`. */
+export function holdBack(plan: Plan, { disruptive = true }: Policy): Plan {
+  if (disruptive) return plan;
+  const harmless = without(
+    plan.intents,
+    (intent) => effectsOf([intent]).some(isDisruptive) || (intent.needsEveryNode === true && plan.unknown.length > 0),
+  );
+  // The last phases take for granted that all before them is done.
+  const firstHeld = difference(plan.intents, harmless)[0];
+  const intents = harmless.filter(
+    ({ phase }) => !firstHeld || phase === firstHeld.phase || (phase !== 'cleanup' && phase !== 'finish'),
+  );
+  return { ...plan, intents, pending: [...plan.pending, ...effectsOf(difference(plan.intents, intents))] };
+}
+
+export function allowedRound(plan: Plan, { waitForNodes = true }: Policy): Intent[] {
+  if (waitForNodes) return nextRound(plan);
+  const round = without(nextRound(plan), (intent) => intent.waitsForNode === true);
+  return effectsOf(round).length > 0 ? round : [];
+}
+
+const approvalOf = ({ action, ref, impact = [] }: Effect) => `${action} ${keyOf(ref)} ${String(impact)}`;
+
+/** Remembers what was confirmed, so that a run asks again only for a disruptive change that nobody has seen. */
+export class Approvals {
+  #approved: Set<string> | undefined;
+
+  async require({ intents }: Plan, ask: () => boolean | Promise<boolean>): Promise<void> {
+    const effects = effectsOf(intents);
+    if (effects.every((effect) => this.#covers(effect))) return;
+    if (!(await ask())) throw new TaloskitError('Stopped, as the plan was not confirmed.', { code: 'aborted' });
+    this.#approved = new Set([...(this.#approved ?? []), ...effects.map(approvalOf)]);
+  }
+
+  #covers(effect: Effect): boolean {
+    if (!this.#approved) return false;
+    // A server made in this run holds nothing yet, so it may be restarted unasked.
+    const creation = approvalOf({ action: 'create', ref: serverRef(effect.server ?? ''), impact: 'none' });
+    return !isDisruptive(effect) || this.#approved.has(approvalOf(effect)) || this.#approved.has(creation);
+  }
+}

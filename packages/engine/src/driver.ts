@@ -1,0 +1,162 @@
+// What the engine asks of a provider. `taloskit/cloud-kit` builds most of it for a cloud.
+import type { CallOptions, ClusterConfigs, NodePool, Platforms, Role, TalosImage } from '@taloskit/core';
+import type { LockStore } from './lock.js';
+import type { Proposal } from './plan.js';
+import type { ClusterRecord } from './record.js';
+
+export interface BalancerService {
+  /** TCP. */
+  readonly port: number;
+  /** Default: `port`. */
+  readonly targetPort?: number;
+  /** Default: false. */
+  readonly proxyProtocol?: boolean;
+}
+
+export interface BalancerOptions {
+  /** Where the cloud has types. Default: the smallest that holds the services and targets. */
+  readonly type?: string;
+  /** Sent to the zone's workers. */
+  readonly services?: readonly BalancerService[];
+  /** The worker pools behind `services`. Default: all of the zone's. */
+  readonly pools?: readonly string[];
+}
+
+export interface ZoneOptions {
+  readonly pool: NodePool;
+  /** The provider's name for the place, such as a region. It has no underscore. */
+  readonly location: string;
+  /** The id of a Talos image. Default: found by Talos version, extensions and architecture. */
+  readonly image?: string;
+  readonly router?: { readonly type?: string; readonly image?: string };
+  /** A small Debian server inside the zone, for trying its network. Default: false. */
+  readonly testClient?: boolean;
+  /** Default: one where the zone is private and has control planes or services. */
+  readonly loadBalancer?: false | BalancerOptions;
+}
+
+export interface CloudOptions<Zone extends ZoneOptions = ZoneOptions> {
+  readonly cluster: string;
+  readonly talos: TalosImage;
+  readonly zones: readonly Zone[];
+}
+
+export type ServerRole = Role | 'router' | 'test-client';
+
+export interface Server {
+  /** The cloud's id, which a new server of the same name does not share. */
+  readonly id: string;
+  readonly name: string;
+  readonly provider: string;
+  readonly location: string;
+  readonly zone: string;
+  readonly role: ServerRole;
+  /** Private. Absent until the server is attached to its network. */
+  readonly address?: string;
+  readonly type: string;
+  readonly running: boolean;
+  /** Marked for removal, so that an interrupted one is finished, never half undone. */
+  readonly retiring: boolean;
+}
+
+export interface LiveZone {
+  readonly name: string;
+  readonly provider: string;
+  /** From its network's labels. Absent if the zone has no network. */
+  readonly record?: ClusterRecord;
+  /** Public addresses that reach this zone's existing control planes, whether or not the spec still has them. */
+  readonly endpoints: readonly string[];
+}
+
+/** What carries the cluster's ownership labels. */
+export interface Inventory {
+  /** Every zone that has any resource, including zones dropped from the spec. */
+  readonly zones: readonly LiveZone[];
+  readonly servers: readonly Server[];
+}
+
+/** A change to a node or router that a cloud never makes by itself, since the cluster must be prepared first. */
+export type ServerOperation = { readonly server: Server; readonly reason: string } & (
+  { readonly action: 'delete' | 'replace' } | { readonly action: 'resize'; readonly type: string }
+);
+
+/** The kind of resource that holds the cluster record. A destroy takes it last, so that it can always be resumed. */
+export const RECORD_HOLDER = 'network';
+
+export interface CloudProposal extends Proposal {
+  /** Whether this cloud keeps the endpoint's DNS records. */
+  readonly managesDns?: boolean;
+}
+
+export interface DestroyOptions extends CallOptions {
+  /** Also delete volumes that were made from inside the cluster. Default: false. */
+  readonly deleteVolumes?: boolean;
+}
+
+export interface CostEstimate {
+  /** Whose prices these are, and in what. Both are absent if nothing is priced. */
+  readonly pricedBy?: string;
+  readonly currency?: string;
+  /** Net, per month, of what exists and of what the spec asks for. */
+  readonly current: number;
+  readonly planned: number;
+  readonly unpriced: readonly string[];
+}
+
+/** One observation of a cloud. Its methods read, at most, catalogues; only the intents that they propose write. */
+export interface CloudView {
+  readonly inventory: Inventory;
+  /** For the spec's zones, with `STAND_IN_ADDRESS` where nothing is reserved yet. */
+  readonly platforms: Platforms;
+  /** Throws for what the cloud would refuse, such as unknown locations and types out of stock. So do the plans. */
+  operations(options: CallOptions): Promise<readonly ServerOperation[]>;
+  /** The `reserve` phase: the missing public addresses. */
+  planAddresses(options: CallOptions): Promise<Proposal>;
+  /**
+   * The `provision` and `cleanup` phases. A server runs once the intent with its `serverRef` is done.
+   * What is planned from stand-ins is only for show. `record` goes on networks that are created.
+   */
+  plan(input: { configs: ClusterConfigs; record: ClusterRecord }, options: CallOptions): Promise<CloudProposal>;
+  /** The `cleanup` phase, for everything. Its notices say what will remain and still cost money. */
+  planDestroy(options: DestroyOptions): Promise<Proposal>;
+  cost(options: CallOptions): Promise<CostEstimate>;
+}
+
+export interface ObserveOptions extends CallOptions {
+  /** Where to look besides the spec's locations: those of the record. */
+  readonly locations?: readonly string[];
+  /** Servers to see as if they were retiring, so that a replacement is checked before anything is marked. */
+  readonly assumeRetiring?: readonly string[];
+}
+
+/** Every write can be repeated, and returns once its effect is complete. */
+export interface CloudDriver extends CloudOptions {
+  readonly provider: string;
+  /** The DNS service in which it keeps the endpoint's records, if it has one, and whether there are credentials. */
+  readonly dns?: { readonly name: string; readonly isAvailable: boolean };
+  /** Whether routers and balancers take their zone's fixed addresses. Default: false. */
+  readonly fixedEdgeAddresses?: boolean;
+  /** Offline: as `CloudView.platforms` before anything is reserved. */
+  readonly standIns: Platforms;
+  /** Sees everything that this driver has itself created or deleted, even where the cloud's reads lag. */
+  observe(options: ObserveOptions): Promise<CloudView>;
+  /** The name of any cluster in this project (in the spec's locations) whose `FINGERPRINT_LABEL` has this value. */
+  findCluster(fingerprint: string, options: CallOptions): Promise<string | undefined>;
+  /** Puts the record on each of the cluster's networks that exists now and holds another. */
+  writeRecord(record: ClusterRecord, options: ObserveOptions): Promise<void>;
+  /** Any two runs on one cluster must have a store in common. */
+  lockStores(locations: readonly string[]): readonly LockStore[];
+  retireServer(server: Server, options: CallOptions): Promise<void>;
+  deleteServer(server: Server, options: CallOptions): Promise<void>;
+  /** Stops it, changes its type with the disk kept, and starts it. */
+  resizeServer(server: Server, type: string, options: CallOptions): Promise<void>;
+}
+
+/** How talos-apply reaches the server under a node or router. */
+export interface ServerControl {
+  retire(server: Server, options: CallOptions): Promise<void>;
+  delete(server: Server, options: CallOptions): Promise<void>;
+  resize(server: Server, type: string, options: CallOptions): Promise<void>;
+  /** Makes a deleted server again, from the spec. */
+  recreate(server: Server, options: CallOptions): Promise<void>;
+}

@@ -1,0 +1,17 @@
+export { createCloud, type Cloud, type CloudPlan, type CloudResult } from './cloud.js';
+export { operationEffect, planClouds, planCloudsAlone, type CloudGoal } from './cloud-planners.js';
+export { costOf, driverOf, lockStoresOf, observeClouds, operationsOf, type ObservedClouds } from './clouds.js';
+export type { Policy } from './consent.js';
+export { destroyClouds, type Destruction } from './destroy.js';
+export { RECORD_HOLDER } from './driver.js';
+export type * from './driver.js';
+export { distinctChanges, effectsOf, inStages, isDisruptive, keyOf, runAfter, serverRef } from './intent.js';
+export type { Effect, Intent, Phase, Ref } from './intent.js';
+export { withLock, type LockStore } from './lock.js';
+export { assemble, type Plan, type Planner, type Proposal, type UnknownNode } from './plan.js';
+export { connect, environmentOf, type Environment, type EnvironmentOptions, type Provider } from './provider.js';
+export { preview, reconcile, type ReconcileOptions, type Reconciled, type Reconciler } from './reconcile.js';
+export { RecordKeeper } from './record-keeper.js';
+export { checkFingerprint, latestRecord, recordFor, revised } from './record-rules.js';
+export { FINGERPRINT_LABEL, decodeRecord, encodeRecord, isRecordLabel, recordedEndpoint } from './record.js';
+export type { BootstrapRecord, BootstrapState, ClusterRecord } from './record.js';

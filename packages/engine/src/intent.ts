@@ -1,0 +1,96 @@
+// What planners hand to the engine. All of it is plain data that holds no secret, so a plan can be saved and compared.
+import type { Change, Impact } from '@taloskit/core';
+import { uniqBy } from 'es-toolkit/array/uniqBy';
+
+/** What an intent acts on. */
+export interface Ref {
+  readonly kind: string;
+  readonly name: string;
+  /** Tells apart things of one kind and name, or two intents on one thing. */
+  readonly qualifier?: string;
+}
+
+export const serverRef = (name: string): Ref => ({ kind: 'server', name });
+
+export function keyOf({ kind, name, qualifier }: Ref): string {
+  return qualifier === undefined ? `${kind}/${name}` : `${kind}/${name}/${qualifier}`;
+}
+
+export const PHASES = [
+  /** Writes the cluster record, so that nothing is made in a region that it does not name. */
+  'record',
+  /** Secures the public addresses that configs name. */
+  'reserve',
+  /** Creates and mends cloud resources. */
+  'provision',
+  /** Takes apart what is broken. */
+  'repair',
+  /** Disrupts nothing: bootstrap, manifests, changes that need no reboot, and the wait for every node. */
+  'settle',
+  /** Removes the nodes that are no longer wanted. */
+  'shrink',
+  /** Everything else that takes a working node, router or component down. */
+  'roll',
+  /** Deletes what departing nodes needed. */
+  'cleanup',
+  /** Notes what the whole cluster has reached. */
+  'finish',
+] as const;
+
+export type Phase = (typeof PHASES)[number];
+
+/** One change, as consent judges it and a plan shows it. */
+export interface Effect extends Pick<Change, 'action' | 'zone' | 'summary' | 'fields'> {
+  readonly ref: Ref;
+  /** Only `none` is harmless. An effect that says nothing, or lists nothing, counts as disruptive. */
+  readonly impact?: 'none' | readonly Impact[];
+  /** The name of the server that it disturbs, if there is just one. */
+  readonly server?: string;
+  /** For display only, in place of the ref's kind. */
+  readonly label?: string;
+}
+
+export interface Intent<Work = unknown> extends Effect {
+  readonly phase: Phase;
+  /** What must be done first. Each is planned in this phase or an earlier one, or else observed. */
+  readonly after?: readonly Ref[];
+  /** Stand in for its own effect, where it makes several changes. */
+  readonly parts?: readonly Effect[];
+  /** It only waits for a node to be well. */
+  readonly waitsForNode?: boolean;
+  /** It may be what took an unknown node down, so an unattended run holds it while there is one. */
+  readonly needsEveryNode?: boolean;
+  /** Tells its planner what to do. */
+  readonly work: Work;
+}
+
+/** The changes that intents make. A mere check or wait is none. */
+export function effectsOf(intents: readonly Intent[]): Effect[] {
+  return intents.flatMap((intent) => intent.parts ?? intent).filter(({ action }) => action !== 'check');
+}
+
+export const isDisruptive = ({ impact }: Effect) => impact !== 'none';
+
+export function changeOf({ ref, action, label = ref.kind, zone, summary, fields, impact }: Effect): Change {
+  const id = action === 'delete' || action === 'replace' ? `${action}/${keyOf(ref)}` : keyOf(ref);
+  const hasImpact = impact !== undefined && impact !== 'none' && impact.length > 0;
+  return { id, action, kind: label, name: ref.name, zone, summary, fields, ...(hasImpact && { impact }) };
+}
+
+/** Each change once. */
+export function distinctChanges(effects: readonly Effect[]): Change[] {
+  return uniqBy(effects.map(changeOf), ({ id }) => id);
+}
+
+type Ordered = Pick<Intent, 'ref' | 'after'>;
+
+export function runAfter<T extends Ordered>(intent: T, earlier: readonly Ordered[]): T {
+  return { ...intent, after: [...(intent.after ?? []), ...earlier.map(({ ref }) => ref)] };
+}
+
+/** Each intent also waits for every one of the nearest earlier stage that has any. */
+export function inStages<T extends Ordered>(stages: readonly (readonly T[])[]): T[] {
+  return stages
+    .filter((stage) => stage.length > 0)
+    .flatMap((stage, index, all) => stage.map((intent) => runAfter(intent, all[index - 1] ?? [])));
+}

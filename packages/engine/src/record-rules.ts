@@ -1,0 +1,91 @@
+import { isDeepStrictEqual } from 'node:util';
+import { TaloskitError, type ClusterConfigs } from '@taloskit/core';
+import { uniq } from 'es-toolkit/array/uniq';
+import type { CloudDriver, Inventory } from './driver.js';
+import { recordedEndpoint, type ClusterRecord, type RegionRecord } from './record.js';
+
+export function latestRecord({ zones }: Inventory): ClusterRecord | undefined {
+  const records = zones.flatMap(({ record }) => record ?? []).sort((a, b) => b.revision - a.revision);
+  // Scripts write to one cloud at a time, so the latest copy may have missed the bootstrap.
+  const done = records.find(({ bootstrap }) => bootstrap.state === 'done');
+  return records[0] && done ? revised(records[0], { bootstrap: done.bootstrap }) : records[0];
+}
+
+export function recordLocations(record: ClusterRecord | undefined, provider: string): string[] {
+  const regions = Object.values(record?.regions ?? {}).filter((region) => region.provider === provider);
+  return uniq(regions.map(({ location }) => location));
+}
+
+/** The record with these changes; the same record if they change nothing. */
+export function revised(record: ClusterRecord, changes: Partial<ClusterRecord>): ClusterRecord {
+  const next = { ...record, ...changes };
+  return isDeepStrictEqual(next, record) ? record : { ...next, revision: record.revision + 1 };
+}
+
+export function checkFingerprint({ zones }: Inventory, fingerprint: string): void {
+  const foreign = zones.find(({ record }) => record && record.fingerprint !== fingerprint);
+  if (!foreign) return;
+  throw new TaloskitError(`These secrets are not the ones that zone ${foreign.name} was created with.`, {
+    code: 'secrets-mismatch',
+    hint: "They belong to another cluster of the same name. Use this cluster's own secrets, or the other one's cloud credentials.",
+  });
+}
+
+/** The record that these configs call for. Throws if they change what is fixed at creation. */
+export function recordFor(
+  configs: ClusterConfigs,
+  drivers: readonly CloudDriver[],
+  inventory: Inventory,
+): ClusterRecord {
+  const regions: Record<string, RegionRecord> = {};
+  for (const { provider, zones } of drivers) {
+    for (const { location, pool } of zones) {
+      regions[pool.zone.region.name] = { provider, location, cloud: pool.zone.cloud, id: pool.zone.region.id };
+    }
+  }
+  const fixed = {
+    contract: configs.contract,
+    endpoint: recordedEndpoint(configs.endpoint),
+    layout: configs.pools[0]?.zone.layout.size ?? 'md',
+  };
+  const { fingerprint, kubernetesVersion: kubernetes } = configs;
+  checkFingerprint(inventory, fingerprint);
+  const live = latestRecord(inventory);
+  if (!live) {
+    // Servers without a record have lost their networks, and may well hold etcd data.
+    const bootstrap = {
+      state: inventory.servers.some(({ role }) => role === 'control-plane') ? 'done' : 'none',
+    } as const;
+    return { revision: 1, fingerprint, ...fixed, kubernetes, regions, bootstrap };
+  }
+
+  for (const key of ['contract', 'endpoint', 'layout'] as const) {
+    if (live[key] !== fixed[key]) refuse(`The ${key} is fixed at creation`, live[key], fixed[key], WHY_FIXED[key]);
+  }
+  for (const [name, region] of Object.entries(regions)) {
+    for (const [liveName, was] of Object.entries(live.regions)) {
+      const clashes = liveName === name || (was.cloud === region.cloud && was.id === region.id);
+      const [from, to] = [describeRegion(liveName, was), describeRegion(name, region)];
+      if (clashes && from !== to) refuse('A region is fixed once in use', from, to, WHY_FIXED.region);
+    }
+  }
+  return revised(live, { regions: { ...live.regions, ...regions } });
+}
+
+const WHY_FIXED = {
+  contract: 'It decides which defaults every machine config has.',
+  endpoint: 'Nodes, certificates and service account tokens name it.',
+  layout: 'Every pod and service address lies in its ranges.',
+  region: 'Its nodes are named and addressed by it. To move, add a new region with a new id, then remove this one.',
+};
+
+function describeRegion(name: string, { provider, location, cloud, id }: RegionRecord): string {
+  return `${name} (${provider} ${location}, cloud ${cloud}, id ${id})`;
+}
+
+function refuse(rule: string, from: string, to: string, why: string): never {
+  throw new TaloskitError(`${rule}: it is ${from}, and cannot become ${to}.`, {
+    code: 'immutable-field',
+    hint: `${why} Set it back to ${from}.`,
+  });
+}

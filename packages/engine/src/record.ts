@@ -1,0 +1,103 @@
+import { createHash } from 'node:crypto';
+import { LABEL_VALUE, TaloskitError, type CallOptions, type Labels } from '@taloskit/core';
+
+export type BootstrapState =
+  | { readonly state: 'none' | 'done' }
+  /** Written before the call: only this server may be asked again. */
+  | { readonly state: 'chosen'; readonly server: string };
+
+/** Remembers, outside the nodes, whether etcd was bootstrapped. */
+export interface BootstrapRecord {
+  read(): Promise<BootstrapState>;
+  write(state: BootstrapState, options: CallOptions): Promise<void>;
+}
+
+export interface RegionRecord {
+  readonly provider: string;
+  readonly location: string;
+  readonly cloud: number;
+  readonly id: number;
+}
+
+/** What must outlive any one run. It is repeated in the labels of every zone's network. */
+export interface ClusterRecord {
+  /** Grows with each change; where zones disagree, the highest wins. */
+  readonly revision: number;
+  readonly fingerprint: string;
+  readonly contract: string;
+  /** As `recordedEndpoint` gives it. */
+  readonly endpoint: string;
+  readonly layout: string;
+  /** The version every node has reached. New nodes start at it, so that no kubelet is ahead of the API servers. */
+  readonly kubernetes: string;
+  readonly regions: Readonly<Record<string, RegionRecord>>;
+  readonly bootstrap: BootstrapState;
+}
+
+const FORMAT = '1';
+const PREFIX = 'record.taloskit/';
+const REGION_PREFIX = 'region.taloskit/';
+
+/** The label by which a cluster is found from its secrets. */
+export const FINGERPRINT_LABEL = `${PREFIX}fingerprint`;
+
+/** The endpoint itself if a label can hold it, else its hash. */
+export function recordedEndpoint(endpoint: string): string {
+  return LABEL_VALUE.test(endpoint)
+    ? endpoint
+    : `sha256_${createHash('sha256').update(endpoint).digest('hex').slice(0, 32)}`;
+}
+
+export function isRecordLabel(key: string): boolean {
+  return key.startsWith(PREFIX) || key.startsWith(REGION_PREFIX);
+}
+
+export function encodeRecord({ regions, bootstrap, revision, ...texts }: ClusterRecord): Labels {
+  const fields = {
+    ...texts,
+    format: FORMAT,
+    revision: String(revision),
+    bootstrap: bootstrap.state === 'chosen' ? `chosen_${bootstrap.server}` : bootstrap.state,
+  };
+  return Object.fromEntries([
+    ...Object.entries(fields).map(([key, value]) => [PREFIX + key, value] as const),
+    ...Object.entries(regions).map(
+      ([name, { provider, location, cloud, id }]) =>
+        [REGION_PREFIX + name, `${provider}_${location}_${cloud}_${id}`] as const,
+    ),
+  ]);
+}
+
+/** Undefined if the labels hold no record. A damaged record is an error: guessing could bootstrap twice. */
+export function decodeRecord(labels: Labels, resource: string): ClusterRecord | undefined {
+  if (!Object.keys(labels).some(isRecordLabel)) return undefined;
+  const read = (key: string, pattern = /^.+$/): string => {
+    const value = labels[key];
+    if (value !== undefined && pattern.test(value)) return value;
+    throw new TaloskitError(`The label ${key} of ${resource} is ${value === undefined ? 'missing' : `"${value}"`}.`, {
+      code: 'conflict',
+      hint: 'If a newer taloskit made this cluster, upgrade. Otherwise copy the label from another of its networks.',
+    });
+  };
+  read(`${PREFIX}format`, new RegExp(`^${FORMAT}$`));
+  const bootstrap = read(`${PREFIX}bootstrap`, /^(none|done|chosen_.+)$/);
+  const regions = Object.keys(labels)
+    .filter((key) => key.startsWith(REGION_PREFIX))
+    .map((key) => {
+      const [provider = '', location = '', cloud, id] = read(key, /^[^_]+_[^_]+_\d+_\d+$/).split('_');
+      return [key.slice(REGION_PREFIX.length), { provider, location, cloud: Number(cloud), id: Number(id) }] as const;
+    });
+  return {
+    revision: Number(read(`${PREFIX}revision`, /^\d+$/)),
+    fingerprint: read(FINGERPRINT_LABEL),
+    contract: read(`${PREFIX}contract`),
+    endpoint: read(`${PREFIX}endpoint`),
+    layout: read(`${PREFIX}layout`),
+    kubernetes: read(`${PREFIX}kubernetes`),
+    regions: Object.fromEntries(regions),
+    bootstrap:
+      bootstrap === 'none' || bootstrap === 'done'
+        ? { state: bootstrap }
+        : { state: 'chosen', server: bootstrap.slice('chosen_'.length) },
+  };
+}

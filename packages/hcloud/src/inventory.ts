@@ -1,0 +1,77 @@
+// Describes what carries the cluster's label to cloud-kit.
+import { LABELS, isNode } from '@taloskit/cloud-kit';
+import type { Blueprint, CloudState, Network as CloudNetwork, Resource as CloudResource } from '@taloskit/cloud-kit';
+import type { CallOptions } from '@taloskit/core';
+import { keyOf, type ZoneOptions } from '@taloskit/engine';
+import { sharedOf } from './desired.js';
+import type { LiveDnsRecord } from './dns.js';
+import { Project } from './project.js';
+import { KIND_WORDS, type Kind, type Kinds } from './wire.js';
+
+export interface LiveOf<K extends Kind> extends CloudResource {
+  readonly kind: (typeof KIND_WORDS)[K];
+  readonly path: K;
+  readonly details: Kinds[K];
+}
+
+type Listed = { [K in Kind]: LiveOf<K> }[Kind];
+export type Live = Listed | LiveDnsRecord;
+export type Site = CloudNetwork<ZoneOptions, Live>;
+export type State = CloudState<ZoneOptions, Live>;
+
+const LISTED_KINDS = ['servers', 'load_balancers', 'firewalls', 'primary_ips', 'placement_groups', 'networks'] as const;
+
+export function liveOf<K extends Kind>(path: K, details: Kinds[K]): LiveOf<K> {
+  const { id, name, labels } = details;
+  const [zone, role] = [labels[LABELS.zone], labels[LABELS.role]];
+  return { kind: KIND_WORDS[path], path, details, id: String(id), name, labels, zone, role };
+}
+
+export async function listOwned(project: Project, options: CallOptions): Promise<Listed[]> {
+  const lists = LISTED_KINDS.map(async (kind) => (await project.owned(kind, options)).map((it) => liveOf(kind, it)));
+  return (await Promise.all(lists)).flat().filter(({ role }) => role !== 'lock') as Listed[];
+}
+
+/**
+ * Matches by name, or else by role or private address, so that renaming something by hand never costs it its life.
+ * What matches takes the spec's name, zone and role, which outrank labels that anyone can edit.
+ */
+export function classify(blueprints: readonly Blueprint[], listed: readonly Listed[]): Live[] {
+  const present = listed.filter((item) => !isEnding(item));
+  const byName = new Map(present.map((item) => [keyOf(item), item]));
+  const wanted = blueprints.flatMap((blueprint) => [
+    ...Object.values(sharedOf(blueprint)).flatMap((it) => (it ? { ...it, alias: it.labels[LABELS.role] } : [])),
+    ...blueprint.servers.map((spec) => ({ ...spec, kind: 'server', alias: spec.address })),
+  ]);
+  const wantedKeys = new Set(wanted.map(keyOf));
+  const aliasesOf = (item: Listed) =>
+    item.kind === 'server' ? item.details.private_net.map(({ ip }) => ip) : [item.role];
+  const renamed = new Map(
+    present
+      .filter((item) => !wantedKeys.has(keyOf(item)))
+      .flatMap((item) => aliasesOf(item).map((alias) => [[item.kind, item.zone, alias].join(), item])),
+  );
+  const identities = new Map(
+    wanted.map(({ kind, name, labels, alias }) => {
+      const [zone, role] = [labels[LABELS.zone], labels[LABELS.role]];
+      return [byName.get(keyOf({ kind, name })) ?? renamed.get([kind, zone, alias].join()), { name, zone, role }];
+    }),
+  );
+  const networks = new Set(listed.filter(({ kind }) => kind === 'network').map(({ details }) => details.id));
+  return listed.map((item) => withFacts({ ...item, ...identities.get(item) }, networks));
+}
+
+const isEnding = (item: Listed) => item.kind === 'server' && item.details.status === 'deleting';
+
+/** How a plan names a server that is no node. */
+export const labelOf = (role?: string) => ({ router: 'router', 'test-client': 'test client' })[role ?? ''];
+
+function withFacts(item: Listed, networks: ReadonlySet<number>): Listed {
+  if (item.kind === 'address') return { ...item, publicAddress: item.details.ip };
+  if (item.kind === 'load balancer') return { ...item, publicAddress: item.details.public_net.ipv4.ip ?? undefined };
+  if (item.kind !== 'server' || !(isNode(item) || labelOf(item.role))) return item;
+  const { location, private_net, server_type, status } = item.details;
+  const address = private_net.find(({ network }) => networks.has(network))?.ip;
+  const server = { location: location.name, address, type: server_type.name, running: status === 'running' };
+  return { ...item, server, label: labelOf(item.role), unused: isEnding(item) ? 'ending' : undefined };
+}

@@ -1,0 +1,117 @@
+import { LABELS, RETIRING, cloudDriver } from '@taloskit/cloud-kit';
+import { FINGERPRINT_LABEL, createCloud, encodeRecord, isRecordLabel } from '@taloskit/engine';
+import type { Cloud, CloudDriver, Environment, Server, ZoneOptions } from '@taloskit/engine';
+import { sumBy } from 'es-toolkit/math/sumBy';
+import { Actions } from './actions.js';
+import { Api } from './api.js';
+import { cached } from './cached.js';
+import { readCatalog } from './catalog.js';
+import { choose, needsCatalog, type Choices } from './choices.js';
+import { estimateCost } from './cost.js';
+import { GATEWAY, NAMESERVERS } from './desired.js';
+import { labelFixes } from './drift.js';
+import { wantedAddresses } from './edge.js';
+import { classify, listOwned, type Live } from './inventory.js';
+import { lockStore } from './lock-store.js';
+import { settingsFrom, type HcloudOptions, type Settings } from './options.js';
+import { wantedResources } from './plan.js';
+import { Project } from './project.js';
+import { resize } from './resize.js';
+import { planTeardown } from './teardown.js';
+import { createTransport } from './transport.js';
+import { remove } from './wanted.js';
+import type { LiveServer, Pricing, Resource } from './wire.js';
+
+/** A cluster's zones on Hetzner Cloud. Does no I/O, and needs no token, until one of its methods is called. */
+export function hcloud(options: HcloudOptions): Cloud {
+  return createCloud(hcloudProvider, options);
+}
+
+const STARTER = `  nuremberg:
+    id: 1 # 1 to 24; fixes the region's addresses for good
+    provider: hcloud # needs HCLOUD_TOKEN
+    location: nbg1
+    zones:
+      1: # each zone is a private network with a NAT router and a load balancer
+        controlPlanes: { type: cpx22, count: 3 }
+        workers:
+          general: { type: cpx32, count: 1 }
+        # loadBalancer: { services: [{ port: 80 }, { port: 443 }] }
+`;
+
+export const hcloudProvider = {
+  id: 'hcloud',
+  title: 'Hetzner',
+  defaults: { cloud: 1 },
+  starter: (withControlPlanes: boolean) => (withControlPlanes ? STARTER : STARTER.replace(/.*controlPlanes.*\n/, '')),
+  sandbox: { variable: 'HCLOUD_ENDPOINT' },
+  connect: (options: HcloudOptions, environment: Environment) => driverFor(settingsFrom(options, environment)),
+} as const;
+
+/** Deleting a network succeeds with members attached, so only this keeps it, and the record on it, for last. */
+const DEPENDENCIES = {
+  server: ['firewall', 'address', 'placement group', 'SSH key', 'volume'],
+  'load balancer': ['address'],
+  ...Object.fromEntries(
+    ['firewall', 'address', 'placement group', 'SSH key', 'volume', 'DNS record'].map((kind) => [kind, ['network']]),
+  ),
+};
+
+/** Three writes make a server, and its share of the polling comes on top. */
+const REQUESTS = { provision: 3.3, other: 1.2 };
+
+function driverFor(settings: Settings): CloudDriver {
+  const api = new Api(createTransport(settings));
+  const project = new Project(api, new Actions(api, settings.actionTimeoutMs), settings.cluster);
+  const catalog = cached((options) => readCatalog(api, settings.zones, options));
+  const pricing = cached((options) => api.read<Pricing>('/pricing', 'pricing', {}, options));
+  // Stock changes, and a driver may outlive a shortage.
+  const forgetStock = (error: unknown) => {
+    catalog.forget();
+    throw error;
+  };
+  const locks = [lockStore(project)];
+  const target = ({ id, name }: Server) => ({ id: Number(id), name });
+
+  return cloudDriver<ZoneOptions, Live, Choices>(settings, {
+    provider: hcloudProvider.id,
+    dns: { name: 'Hetzner DNS', isAvailable: settings.token !== undefined },
+    fixedEdgeAddresses: true,
+    platform: { gateway: GATEWAY, nameservers: NAMESERVERS, installDisk: '/dev/sda', metadataReachableByPods: true },
+    dependencies: DEPENDENCIES,
+    lockStores: () => locks,
+
+    // One list covers all of a project's locations.
+    list: async (blueprints, options) => classify(blueprints, await listOwned(project, options)),
+    check(state, options) {
+      const reading = needsCatalog(state) ? catalog(options) : Promise.resolve(undefined);
+      return reading.then((offer) => choose(state, offer)).catch(forgetStock);
+    },
+    addresses: (site, choices) => wantedAddresses(project, site, choices),
+    resources: (state, input, options) => wantedResources(state, { ...input, project, settings, forgetStock }, options),
+    teardown: (state, { destroy }, options) => planTeardown(project, state, { ...options, destroy }),
+    remove: (resource, options) => remove(project, resource, options),
+    cost: async (state, choices, options) => estimateCost(state, choices, await pricing(options)),
+    forecast: (intents) =>
+      api.throttle.expect(Math.ceil(sumBy(intents, ({ phase }) => REQUESTS[phase === 'provision' ? phase : 'other']))),
+
+    async findCluster(fingerprint, options) {
+      const [network] = await api.list('networks', { label_selector: `${FINGERPRINT_LABEL}=${fingerprint}` }, options);
+      return network?.labels[LABELS.cluster];
+    },
+
+    async writeRecord(record, options) {
+      const fixes = (live: Resource) => labelFixes(live, encodeRecord(record), isRecordLabel);
+      const networks = await project.owned('networks', options);
+      await Promise.all(networks.map((network) => project.applyFixes('networks', network, fixes, options)));
+    },
+
+    async retireServer(server, options) {
+      const live = await api.find<LiveServer>(`/servers/${server.id}`, 'server', options);
+      if (live) await project.applyFixes('servers', live, (it) => labelFixes(it, RETIRING), options);
+    },
+
+    deleteServer: (server, options) => project.remove('servers', target(server), options),
+    resizeServer: (server, type, options) => resize(project, target(server), type, options),
+  });
+}

@@ -1,0 +1,81 @@
+import { LABELS, ResourceSet, type Teardown } from '@taloskit/cloud-kit';
+import { abridge, type CallOptions } from '@taloskit/core';
+import { decodeRecord, type DestroyOptions } from '@taloskit/engine';
+import { partition } from 'es-toolkit/array/partition';
+import { listDnsRecords } from './dns.js';
+import { labelFixes } from './drift.js';
+import { liveOf, type Live, type State } from './inventory.js';
+import { Project } from './project.js';
+import { listSnapshots } from './snapshots.js';
+import { listKeys } from './ssh-key.js';
+import { wanted } from './wanted.js';
+import { KIND_WORDS, type Image, type Resource, type Volume } from './wire.js';
+
+export async function planTeardown(
+  project: Project,
+  state: State,
+  { destroy, ...options }: CallOptions & { destroy?: DestroyOptions },
+): Promise<Teardown<Live>> {
+  if (!destroy) return state.networks.length === 0 ? { more: await listKeys(project, options) } : {};
+  const records = state.resources.flatMap(
+    ({ kind, name, labels }) => (kind === 'network' && decodeRecord(labels, `network ${name}`)) || [],
+  );
+  const [keys, volumes, snapshots, guests, dns] = await Promise.all([
+    listKeys(project, options),
+    project.api.list('volumes', {}, options),
+    listSnapshots(project, options),
+    describeGuests(project, state, options),
+    listDnsRecords(project, records[0]?.endpoint, options),
+  ]);
+
+  const servers = state.resources.filter((item) => item.kind === 'server').map(({ details }) => details);
+  const locations = new Set(servers.map(({ location }) => location.name));
+  const used = volumes.filter((volume) => project.owns(volume) || servers.some(({ id }) => id === volume.server));
+  const [doomed, kept] = partition(used, (it) => !!destroy.deleteVolumes && (project.owns(it) || isClaimed(it)));
+  const unattached = volumes.filter((it) => it.server === null && isClaimed(it) && locations.has(it.location.name));
+  const describe = ({ name, size, location }: Volume) => `Volume ${name} (${size} GB in ${location.name})`;
+  const data = doomed.map((volume) => ({ ...liveOf('volumes', volume), holdsData: true }));
+  // Only its server ties a volume to the cluster, so it is labelled before that goes.
+  const mark = ({ name, labels }: Live) =>
+    wanted({ project, live: new ResourceSet<Live>(data) }, 'volumes', {
+      ...{ name, labels, body: () => ({}) },
+      diff: (volume) => labelFixes(volume, { [LABELS.cluster]: project.cluster }),
+    });
+  return {
+    updates: data.map(mark),
+    more: [...keys, ...dns, ...data],
+    leftovers: [
+      ...guests,
+      ...kept.map((it) => `${describe(it)} was used by the cluster, and is kept.`),
+      ...unattached
+        .filter((it) => !project.owns(it))
+        .map((it) => `${describe(it)} is attached to nothing. Some Kubernetes cluster made it, perhaps this one.`),
+      ...(snapshots.length > 0 ? [describeSnapshots(snapshots)] : []),
+    ],
+  };
+}
+
+function describeSnapshots(snapshots: readonly Image[]): string {
+  const names = snapshots.map(({ description, id }) => `${description} (id ${id})`);
+  return `Talos snapshots are kept, as the project's clusters share them: ${abridge(names, 4).join(', ')}.`;
+}
+
+/** Made by Hetzner's CSI driver, and not attached by hand. */
+function isClaimed({ name, labels }: Volume): boolean {
+  return labels['managed-by'] === 'csi-driver' || name.startsWith('pvc-');
+}
+
+/** Members of our networks that are not ours, such as a cloud controller's balancers. */
+async function describeGuests(project: Project, { resources }: State, options: CallOptions): Promise<string[]> {
+  const networks = resources.filter((item) => item.kind === 'network');
+  const describe = async (kind: 'servers' | 'load_balancers', word: string) => {
+    const ours = new Set(resources.filter((item) => item.kind === KIND_WORDS[kind]).map(({ id }) => Number(id)));
+    const ids = new Set(networks.flatMap(({ details }) => details[kind] ?? []).filter((id) => !ours.has(id)));
+    const all: Resource[] = ids.size > 0 ? await project.api.list(kind, {}, options) : [];
+    const guests = all.filter((it) => ids.has(it.id) && !project.owns(it));
+    return guests.map(
+      ({ name, id }) => `${word} ${name} (id ${id}) is in the cluster's network but not ours, and is kept.`,
+    );
+  };
+  return (await Promise.all([describe('load_balancers', 'Load balancer'), describe('servers', 'Server')])).flat();
+}

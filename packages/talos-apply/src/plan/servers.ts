@@ -1,0 +1,90 @@
+import { operationEffect, serverRef, type ServerOperation } from '@taloskit/engine';
+import type { KubeNode } from '@taloskit/kube-client';
+import { isMemberAt } from '../etcd.js';
+import type { NodeRef } from '../fleet.js';
+import type { PlanContext } from './context.js';
+import type { Draft } from './rollout.js';
+import type { Work } from './work.js';
+
+/** `hasCluster` is false before the first bootstrap, when there is nothing to drain and no quorum to keep. */
+export function serverIntents(context: PlanContext, hasCluster: boolean) {
+  const { fleet, state, hosting, nodes, faultOf } = context;
+  // Repairs are for what is down or was never up. They wait for nothing to be healthy, since they are the cure.
+  const [repairs, removals, remakes, routers]: [Draft[], Draft[], Draft[], Draft[]] = [
+    staleMembers(context),
+    [],
+    [],
+    [],
+  ];
+  let hasControlPlaneRepair = false;
+
+  for (const operation of hosting?.operations ?? []) {
+    const { server, action } = operation;
+    const draft = (work: Work): Draft => ({ ...operationEffect(operation), after: [serverRef(server.name)], work });
+    const node = nodes.get(server.name);
+
+    if (server.role === 'router') {
+      const isUnwell = (each: NodeRef) => !state.members || isDead(context, each) || state.nodes.get(each.name)?.fault;
+      const zoneIsDown =
+        (server.retiring || !server.running) && fleet.nodes.some((each) => each.zone === server.zone && isUnwell(each));
+      if (!zoneIsDown && hasCluster) routers.push(draft({ do: 'operate-router', operation }));
+      else repairs.push(draft({ do: 'operate-server', operation, isGated: state.members !== undefined }));
+    } else if (!node || server.address === undefined || isOutsideCluster(context, operation, hasCluster)) {
+      repairs.push(draft({ do: 'operate-server', operation, isGated: false }));
+    } else if (isLoneMember(context, node) && faultOf(node)) {
+      repairs.push(draft({ do: 'operate-node', operation }));
+    } else if (isDead(context, node)) {
+      // One control plane a round, so that it is made again before the next is taken apart.
+      if (node.role === 'control-plane' && hasControlPlaneRepair) continue;
+      hasControlPlaneRepair ||= node.role === 'control-plane';
+      const takeDown = action === 'replace' ? ({ ...operation, action: 'delete' } as const) : operation;
+      repairs.push(draft({ do: 'operate-node', operation: takeDown }));
+    } else {
+      (action === 'delete' ? removals : remakes).push(draft({ do: 'operate-node', operation }));
+    }
+  }
+  return { repairs, removals, remakes, routers };
+}
+
+function isLoneMember({ state: { members } }: PlanContext, node: NodeRef): boolean {
+  return members !== undefined && members.every((member) => isMemberAt(member, node));
+}
+
+/** On the word of etcd or Kubernetes. A node that we merely cannot see, or that is only unwell, takes its turn. */
+function isDead({ state, kubeNodeOf }: PlanContext, node: NodeRef): boolean {
+  if (!state.members) return false;
+  if (node.role === 'control-plane') return !state.members.some((member) => isMemberAt(member, node) && !member.fault);
+  return state.kubeNodes !== undefined && !kubeNodeOf(node)?.ready && !state.nodes.get(node.name)?.reachable;
+}
+
+function isOutsideCluster({ state, restore }: PlanContext, { server }: ServerOperation, hasCluster: boolean): boolean {
+  if (restore) return server.role === 'control-plane' && server.retiring && !state.nodes.get(server.name)?.reachable;
+  // Silence alone proves nothing: someone may have bootstrapped it by hand.
+  return !hasCluster && (server.retiring || !server.running || state.etcdData.includes('empty'));
+}
+
+/** Members whose server is gone. While one is listed, etcd takes no new member. */
+function staleMembers({ state, hosting }: PlanContext): Draft[] {
+  const hasServer = (address: string) => hosting?.servers.some((server) => server.address === address);
+  return (state.members ?? [])
+    .filter(({ fault, address }) => fault && hosting?.ownsAddress(address) && !hasServer(address))
+    .map(({ id, name, zone }) => ({
+      ref: { kind: 'etcd member', name, qualifier: String(id) },
+      ...{ action: 'delete', zone, summary: 'its server is gone', impact: 'none' },
+      work: { do: 'remove-member', id: String(id) },
+    }));
+}
+
+/** Nodes of ours whose machine is gone or was renamed. Others, such as an autoscaler's, are left alone. */
+export function staleKubeNodes({ fleet, state, hosting, kubeNodeOf }: PlanContext): Draft[] {
+  const accounted = new Set(fleet.nodes.map(kubeNodeOf));
+  const inUse = new Set(fleet.nodes.map(({ address }) => address));
+  const isOurs = ({ name, ready }: KubeNode, address: string) =>
+    hosting?.ownsAddress(address) && (/-(control-plane|worker)-\d+$/.test(name) || (!ready && inUse.has(address)));
+  return (state.kubeNodes ?? [])
+    .filter((node) => !accounted.has(node) && node.addresses.some((address) => isOurs(node, address)))
+    .map(({ name }) => ({
+      ref: { kind: 'Kubernetes Node', name },
+      ...{ action: 'delete', summary: 'its machine is gone', impact: 'none', work: { do: 'delete-kube-node' } },
+    }));
+}

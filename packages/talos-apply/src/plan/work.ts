@@ -1,0 +1,98 @@
+// What a machine intent says, and how that is carried out.
+import { retry, waitFor, type CallOptions } from '@taloskit/core';
+import type { Intent, ServerOperation } from '@taloskit/engine';
+import { bootstrap, waitForEtcd } from '../bootstrap.js';
+import { applyConfig } from '../configure.js';
+import { memberFault, removeMember } from '../etcd.js';
+import { bootstrapManifests, nodeWait } from '../fleet.js';
+import { waitUntilSafe } from '../gate.js';
+import { applyBootstrapManifests } from '../kubernetes/bootstrap-manifests.js';
+import { applyManifests } from '../kubernetes/manifests.js';
+import { syncNodeSettings } from '../kubernetes/node-settings.js';
+import { waitForNode } from '../readiness.js';
+import { uncordon } from '../restart.js';
+import { resumeRestore } from '../restore.js';
+import { operateRouter, operateServer, removeNode, replaceNode, resizeNode } from '../servers.js';
+import { keepSnapshot } from '../take-snapshot.js';
+import { pullImages, upgradeComponent, type ComponentStep } from '../upgrade-kubernetes.js';
+import { upgradeTalos } from '../upgrade-talos.js';
+import type { PlanContext } from './context.js';
+
+/** The intent's ref names the node. Configs hold secrets, so they stay with the observation. */
+export type Work =
+  | { readonly do: 'bootstrap' | 'wait-for-etcd' | 'restore-etcd' | 'apply-manifests' | 'apply-talos-manifests' }
+  | { readonly do: 'wait-for-node' | 'sync-node-settings' | 'uncordon' | 'apply-config' | 'delete-kube-node' }
+  | { readonly do: 'upgrade-talos'; readonly installer: string }
+  | { readonly do: 'prepare-kubernetes'; readonly version?: string }
+  | ({ readonly do: 'upgrade-component' } & ComponentStep)
+  | { readonly do: 'remove-member'; readonly id: string }
+  /** The first two keep the cluster whole around the operation. The last leaves a deleted server to the next round. */
+  | { readonly do: 'operate-node' | 'operate-router'; readonly operation: ServerOperation }
+  | { readonly do: 'operate-server'; readonly operation: ServerOperation; readonly isGated: boolean };
+
+export async function perform(
+  context: PlanContext,
+  { ref, work }: Intent<Work>,
+  options: CallOptions,
+): Promise<unknown> {
+  const { fleet, record, machineIds, drifts } = context;
+  const node = () => present(context.nodes.get(ref.name));
+  const control = () => present(context.hosting).control;
+  switch (work.do) {
+    case 'bootstrap':
+      return bootstrap(fleet, { ...options, record, machineIds });
+    case 'wait-for-etcd':
+      return waitForEtcd(fleet, { ...options, machineIds });
+    case 'restore-etcd':
+      await record.write({ state: 'done' }, options);
+      return resumeRestore(fleet, present(context.restore), options);
+    case 'apply-manifests': {
+      const kube = await fleet.kube(options);
+      const hint = 'Check `taloskit health --skip-kubernetes`, and any patch to cluster.apiServer.';
+      await waitFor('the Kubernetes API', () => kube.ready(options), nodeWait(fleet, options, hint, 1000));
+      return applyManifests(kube, present(context.manifests), { ...options, allowDataLoss: context.allowDataLoss });
+    }
+    case 'apply-talos-manifests':
+      return applyBootstrapManifests(await fleet.kube(options), await bootstrapManifests(fleet, options), options);
+    case 'wait-for-node':
+      return waitForNode(fleet, node(), options);
+    case 'sync-node-settings': {
+      const settings = present(context.targets.find(({ name }) => name === ref.name)?.adminSettings);
+      return syncNodeSettings(await fleet.kube(options), present(context.kubeNodeOf(node())).name, settings, options);
+    }
+    case 'uncordon':
+      return uncordon(fleet, node(), options);
+    case 'apply-config':
+      return applyConfig(fleet, node(), present(drifts.find((it) => it.node.name === ref.name)?.config), options);
+    case 'delete-kube-node':
+      return retry(async () => (await fleet.kube(options)).deleteNode(ref.name, options), options);
+    case 'upgrade-talos':
+      return upgradeTalos(fleet, node(), work.installer, options);
+    case 'prepare-kubernetes':
+      await Promise.all(drifts.map((drift) => pullImages(fleet, drift.node, drift.newImages, options)));
+      return work.version && keepSnapshot(fleet, `before-kubernetes-${work.version}`, options);
+    case 'upgrade-component':
+      return upgradeComponent(fleet, node(), work, options);
+    case 'remove-member': {
+      const member = present(context.state.members?.find(({ id }) => String(id) === work.id));
+      // A cloud's list can lag; a member that answers is not gone.
+      return (await memberFault(fleet, member, options)) && removeMember(fleet, member.id, options);
+    }
+    case 'operate-node': {
+      const { operation } = work;
+      const hosted = { node: node(), server: operation.server, control: control() };
+      if (operation.action === 'resize') return resizeNode(fleet, hosted, operation.type, options);
+      return (operation.action === 'replace' ? replaceNode : removeNode)(fleet, hosted, options);
+    }
+    case 'operate-router':
+      return operateRouter(fleet, control(), work.operation, options);
+    case 'operate-server':
+      if (work.isGated) await waitUntilSafe(fleet, { kind: 'isolate', zone: work.operation.server.zone }, options);
+      return operateServer({ ...control(), recreate: () => Promise.resolve() }, work.operation, options);
+  }
+}
+
+function present<T>(value: T | undefined): T {
+  if (value === undefined) throw new Error('An intent was run against an observation that it was not planned from.');
+  return value;
+}
