@@ -2,7 +2,7 @@ import { setImmediate as turn } from 'node:timers/promises';
 import { describe, expect, test } from '@jest/globals';
 import fc from 'fast-check';
 import { forAll } from '../../../test/support/properties.js';
-import { TaloskitError, change, changesOf, inStages, runRounds, runSteps } from './index.js';
+import { TaloskitError, change, changesOf, runSteps } from './index.js';
 
 const step = (name, after = [], run = async () => {}, action = 'create') => ({
   change: change({ id: name, action, kind: 'server', name }),
@@ -111,29 +111,10 @@ describe('runSteps', () => {
   });
 });
 
-test('stages are chained over an empty one', () => {
-  const steps = inStages([[step('a'), step('b')], [], [step('c', ['x'])]]);
-  expect(steps.map(({ after }) => after)).toEqual([[], [], ['x', 'a', 'b']]);
-});
-
 test("a plan shows a step's parts, each once, and no mere waits", () => {
   const parts = [step('a').change, step('b').change];
   expect(namesOf(changesOf([step('a'), { ...step('both'), parts }, step('wait', [], undefined, 'check')]))).toEqual([
     'a',
     'b',
   ]);
-});
-
-describe('runRounds', () => {
-  test('plans again until nothing is left', async () => {
-    const rounds = [[step('a')], [step('a'), step('b')], []];
-    expect(namesOf(await runRounds(async () => rounds.shift(), {}))).toEqual(['a', 'b']);
-  });
-
-  test('stops when a change keeps being undone', async () => {
-    await expect(runRounds(async () => [step('a')], {})).rejects.toMatchObject({
-      code: 'conflict',
-      message: expect.stringContaining('create server a'),
-    });
-  });
 });

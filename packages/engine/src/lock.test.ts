@@ -1,6 +1,7 @@
 import { spawnSync } from 'node:child_process';
 import { afterEach, beforeEach, expect, jest, test } from '@jest/globals';
-import { LABEL_VALUE, withLock } from './index.js';
+import { LABEL_VALUE } from '@taloskit/core';
+import { withLock } from './index.js';
 
 const options = { timeScale: 0.001 };
 

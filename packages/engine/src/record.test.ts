@@ -1,7 +1,7 @@
 import { expect, test } from '@jest/globals';
 import fc from 'fast-check';
 import { errorOf, forAll } from '../../../test/support/properties.js';
-import { decodeRecord, encodeRecord, isRecordLabel, ownerLabels, recordedEndpoint } from './index.js';
+import { decodeRecord, encodeRecord, isRecordLabel, recordedEndpoint } from './index.js';
 
 // Live clusters carry these labels. Never edit them: add a format beside them.
 const FORMAT_1 = Object.freeze({
@@ -60,7 +60,7 @@ const records = fc.record({
 
 test('any record comes back from its labels, among others', () =>
   forAll(records, (record) => {
-    const own = ownerLabels({ cluster: 'demo', role: 'network', zone: 'r-1' });
+    const own = { 'taloskit/cluster': 'demo' };
     const labels = { ...own, ...encodeRecord(record) };
     expect(decodeRecord(labels, 'network a')).toEqual(record);
     expect(Object.keys(labels).filter((key) => !isRecordLabel(key))).toEqual(Object.keys(own));

@@ -2,7 +2,7 @@ import { describe, expect, test } from '@jest/globals';
 import { changesOf, runSteps } from '@taloskit/core';
 import fc from 'fast-check';
 import { forAll } from '../../../test/support/properties.js';
-import { planMachines } from './plan/plan.js';
+import { planMachines, proposeMachines } from './plan/plan.js';
 import { kubeNodeOf, scene } from './testing/scene.js';
 
 const mostly = (usual, ...rare) => fc.constantFrom(...Array(2 * rare.length).fill(usual), ...rare);
@@ -121,4 +121,14 @@ describe('after a fault', () => {
     cluster.state.kubeNodes.push(kubeNodeOf({ name: 'autoscaled', address: '10.1.11.200' }));
     expect(idsOf(phasesOf(await plan(cluster)).flat())).toEqual([]);
   });
+});
+
+describe('any proposal', () => {
+  test('is plain data that holds no config', () =>
+    forAll(clusters(), async (cluster) => {
+      await accepted(cluster);
+      const { intents } = await proposeMachines(cluster.fleet, cluster.state, cluster.input);
+      expect(JSON.parse(JSON.stringify(intents))).toEqual(intents);
+      expect(JSON.stringify(intents)).not.toContain('v1alpha1');
+    }));
 });

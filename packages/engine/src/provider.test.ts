@@ -1,0 +1,29 @@
+import { expect, test } from '@jest/globals';
+import { connect, environmentOf } from './index.js';
+
+// Reading the settings connects to nothing.
+const rehearsal = {
+  TALOSKIT_REHEARSAL: 'abc',
+  HCLOUD_ENDPOINT: 'http://127.0.0.1:1/v1',
+  TALOSKIT_DIAL_URL: 'http://127.0.0.1:2',
+  TALOSKIT_IMAGE_FACTORY_URL: 'http://127.0.0.1:3',
+};
+const provider = { id: 'mine', title: 'Mine', connect: () => ({ observe: async () => 'observed' }) };
+const simulated = { ...provider, sandbox: { variable: 'MINE_URL' } };
+const observe = (chosen, env) => connect(chosen, {}, environmentOf({ env })).observe({});
+
+test.each([
+  ['knows of no sandbox', provider, {}],
+  ['this sandbox does not simulate', simulated, {}],
+  ['this sandbox leaves blank', simulated, { MINE_URL: '' }],
+])('a rehearsal never reaches a provider that %s', async (_, chosen, env) => {
+  await expect(observe(chosen, { ...rehearsal, ...env })).rejects.toMatchObject({
+    code: 'refused',
+    message: expect.stringContaining('does not simulate Mine'),
+  });
+});
+
+test('a simulated provider, and any provider in a real run, is observed', async () => {
+  expect(await observe(simulated, { ...rehearsal, MINE_URL: 'http://127.0.0.1:4' })).toBe('observed');
+  expect(await observe(provider, {})).toBe('observed');
+});
