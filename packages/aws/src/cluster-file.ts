@@ -2,7 +2,7 @@
 import type * as Zod from 'zod';
 
 /** zod is passed in, so that a script need not load it. */
-export function zoneSchema(z: typeof Zod) {
+export const zoneSchema = (z: typeof Zod) => {
   const text = z.string().trim().min(1);
   return {
     availabilityZone: text.toLowerCase().describe('AWS only. Default: the nth of the region, for zone n.').optional(),
@@ -12,7 +12,7 @@ export function zoneSchema(z: typeof Zod) {
     publicRange: text.describe("AWS only. The router's and balancer's subnet. Default: 100.64.0.0/27.").optional(),
     diskSize: z.int().describe("AWS only. New nodes' disks, in GiB. Default: 40.").optional(),
   };
-}
+};
 
 export const starter = (withControlPlanes: boolean) => `  frankfurt:
     id: 2 # 1 to 24; fixes the region's addresses for good
