@@ -1,6 +1,6 @@
 import { describe, expect, test } from '@jest/globals';
 import { imageFactory, schematicFor, schematicId } from '@taloskit/image-factory';
-import { memoryRecord } from '@taloskit/talos-apply';
+import { memoryRecord } from '../../packages/talos-apply/src/bootstrap.js';
 import { parseKubeconfig } from '@taloskit/talos-config';
 import { until } from '../support/rig.js';
 import { IMPATIENT, machine, startMachines } from './machines.js';

@@ -71,7 +71,7 @@ async function holdsEtcdData(fleet: Fleet, options: BootstrapOptions): Promise<b
   return unknown ? new NotYet(`${unknown.name}: ${unknown.reason}`) : false;
 }
 
-/** Sends Bootstrap to one node until it has data. `prepare` runs before each call. */
+/** Sends Bootstrap to one node until it has data. `prepareRecovery` runs before each call. */
 export async function startEtcd(
   fleet: Fleet,
   node: NodeRef,

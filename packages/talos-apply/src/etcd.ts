@@ -73,7 +73,7 @@ export async function listMembers(
   });
   if (listed.every((member) => fleet.controlPlanes.some((node) => isMemberAt(member, node)))) return listed;
 
-  // A machine made elsewhere may be known to etcd by another name and address. Missing it would open the gate.
+  // A machine made elsewhere may be known to etcd by another name and address. Unmatched, it would pass the quorum gate.
   const unmatched = fleet.controlPlanes.filter((node) => !listed.some((member) => isMemberAt(member, node)));
   const idOf = (node: NodeRef) =>
     retryRead(() => statusOf(fleet.talos(node), options), options).then(({ memberId }) => memberId, faultOf(options));

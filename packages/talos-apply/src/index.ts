@@ -1,11 +1,13 @@
-export { bootstrap, memoryRecord, type BootstrapOptions } from './bootstrap.js';
+export { bootstrap, type BootstrapOptions } from './bootstrap.js';
 export { applyConfig, applyInMaintenance } from './configure.js';
 export { observeEtcd, removeMember, type EtcdMember } from './etcd.js';
 export { connect, fetchKubeconfig } from './fleet.js';
 export type { Access, Fleet, FleetOptions, Limits, NodeRef } from './fleet.js';
 export { waitUntilSafe, type GateOptions } from './gate.js';
 export { checkHealth, waitForHealth, type HealthCheck, type HealthOptions } from './health.js';
-export * from './kubernetes/index.js';
+export { applyBootstrapManifests, planBootstrapManifests } from './kubernetes/bootstrap-manifests.js';
+export { applyManifests, planManifests, type ManifestOptions, type ManifestPlan } from './kubernetes/manifests.js';
+export { readManifests, type Manifests } from './kubernetes/read-manifests.js';
 export { observeFleet, type FleetState, type LiveNode, type NodeState } from './observe.js';
 export { nodeFault } from './plan/context.js';
 export type { Hosting, PlanInput, PlanSettings, TargetNode } from './plan/input.js';

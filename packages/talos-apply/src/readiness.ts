@@ -62,7 +62,7 @@ export async function withKubeNode(
   if (found) await act(kube, found.name);
 }
 
-/** Talos reports `ready` in every stage that it does not evaluate, so the stage is tested first. */
+/** Outside the stage `running` Talos checks nothing and reports `ready`, so the stage is tested first. */
 export function machineFault({ stage, unmet }: MachineStatus): string | undefined {
   const reasons = unmet.filter(({ name }) => name !== 'nodeReady').map(({ name, reason }) => `${name}: ${reason}`);
   if (stage !== 'running') return [`it is ${stage}`, ...reasons].join('; ');

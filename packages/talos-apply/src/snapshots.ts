@@ -7,7 +7,7 @@ import type { SecretsBundle } from '@taloskit/talos-config';
 
 export interface PendingRestore {
   readonly snapshot: Buffer;
-  /** True only until the control planes are empty: data found after that is the restored cluster's own. */
+  /** Whether old etcd data may be wiped. False once they were empty: data after that is the restored cluster's. */
   readonly mayWipe: boolean;
 }
 

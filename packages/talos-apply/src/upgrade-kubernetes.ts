@@ -65,7 +65,7 @@ export async function pullImages(fleet: Fleet, node: NodeRef, images: ComponentI
 export interface ComponentStep {
   readonly component: KubernetesComponent;
   readonly tag: string;
-  /** If false, the rest of the node need not be well afterwards, as more of it is about to be set back. Default: true. */
+  /** Wait for the whole node to be well afterwards. False while more components are to be rolled back. Default: true. */
   readonly alone?: boolean;
 }
 

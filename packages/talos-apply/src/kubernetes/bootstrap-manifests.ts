@@ -74,7 +74,7 @@ async function compareAll(kube: KubeClient, given: readonly object[], options: C
   const compareOrSkip = (object: KubeObject) =>
     compare(kube, object, as).catch((error: unknown) => {
       if (!isRefusal(error) && !isWebhookDown(error)) throw error;
-      // Talos carries on past an object that is refused, and one must not stand in the way of every plan.
+      // Talos skips an object that the server refuses. So do we, or that one object would fail every plan.
       options.onProgress?.({ type: 'notice', message: `Skipped one of Talos's manifests. ${messageOf(error)}` });
       return [];
     });

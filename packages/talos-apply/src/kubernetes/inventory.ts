@@ -1,4 +1,4 @@
-// The list of objects that manifests have put in the cluster. It names candidates for pruning, and proves nothing.
+// The list of objects that manifests have put in the cluster. Pruning still checks that each is ours.
 import { retry, type CallOptions } from '@taloskit/core';
 import type { KubeClient, KubeRef } from '@taloskit/kube-client';
 import { uniq } from 'es-toolkit/array/uniq';

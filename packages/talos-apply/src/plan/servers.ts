@@ -50,7 +50,7 @@ function isLoneMember({ state: { members } }: PlanContext, node: NodeRef): boole
   return members !== undefined && members.every((member) => isMemberAt(member, node));
 }
 
-/** On the word of etcd or Kubernetes. A node that we merely cannot see, or that is only unwell, takes its turn. */
+/** Only if etcd or Kubernetes says so. A node that we merely cannot reach, or that is unwell, goes through the gate. */
 function isDead({ state, kubeNodeOf }: PlanContext, node: NodeRef): boolean {
   if (!state.members) return false;
   if (node.role === 'control-plane') return !state.members.some((member) => isMemberAt(member, node) && !member.fault);
@@ -59,7 +59,7 @@ function isDead({ state, kubeNodeOf }: PlanContext, node: NodeRef): boolean {
 
 function isOutsideCluster({ state, restore }: PlanContext, { server }: ServerOperation, hasCluster: boolean): boolean {
   if (restore) return server.role === 'control-plane' && server.retiring && !state.nodes.get(server.name)?.reachable;
-  // Silence alone proves nothing: someone may have bootstrapped it by hand.
+  // A node that does not answer may still hold a cluster that someone bootstrapped by hand.
   return !hasCluster && (server.retiring || !server.running || state.etcdData.includes('empty'));
 }
 
