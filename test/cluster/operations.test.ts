@@ -45,7 +45,7 @@ onEachCloud('operating a cluster', ({ provider, options, small, large, arm }) =>
       [worker(2), worker(1)],
     ]) {
       expect(events.indexOf(`finished node/${added}`)).toBeGreaterThan(-1);
-      expect(events.indexOf(`finished node/${added}`)).toBeLessThan(events.indexOf(`started delete/${gone}`));
+      expect(events.indexOf(`finished node/${added}`)).toBeLessThan(events.indexOf(`started delete/node/${gone}`));
     }
     await rig.expectConverged();
     rig.expectNoHarm();

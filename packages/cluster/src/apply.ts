@@ -1,11 +1,10 @@
 import { TaloskitError, type CallOptions, type Change } from '@taloskit/core';
-import { driverOf, lockStoresOf, reconcile, type Policy, type Reconciler } from '@taloskit/engine';
+import { driverOf, isBeingLoaded, lockStoresOf, reconcile, type Policy, type Reconciler } from '@taloskit/engine';
 import type { PendingRestore } from '@taloskit/talos-apply';
 import { generateSecrets, secretsFingerprint } from '@taloskit/talos-config';
 import { open, type ClusterSource, type Context } from './context.js';
 import { clusterObserver, type ObservedCluster, type PlanOptions } from './observe.js';
 import { clusterPlanners, describePlan, type ClusterPlan } from './plan.js';
-import { isBeingLoaded } from './spec/module.js';
 
 export interface ApplyOptions extends PlanOptions, Policy {
   /** Asked before the first change, and again if a disruptive change comes up that it has not seen. Default: go on. */

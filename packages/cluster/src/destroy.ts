@@ -1,7 +1,6 @@
 import type { CallOptions } from '@taloskit/core';
-import { destroyClouds, type Destruction } from '@taloskit/engine';
+import { destroyClouds, isBeingLoaded, type Destruction } from '@taloskit/engine';
 import { observeInfrastructure, observeWithSecrets, open, type ClusterOptions, type ClusterSource } from './context.js';
-import { isBeingLoaded } from './spec/module.js';
 
 export interface DestroyOptions extends ClusterOptions {
   /** Asked before the first deletion. Default: go on. */

@@ -1,9 +1,8 @@
 import { TaloskitError, abridge, describeChange, messageOf, pause } from '@taloskit/core';
-import { environmentOf } from '@taloskit/engine';
+import { environmentOf, isBeingLoaded } from '@taloskit/engine';
 import { reconcileCluster, type ApplyOptions } from './apply.js';
 import { open, type ClusterSource, type Context } from './context.js';
 import { withFleet } from './inspect.js';
-import { isBeingLoaded } from './spec/module.js';
 
 export interface Condition {
   /** `Synced`: nothing differs from the spec. `Ready`: the cluster is healthy. */

@@ -7,6 +7,7 @@ export { RECORD_HOLDER } from './driver.js';
 export type * from './driver.js';
 export { distinctChanges, effectsOf, inStages, isDisruptive, keyOf, runAfter, serverRef } from './intent.js';
 export type { Effect, Intent, Phase, Ref } from './intent.js';
+export { isBeingLoaded, loadWithoutChanges } from './loading.js';
 export { withLock, type LockStore } from './lock.js';
 export { assemble, type Plan, type Planner, type Proposal, type UnknownNode } from './plan.js';
 export { connect, environmentOf, type Environment, type EnvironmentOptions, type Provider } from './provider.js';

@@ -1,6 +1,7 @@
 import { Secret, callOptions, change, reveal, runSteps } from '@taloskit/core';
-import type { CallOptions, Change, ClusterConfigs, Step } from '@taloskit/core';
-import { environmentOf, reconcile, type BootstrapRecord, type Planner, type Server } from '@taloskit/engine';
+import type { CallOptions, Change, ClusterConfigs } from '@taloskit/core';
+import { environmentOf, reconcile } from '@taloskit/engine';
+import type { BootstrapRecord, Planner, Proposal, Server } from '@taloskit/engine';
 import { checkConfig, describeConfig, type SecretsBundle } from '@taloskit/talos-config';
 import { memoryRecord } from './bootstrap.js';
 import { applyInMaintenance } from './configure.js';
@@ -66,8 +67,7 @@ export async function talosApply(options: TalosApplyOptions): Promise<TalosApply
     expectReady: expectsReady(targets, options.manifests),
   });
   try {
-    const unconfigured = options.maintenance ? targets.map((node) => maintenanceStep(fleet, node)) : [];
-    await runSteps(unconfigured, call);
+    if (options.maintenance) await configureNewMachines(fleet, targets, call);
     let record = options.bootstrapRecord;
     const ids = new Map(servers.map(({ name, id }) => [name, id]));
     const machineIds = ids.size > 0 ? () => Promise.resolve(ids) : undefined;
@@ -89,11 +89,14 @@ function targetOf({ address, config, name }: MachineInput, allowUnknown?: readon
   return { name: name ?? hostname ?? address, role, address, config: new Secret(reveal(config)) };
 }
 
-function maintenanceStep(fleet: Fleet, node: TargetNode): Step {
-  return {
-    change: change({ action: 'create', kind: 'config', name: node.name }),
-    run: (options) => applyInMaintenance(fleet, node, options),
-  };
+/** Machines in maintenance mode tell nothing of themselves, so each is offered its config once. */
+async function configureNewMachines(fleet: Fleet, targets: readonly TargetNode[], options: CallOptions) {
+  const propose = (node: TargetNode): Proposal => ({
+    intents: [{ ref: { kind: 'config', name: node.name }, phase: 'provision', action: 'create', work: {} }],
+    run: (_, call) => applyInMaintenance(fleet, node, call),
+  });
+  const planner = (nodes: readonly TargetNode[]) => nodes.map(propose);
+  await reconcile({ observe: () => Promise.resolve(targets), planners: [planner], singleRound: true }, options);
 }
 
 /** The wait that ends a run. It shows in the progress as a step. */
