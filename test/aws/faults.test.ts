@@ -3,6 +3,7 @@ import { afterAll, afterEach, beforeAll, expect, test } from '@jest/globals';
 import { startSandbox, weather } from 'taloskit/sandbox';
 import { NOTHING, awsError, deployment, fast, startRecorder } from '../../packages/aws/src/testing/account.js';
 import { zoneOptions } from '../../packages/aws/src/testing/fixtures.js';
+import { reserveStepsOf } from '../support/cloud-plan.js';
 import { describeWithJudges } from '../support/judges.js';
 import { startMoto } from '../support/moto.js';
 
@@ -109,11 +110,12 @@ describeWithJudges(['moto_server'], 'AWS when things go wrong', () => {
   test('a twin that a lagging read hid is adopted, and the new one deleted', async () => {
     await open();
     const zones = [zoneOptions({ public: true, workers: 0 })];
-    const [one, other] = await Promise.all([1, 2].map(() => deploy(zones).driver.observe(fast)));
-    await one.reserveSteps[0].run(fast);
+    const reservation = async () => reserveStepsOf(await deploy(zones).driver.observe(fast), fast);
+    const [[one], [other]] = await Promise.all([reservation(), reservation()]);
+    await one.run(fast);
     const first = await sandbox.aws.resources('elastic-ip');
 
-    await other.reserveSteps[0].run(fast);
+    await other.run(fast);
 
     expect(await sandbox.aws.resources('elastic-ip')).toEqual(first);
   });

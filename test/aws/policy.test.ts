@@ -1,7 +1,7 @@
 // One zone's whole life, which makes every call the package has, so that the manual's policy can be held against it.
 import { readFileSync, readdirSync } from 'node:fs';
 import { expect, test } from '@jest/globals';
-import { withLock } from 'taloskit/core';
+import { withLock } from 'taloskit/engine';
 import { NOTHING, createInstanceProfile, described, fast } from '../../packages/aws/src/testing/account.js';
 import { zoneOptions } from '../../packages/aws/src/testing/fixtures.js';
 import { useMoto } from '../../packages/aws/src/testing/on-moto.js';
@@ -147,14 +147,14 @@ describeWithJudges(['moto_server'], 'the life of an AWS zone', () => {
     await edited().destroy({ deleteVolumes: true });
     expect(await hand.census()).toEqual({});
 
-    const having = (...names) => recorder.calls.filter(({ params }) => names.some((name) => name in params));
-    const ec2Tagging = having('TagSpecification.1.Tag.1.Key').map(({ action }) => action);
-    const elbTagging = having('Tags.member.1.Key').map(({ action }) => action);
+    const callsWith = (...names) => recorder.calls.filter(({ params }) => names.some((name) => name in params));
+    const ec2Tagging = callsWith('TagSpecification.1.Tag.1.Key').map(({ action }) => action);
+    const elbTagging = callsWith('Tags.member.1.Key').map(({ action }) => action);
     const needed = [
       ...recorder.calls.map(({ service, action }) => `${service}:${action}`),
       ...ec2Tagging.map(() => 'ec2:CreateTags'),
       ...elbTagging.map(() => 'elasticloadbalancing:AddTags'),
-      ...having('IamInstanceProfile.Name').map(() => 'iam:PassRole'),
+      ...callsWith('IamInstanceProfile.Name').map(() => 'iam:PassRole'),
     ];
     // AWS makes these calls itself, with the caller's rights, when it sets up a balancer.
     const own = Statement.filter(({ Sid }) => !Sid.startsWith('UsedByLoadBalancing'));

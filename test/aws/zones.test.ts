@@ -1,7 +1,8 @@
 import { randomBytes } from 'node:crypto';
 import { gunzipSync } from 'node:zlib';
 import { expect, test } from '@jest/globals';
-import { runSteps, withLock } from 'taloskit/core';
+import { runSteps } from 'taloskit/core';
+import { withLock } from 'taloskit/engine';
 import {
   NOTHING,
   consoleAt,
@@ -13,6 +14,7 @@ import {
 } from '../../packages/aws/src/testing/account.js';
 import { configsFor, record, zoneOptions } from '../../packages/aws/src/testing/fixtures.js';
 import { useMoto } from '../../packages/aws/src/testing/on-moto.js';
+import { planOf, reserveStepsOf } from '../support/cloud-plan.js';
 import { describeWithJudges } from '../support/judges.js';
 
 describeWithJudges(['moto_server'], 'AWS zones on moto', () => {
@@ -27,21 +29,21 @@ describeWithJudges(['moto_server'], 'AWS zones on moto', () => {
     const { hand, deploy } = account;
     const zones = [zoneOptions({ controlPlanes: 3, workers: 47 })];
     const { driver } = deploy(zones);
-    const planOf = (view) => view.plan({ configs: configsFor(zones, view.platforms), record }, fast);
+    const planFor = (view) => planOf(view, { configs: configsFor(zones, view.platforms), record }, fast);
 
     const creation = await requestsOf(async () => {
-      await planOf(await driver.observe(fast));
+      await planFor(await driver.observe(fast));
       await withLock(driver.lockStores([]), fast, async () => {
-        await runSteps((await driver.observe(fast)).reserveSteps, fast);
-        await runSteps((await planOf(await driver.observe(fast))).steps, fast);
+        await runSteps(await reserveStepsOf(await driver.observe(fast), fast), fast);
+        await runSteps((await planFor(await driver.observe(fast))).steps, fast);
       });
     });
     expect(await hand.census()).toEqual(privateZone(50));
     expect(creation.length).toBeLessThanOrEqual(205);
 
     const noOp = await requestsOf(async () => {
-      const plan = await planOf(await deploy(zones).driver.observe(fast));
-      expect(plan).toEqual({ steps: [], operations: [], cleanup: [], notices: [] });
+      const plan = await planFor(await deploy(zones).driver.observe(fast));
+      expect(plan).toMatchObject({ reserveSteps: [], steps: [], operations: [], cleanup: [], notices: [] });
     });
     expect(writesOf(noOp)).toEqual([]);
     expect(noOp.length).toBeLessThanOrEqual(30);
@@ -98,6 +100,8 @@ describeWithJudges(['moto_server'], 'AWS zones on moto', () => {
       'did you mean "eu-central-1"',
     );
     expect(writesOf(recorder.calls)).toEqual([]);
+    await expect(deploy(zones).cloud.reserve(fast)).rejects.toThrow('t3.lrage');
+    expect(writesOf(recorder.calls)).not.toContain('AllocateAddress');
   });
 
   test('a new node is told to get its extensions by an upgrade', async () => {

@@ -14,7 +14,7 @@ test.each([
   ['example.com', '@'],
   [`${'a'.repeat(60)}.example.com`, 'a'.repeat(60)],
 ])('%s follows the control planes, and goes with the cluster', async (endpoint, name) => {
-  const { apply, converge, destroy, plan, project } = await rig();
+  const { apply, converge, destroy, plan, project, call } = await rig();
   project.addZone('ample.com');
   const zone = project.addZone('example.com');
   await apply({ endpoint, zones: [planes(1), planes(1)] });
@@ -28,6 +28,9 @@ test.each([
   await converge(fewer);
   expect(values(addresses(project)[0])).toEqual(balancers(project));
 
+  const { intents } = await (await plan(fewer)).view.planDestroy(call);
+  const release = intents.find(({ ref }) => ref.kind === 'address');
+  expect(release.after.map(({ kind }) => kind)).toContain('DNS record');
   await destroy(fewer);
   expect(addresses(project)).toEqual([]);
 });

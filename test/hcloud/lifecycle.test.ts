@@ -1,5 +1,6 @@
 import { expect, test } from '@jest/globals';
-import { latestRecord, revised } from '@taloskit/core';
+import { latestRecord, revised } from '@taloskit/engine';
+import { stepsOf } from '../support/cloud-plan.js';
 import { SMALL, described, planes, rig, workers } from './rig.js';
 
 const WEB = { services: [{ port: 80, targetPort: 30080 }] };
@@ -72,9 +73,9 @@ test('destroy lists what the cluster made from inside, and deletes volumes only 
   const server = project.list('servers').find(({ name }) => name.endsWith('worker-1')).id;
   project.byHand('POST', '/volumes', { name: 'by-hand', size: 10, server });
 
-  const cautious = await (await plan(SMALL)).view.planDestroy(call);
-  expect(described(cautious.steps).filter((line) => line.includes('volume'))).toEqual([]);
-  expect(cautious.leftovers).toEqual(
+  const cautious = stepsOf(await (await plan(SMALL)).view.planDestroy(call));
+  expect(described(cautious.cleanup).filter((line) => line.includes('volume'))).toEqual([]);
+  expect(cautious.notices).toEqual(
     expect.arrayContaining([
       expect.stringContaining(`(id ${balancer})`),
       expect.stringMatching(/^Volume pvc-/),

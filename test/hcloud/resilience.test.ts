@@ -1,5 +1,6 @@
 import { expect, test } from '@jest/globals';
 import { weather } from '@taloskit/sandbox';
+import { reserveStepsOf } from '../support/cloud-plan.js';
 import { SMALL, planes, rig, workers } from './rig.js';
 
 const SPEC = { zones: [{ ...planes(1), ...workers(1), loadBalancer: { services: [{ port: 80 }] } }] };
@@ -83,8 +84,8 @@ test.each([1, 2, 3])(
 test('a driver sees its own writes while lists lag', async () => {
   const { stages, call } = await rig({ timeScale: 0.05, hcloud: { listLagSeconds: 6 } });
   const { driver } = stages(SMALL).cloud;
-  for (const step of (await driver.observe(call)).reserveSteps) await step.run(call);
-  expect((await driver.observe(call)).reserveSteps).toEqual([]);
+  for (const step of await reserveStepsOf(await driver.observe(call), call)) await step.run(call);
+  expect(await reserveStepsOf(await driver.observe(call), call)).toEqual([]);
 });
 
 test('the lock has one holder, and removing an old lock spares a later one', async () => {

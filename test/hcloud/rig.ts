@@ -1,11 +1,13 @@
 import { afterEach } from '@jest/globals';
-import { describeChange, recordFor, runSteps } from '@taloskit/core';
+import { describeChange, runSteps } from '@taloskit/core';
+import { recordFor } from '@taloskit/engine';
 import { hcloud } from '@taloskit/hcloud';
 import { networkLayout } from '@taloskit/network-layout';
 import { networkZone } from '@taloskit/network-zone';
 import { nodePool } from '@taloskit/node-pool';
 import { startSandbox } from '@taloskit/sandbox';
 import { generateSecrets, talosConfig } from '@taloskit/talos-config';
+import { planOf } from '../support/cloud-plan.js';
 
 const secrets = await generateSecrets({ serviceAccountKey: 'p256' });
 const running = [];
@@ -49,7 +51,7 @@ export async function rig(sandboxOptions = {}, cloudOptions = {}) {
     const view = await driver.observe(call);
     const configs = render(view.platforms);
     const record = recordFor(configs, [driver], view.inventory);
-    return { driver, view, ...(await view.plan({ configs, record }, { ...call, ...extra })) };
+    return { driver, view, ...(await planOf(view, { configs, record }, { ...call, ...extra })) };
   }
 
   async function apply(spec, extra = {}) {
@@ -77,9 +79,9 @@ export async function rig(sandboxOptions = {}, cloudOptions = {}) {
     writes: () => traffic.calls.filter(({ write }) => write),
     /** Everything that a plan still wants done. */
     async outstanding(spec) {
-      const { view, steps, operations, cleanup } = await plan(spec);
+      const { reserveSteps, steps, operations, cleanup } = await plan(spec);
       const pending = operations.map(({ action, server }) => `${action} ${server.name}`);
-      return [...described([...view.reserveSteps, ...steps, ...cleanup]), ...pending];
+      return [...described([...reserveSteps, ...steps, ...cleanup]), ...pending];
     },
   };
 }

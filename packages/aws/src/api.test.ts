@@ -142,12 +142,12 @@ test('waiters share one poll, which outlives the interruption of the first', asy
   const region = new Region(api, 'demo');
   const first = new AbortController();
   const names = Array.from({ length: 50 }, (_, index) => `node-${index}`);
-  const interrupted = region.look({ kind: 'server', name: 'gone' }, { ...fast, signal: first.signal });
-  const looks = names.map((name) => region.look({ kind: 'server', name }, fast));
+  const interrupted = region.read({ kind: 'server', name: 'gone' }, { ...fast, signal: first.signal });
+  const reads = names.map((name) => region.read({ kind: 'server', name }, fast));
 
   first.abort();
 
   await expect(interrupted).rejects.toMatchObject({ code: 'aborted' });
-  await Promise.all(looks);
+  await Promise.all(reads);
   expect(requests).toMatchObject([{ Filters: [{ Values: ['demo'] }, { Values: names }] }]);
 });

@@ -47,18 +47,18 @@ const open = (protocol: string, ranges: readonly string[], from: number, to = fr
   ranges.map((range) => ({ protocol, from, to, range }));
 
 /** What each of the zone's groups admits. A result may still exceed the quota. */
-export function groupsOf(network: Blueprint<Zone>, peers: readonly Peer[]): GroupRules[] {
+export function groupRules(network: Blueprint<Zone>, peers: readonly Peer[]): GroupRules[] {
   const roles: GroupRole[] = ['control-plane', 'worker'];
   if (network.router) roles.push('router');
   if (network.balancer) roles.push('load-balancer');
   return roles.map((role) => {
-    const exact = groupRules(network, { role, peers, widened: false });
+    const exact = rulesOf(network, { role, peers, widened: false });
     const widened = exact.length > RULES_PER_GROUP;
-    return { role, widened, rules: widened ? groupRules(network, { role, peers, widened }) : exact };
+    return { role, widened, rules: widened ? rulesOf(network, { role, peers, widened }) : exact };
   });
 }
 
-function groupRules(
+function rulesOf(
   { home: zone, balancer, hasControlPlanes: servesApis }: Blueprint<Zone>,
   { role, peers, widened }: { role: GroupRole; peers: readonly Peer[]; widened: boolean },
 ): Rule[] {

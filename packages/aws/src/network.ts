@@ -1,4 +1,4 @@
-import type { Labels } from '@taloskit/core';
+import { throwProblems, type Labels, type Problem } from '@taloskit/core';
 import { encodeRecord, isRecordLabel, type ClusterRecord } from '@taloskit/engine';
 import { creation, fixIf, idOf, refIn, sharedTags, type Fix, type Recipe, type Site } from './recipe.js';
 import { ec2 } from './requests.js';
@@ -28,11 +28,14 @@ export function networkRecipes(site: Site, record: ClusterRecord, availabilityZo
   return site.router ? [...nodes, subnet('public', site.home.publicRange), table(site, 'public')] : nodes;
 }
 
-export function addressRecipes(site: Site): Recipe<'address'>[] {
+export function addressRecipes(site: Site, problems: readonly Problem[]): Recipe<'address'>[] {
   return site.addresses.map(({ name, role }) => {
     const TagSpecifications = tagged(sharedTags(site, name, role), 'elastic-ip');
-    const create = () =>
-      creation(ec2('AllocateAddress', { Domain: 'vpc', TagSpecifications }), (it) => it.AllocationId);
+    const create = () => {
+      // Nothing is reserved for a spec that cannot be built.
+      throwProblems('The plan for AWS', problems);
+      return creation(ec2('AllocateAddress', { Domain: 'vpc', TagSpecifications }), (it) => it.AllocationId);
+    };
     return { kind: 'address', name, summary: `Elastic IP in ${site.home.location}`, create };
   });
 }

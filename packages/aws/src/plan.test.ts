@@ -1,13 +1,15 @@
 import { expect, test } from '@jest/globals';
 import { Secret } from '@taloskit/core';
-import { zoneRules } from './firewall-rules.js';
-import { ObservedZone } from './live-zone.js';
-import { planZone } from './plan.js';
+import { cloudDriver } from '@taloskit/cloud-kit';
+import { encodeRecord } from '@taloskit/engine';
+import { planOf } from '../../../test/support/cloud-plan.js';
+import { classify } from './inventory.js';
 import { refuseFixedChanges } from './preflight.js';
+import { awsApi } from './provider.js';
+import { sharedTags } from './recipe.js';
 import { resource } from './resources.js';
-import { serverSpecs, wantedServer } from './servers.js';
-import { checkedZone, record, talos } from './testing/fixtures.js';
-import { zoneTags } from './wanted.js';
+import { serverRecipe } from './servers.js';
+import { checkedZone, configsFor, record, siteOf, talos } from './testing/fixtures.js';
 
 const prefix = 'demo-frankfurt-1';
 
@@ -16,20 +18,20 @@ function live(kind, suffix, { role = 'nodes', id = `${kind}-${suffix}`, vpcId = 
   return resource(kind, details, {
     id,
     vpcId,
-    tags: { ...zoneTags(checkedZone(), { name, role, pool: 'web' }), ...tags },
+    labels: { ...sharedTags(siteOf(), name, role), 'taloskit/pool': 'web', ...tags },
   });
 }
 const vpc = (details = {}) => live('network', '', { id: 'vpc-1', tags: { 'taloskit/access': 'private' }, ...details });
 const worker = (slot, Name, more = {}) =>
   live('server', `worker-${slot}`, { role: 'worker', State: { Name }, ...more });
 
-function planOf(options, resources = []) {
-  const zone = checkedZone(options);
-  const facts = { availabilityZone: 'eu-central-1a', launches: new Map(), operations: [] };
-  return planZone(
-    { zone, live: new ObservedZone(zone, resources) },
-    { groups: zoneRules(zone, []), facts, record, talos },
-  );
+/** Offline: the listing is given, and the catalogue is not asked. */
+async function plan(options, resources = []) {
+  const settings = { cluster: 'demo', talos, zones: [checkedZone(options)] };
+  const facts = { availabilityZones: new Map(), images: new Map(), operations: [], problems: [] };
+  const api = { ...awsApi(settings), list: async () => classify('eu-central-1', resources), check: async () => facts };
+  const view = await cloudDriver(settings, api).observe({});
+  return planOf(view, { configs: configsFor(settings.zones, view.platforms), record }, {});
 }
 
 function ancestors(steps, id) {
@@ -40,11 +42,9 @@ function ancestors(steps, id) {
 }
 
 test('a node’s launch has the safe defaults', () => {
-  const zone = checkedZone({ instanceProfile: 'nodes', diskSize: 10 });
+  const site = siteOf({ instanceProfile: 'nodes', diskSize: 10 }, [vpc(), live('interface', 'router')]);
   const launch = { imageId: 'ami-1', rootDevice: '/dev/xvda', imageGib: 20, userData: new Secret('Y29uZmln') };
-  const [router, node] = serverSpecs(zone).map(
-    (spec) => wantedServer(zone, spec, { ids: (kind) => kind, launch }).create().request.input,
-  );
+  const [router, node] = site.servers.map((spec) => serverRecipe(site, spec, launch).create().request.input);
   expect(node).toMatchObject({
     UserData: 'Y29uZmln',
     IamInstanceProfile: { Name: 'nodes' },
@@ -57,22 +57,22 @@ test('a node’s launch has the safe defaults', () => {
       },
     ],
   });
-  expect(router.NetworkInterfaces).toEqual([{ DeviceIndex: 0, NetworkInterfaceId: 'interface' }]);
+  expect(router.NetworkInterfaces).toEqual([{ DeviceIndex: 0, NetworkInterfaceId: 'interface-router' }]);
   expect(router).not.toHaveProperty('IamInstanceProfile');
 });
 
-test('a node waits for its way out, but not for the balancer or another server', () => {
-  const waits = ancestors(planOf({}).steps, `server/${prefix}-worker-1`);
+test('a node waits for its way out, but not for the balancer or another server', async () => {
+  const waits = ancestors((await plan({})).steps, `server/${prefix}-worker-1`);
   expect(waits).toEqual(
     expect.arrayContaining([`interface/${prefix}-router`, `route table/${prefix}-nodes`, `gateway/${prefix}`]),
   );
   expect(waits.filter((id) => /^(server|load balancer)\//.test(id))).toEqual([]);
 });
 
-test('a stopped server is started, unless it is retiring or no longer in the spec', () => {
+test('a stopped server is started, unless it is retiring or no longer in the spec', async () => {
   const retiring = { tags: { 'taloskit/retiring': 'true' } };
   const servers = [worker(1, 'stopped'), worker(2, 'stopped', retiring), worker(3, 'stopped')];
-  const { steps, operations, cleanup } = planOf({ workers: 2 }, [vpc(), ...servers]);
+  const { steps, operations, cleanup } = await plan({ workers: 2 }, [vpc(), ...servers]);
   expect(steps.map(({ change }) => change).filter(({ name }) => /worker-\d/.test(name))).toMatchObject([
     { id: `server/${prefix}-worker-1`, summary: expect.stringContaining('start it') },
   ]);
@@ -80,21 +80,21 @@ test('a stopped server is started, unless it is retiring or no longer in the spe
   expect(cleanup).toEqual([]);
 });
 
-test('a server that is shutting down counts as missing', () => {
-  const { steps } = planOf({}, [vpc(), worker(1, 'shutting-down')]);
+test('a server that is shutting down counts as missing', async () => {
+  const { steps } = await plan({}, [vpc(), worker(1, 'shutting-down')]);
   expect(steps.find(({ change }) => change.id === `server/${prefix}-worker-1`).change.action).toBe('create');
 });
 
-test('a removed public node’s address and interface are listed while it still runs', () => {
+test('a removed public node’s address and interface are listed while it still runs', async () => {
   const parts = ['address', 'interface'].map((kind) => live(kind, 'worker-2', { role: 'worker' }));
-  const { cleanup } = planOf({ public: true }, [vpc(), worker(2, 'running'), ...parts]);
+  const { cleanup } = await plan({ public: true }, [vpc(), worker(2, 'running'), ...parts]);
   expect(cleanup.map(({ change }) => change)).toMatchObject([{ kind: 'address' }, { kind: 'interface' }]);
 });
 
-test('of two unattached addresses, the one that the record names is kept', () => {
+test('of two unattached addresses, the one that the record names is kept', async () => {
   const twin = (id, PublicIp) => live('address', 'load-balancer', { role: 'load-balancer', id, PublicIp });
-  const network = vpc({ tags: { 'record.taloskit/endpoint': '192.0.2.2' } });
-  const { cleanup } = planOf({}, [network, twin('a', '192.0.2.1'), twin('b', '192.0.2.2')]);
+  const network = vpc({ tags: encodeRecord({ ...record, endpoint: '192.0.2.2' }) });
+  const { cleanup } = await plan({}, [network, twin('a', '192.0.2.1'), twin('b', '192.0.2.2')]);
   expect(cleanup.map(({ change }) => change.summary)).toEqual(['192.0.2.1, an unused duplicate']);
 });
 
@@ -106,18 +106,16 @@ test.each([
   ],
   [{ publicRange: '100.65.0.0/27' }, 'is 100.64.0.0/27, and cannot become 100.65.0.0/27'],
 ])('%j is refused for a live zone', (options, reason) => {
-  const zone = checkedZone(options);
   const subnet = live('subnet', 'public', { AvailabilityZone: 'eu-central-1a', CidrBlock: '100.64.0.0/27' });
-  expect(() => refuseFixedChanges(zone, new ObservedZone(zone, [vpc(), subnet]))).toThrow(reason);
+  expect(() => refuseFixedChanges(siteOf(options, [vpc(), subnet]))).toThrow(reason);
 });
 
 test('nodes in two VPCs of one zone are never cleaned up as duplicates', () => {
-  const zone = checkedZone();
   const resources = [
     vpc(),
     vpc({ id: 'vpc-2', vpcId: 'vpc-2' }),
     worker(1, 'running'),
     worker(2, 'running', { vpcId: 'vpc-2' }),
   ];
-  expect(() => refuseFixedChanges(zone, new ObservedZone(zone, resources))).toThrow('has nodes in vpc-1 and vpc-2');
+  expect(() => refuseFixedChanges(siteOf({}, resources))).toThrow('has nodes in vpc-1 and vpc-2');
 });

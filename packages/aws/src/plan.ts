@@ -4,7 +4,7 @@ import type { CallOptions, ClusterConfigs, Problem, TalosImage } from '@taloskit
 import { encodeRecord, type ClusterRecord } from '@taloskit/engine';
 import { EMPTY_SCHEMATIC_ID, schematicFor, schematicId } from '@taloskit/image-factory';
 import { balancerRecipes } from './balancer.js';
-import { RULES_PER_GROUP, clusterPeers, groupsOf, type GroupRules } from './firewall-rules.js';
+import { RULES_PER_GROUP, clusterPeers, groupRules, type GroupRules } from './firewall-rules.js';
 import { wantedProfiles } from './instance-profile.js';
 import { networkRecipes } from './network.js';
 import type { Account, Preflight } from './preflight.js';
@@ -27,9 +27,10 @@ interface Input extends Account {
 
 export function wantedResources({ networks }: CloudState<Zone, Resource>, input: Input): Resources<Resource> {
   const peers = clusterPeers(input.configs.platforms);
-  const plans = networks.map((site) => planSite(site, groupsOf(site, peers), input));
+  const plans = networks.map((site) => planSite(site, groupRules(site, peers), input));
   const fitsRecord = networks.length === 0 || Object.keys(encodeRecord(input.record)).length <= MOST_RECORD_TAGS;
   throwProblems('The plan for AWS', [
+    ...input.facts.problems,
     ...plans.flatMap(({ problems }) => problems),
     ...problemUnless(fitsRecord, 'regions', "are more than a VPC's 50 tags can record; use fewer, with more zones"),
   ]);

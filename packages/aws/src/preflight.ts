@@ -1,6 +1,6 @@
 // Finds, before any write, what AWS would refuse and what must not change.
 import { isNode, serverOperation, type Checked, type CloudState, type ServerSpec } from '@taloskit/cloud-kit';
-import { TaloskitError, groupBy, parseVersion, throwProblems } from '@taloskit/core';
+import { TaloskitError, groupBy, parseVersion } from '@taloskit/core';
 import type { CallOptions, Problem, TalosImage } from '@taloskit/core';
 import { uniq } from 'es-toolkit/array/uniq';
 import { Catalogue, architectureOf, debianImage, talosImage, type OfferedType } from './catalogue.js';
@@ -13,6 +13,8 @@ import { typeOf, type BootImage } from './servers.js';
 import type { Zone } from './zone.js';
 
 export interface Preflight extends Checked {
+  /** The plan throws them, together with those that only the machine configs show. */
+  readonly problems: readonly Problem[];
   /** By site name. */
   readonly availabilityZones: ReadonlyMap<string, string>;
   /** By name, for each server that is missing or to be replaced. */
@@ -86,8 +88,8 @@ export async function preflight(
     return (await Promise.all(alike.map((specs) => checkServers(specs, context, options)))).flat();
   });
   const servers = (await Promise.all(checks)).flat();
-  throwProblems('The plan for AWS', problems);
   return {
+    problems,
     availabilityZones,
     images: new Map(servers.flatMap(({ name, image }) => (image ? [[name, image]] : []))),
     operations: servers.flatMap(({ operation }) => operation ?? []),

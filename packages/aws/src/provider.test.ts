@@ -2,7 +2,7 @@ import { inspect } from 'node:util';
 import { expect, test } from '@jest/globals';
 import { STAND_IN_ADDRESS } from '@taloskit/core';
 import { EMPTY_SCHEMATIC_ID } from '@taloskit/image-factory';
-import { aws } from './driver.js';
+import { aws } from './provider.js';
 import { balancerName } from './resources.js';
 import { credentials } from './testing/account.js';
 import { talos, zoneOptions } from './testing/fixtures.js';
@@ -58,7 +58,7 @@ test.each([
   [{ publicRange: '10.32.0.0/27' }, "publicRange lies in the cluster's 10.32.0.0/11"],
   [{ diskSize: 0.5 }, 'diskSize is 0.5'],
   [{ loadBalancer: false }, 'loadBalancer is false'],
-  [{ loadBalancer: { type: 'lb11' } }, 'loadBalancer.type is for Hetzner only'],
+  [{ loadBalancer: { type: 'lb11' } }, 'loadBalancer.type is set, but balancers on AWS have no types'],
   [{ public: true, loadBalancer: {} }, 'loadBalancer is set, but a public zone has none'],
   [{ public: true, router: {} }, 'router is set, but a public zone has none'],
   [{ cluster: 'other' }, 'pool belongs to cluster "other"'],

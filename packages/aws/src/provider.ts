@@ -1,4 +1,4 @@
-import { LABELS, cloudDriver } from '@taloskit/cloud-kit';
+import { LABELS, cloudDriver, type CloudApi } from '@taloskit/cloud-kit';
 import { FINGERPRINT_LABEL, createCloud, encodeRecord, isRecordLabel } from '@taloskit/engine';
 import type { Cloud, CloudDriver, Environment } from '@taloskit/engine';
 import { uniq } from 'es-toolkit/array/uniq';
@@ -52,13 +52,14 @@ export const awsProvider = {
     const endpoint = env.AWS_ENDPOINT_URL;
     // A rehearsal never touches the user's own credentials, nor the metadata service that the SDK's chain asks.
     const sandbox = rehearsal && { endpoint, credentials: { accessKeyId: 'sandbox', secretAccessKey: 'sandbox' } };
-    return driverFor({ requestTimeoutMs, ...options, endpoint: options.endpoint ?? endpoint, ...sandbox });
+    const settings = { requestTimeoutMs, ...options, endpoint: options.endpoint ?? endpoint, ...sandbox };
+    const zones = checkedZones(settings);
+    return cloudDriver({ ...settings, zones }, awsApi({ ...settings, zones }));
   },
 } as const;
 
-function driverFor(options: AwsOptions): CloudDriver {
-  const { cluster, talos, requestTimeoutMs, actionTimeoutMs } = options;
-  const zones = checkedZones(options);
+export function awsApi(options: AwsOptions & { zones: readonly Zone[] }): CloudApi<Zone, Resource, Preflight> {
+  const { cluster, talos, zones, requestTimeoutMs, actionTimeoutMs } = options;
   const transport = sdkTransport(options);
   const apiIn = (location: string) => new Api(location, transport, requestTimeoutMs);
   const regionAt = memoize((location: string) => new Region(apiIn(location), cluster, actionTimeoutMs));
@@ -66,61 +67,55 @@ function driverFor(options: AwsOptions): CloudDriver {
   const inEach = async <T>(more: readonly string[] | undefined, visit: (region: Region) => Promise<T[]>) =>
     (await Promise.all(locationsWith(more).map((location) => visit(regionAt(location))))).flat();
 
-  return cloudDriver<Zone, Resource, Preflight>(
-    { cluster, talos, zones },
-    {
-      provider: awsProvider.id,
-      platform: PLATFORM,
-      dependencies: DEPENDENCIES,
+  return {
+    provider: awsProvider.id,
+    platform: PLATFORM,
+    dependencies: DEPENDENCIES,
 
-      async list(_, call) {
-        await checkRegions(zones, (location) => regionAt(location).api, call);
-        return inEach(call.locations, async (region) => classify(region.api.region, await listAll(region, call)));
-      },
-      check: (state, call) => preflight(state, { regionAt, talos }, call),
-      addresses: (site) => addressRecipes(site).map((recipe) => wanted(regionAt(site.home.location), site, recipe)),
-      resources: (state, input) => Promise.resolve(wantedResources(state, { ...input, regionAt, talos })),
-      remove: (resource, call) => remove(regionAt(resource.region ?? ''), resource, call),
-      cost: ({ networks }) => Promise.resolve({ unpriced: networks.map(billedItems) }),
-
-      async teardown({ resources }, { networks, destroy }, call) {
-        const doomed = networks.flatMap(({ live }) => live.all);
-        const regions = resources.flatMap(({ region }) => region ?? []);
-        const parts = await inEach(regions, (region) => {
-          const own = doomed.filter((item) => item.region === region.api.region);
-          return Promise.all([
-            keepOccupied(region, own, call),
-            ...(destroy ? [planVolumes(region, own, destroy)] : []),
-          ]);
-        });
-        return {
-          kept: parts.flatMap(({ kept = [] }) => kept),
-          more: parts.flatMap(({ more = [] }) => more),
-          updates: parts.flatMap(({ updates = [] }) => updates),
-          leftovers: parts.flatMap(({ leftovers = [] }) => leftovers),
-        };
-      },
-
-      async findCluster(fingerprint, call) {
-        const Filters = filters({ [`tag:${FINGERPRINT_LABEL}`]: fingerprint });
-        const [network] = await inEach([], ({ api }) => listEc2(api, { kind: 'network', Filters }, call));
-        return network?.labels[LABELS.cluster];
-      },
-
-      async writeRecord(record, call) {
-        const diff = (network: ResourceOf<'network'>) => recordFixes(network, encodeRecord(record));
-        await inEach(call.locations, async (region) => {
-          const networks = await listOwned(region, { kind: 'network' }, call);
-          const holders = networks.filter(({ labels }) => Object.keys(labels).some(isRecordLabel));
-          return Promise.all(holders.map((live) => update(region, { goal: { ...live, diff }, live }, call)));
-        });
-      },
-
-      // Each has an `Api` of its own, so that a renewal never queues behind launches.
-      lockStores: (locations) => locationsWith(locations).map((location) => lockStore(apiIn(location), cluster)),
-      retireServer: (server, call) => retireServer(regionAt(server.location), server, call),
-      deleteServer: (server, call) => deleteServer(regionAt(server.location), server, call),
-      resizeServer: (server, type, call) => resizeServer(regionAt(server.location), { server, type }, call),
+    async list(_, call) {
+      await checkRegions(zones, (location) => regionAt(location).api, call);
+      return inEach(call.locations, async (region) => classify(region.api.region, await listAll(region, call)));
     },
-  );
+    check: (state, call) => preflight(state, { regionAt, talos }, call),
+    addresses: (site, facts) =>
+      addressRecipes(site, facts.problems).map((recipe) => wanted(regionAt(site.home.location), site, recipe)),
+    resources: (state, input) => Promise.resolve(wantedResources(state, { ...input, regionAt, talos })),
+    remove: (resource, call) => remove(regionAt(resource.region ?? ''), resource, call),
+    cost: ({ networks }) => Promise.resolve({ unpriced: networks.map(billedItems) }),
+
+    async teardown({ locations }, { networks, destroy }, call) {
+      const doomed = networks.flatMap(({ live }) => live.all);
+      const parts = await inEach(locations, (region) => {
+        const own = doomed.filter((item) => item.region === region.api.region);
+        return Promise.all([keepOccupied(region, own, call), ...(destroy ? [planVolumes(region, own, destroy)] : [])]);
+      });
+      return {
+        kept: parts.flatMap(({ kept = [] }) => kept),
+        more: parts.flatMap(({ more = [] }) => more),
+        updates: parts.flatMap(({ updates = [] }) => updates),
+        leftovers: parts.flatMap(({ leftovers = [] }) => leftovers),
+      };
+    },
+
+    async findCluster(fingerprint, call) {
+      const Filters = filters({ [`tag:${FINGERPRINT_LABEL}`]: fingerprint });
+      const [network] = await inEach([], ({ api }) => listEc2(api, { kind: 'network', Filters }, call));
+      return network?.labels[LABELS.cluster];
+    },
+
+    async writeRecord(record, call) {
+      const diff = (network: ResourceOf<'network'>) => recordFixes(network, encodeRecord(record));
+      await inEach(call.locations, async (region) => {
+        const networks = await listOwned(region, { kind: 'network' }, call);
+        const holders = networks.filter(({ labels }) => Object.keys(labels).some(isRecordLabel));
+        return Promise.all(holders.map((live) => update(region, { goal: { ...live, diff }, live }, call)));
+      });
+    },
+
+    // Each has an `Api` of its own, so that a renewal never queues behind launches.
+    lockStores: (locations) => locationsWith(locations).map((location) => lockStore(apiIn(location), cluster)),
+    retireServer: (server, call) => retireServer(regionAt(server.location), server, call),
+    deleteServer: (server, call) => deleteServer(regionAt(server.location), server, call),
+    resizeServer: (server, type, call) => resizeServer(regionAt(server.location), { server, type }, call),
+  };
 }

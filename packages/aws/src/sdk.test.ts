@@ -1,6 +1,6 @@
 import { createRequire } from 'node:module';
 import { expect, jest, test } from '@jest/globals';
-import { aws } from './driver.js';
+import { aws } from './provider.js';
 import { awsError, credentials, fast, startRecorder } from './testing/account.js';
 import { talos, zoneOptions } from './testing/fixtures.js';
 

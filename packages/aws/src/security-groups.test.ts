@@ -1,15 +1,15 @@
 import { expect, test } from '@jest/globals';
 import { STAND_IN_ADDRESS } from '@taloskit/core';
-import { clusterPeers, zoneRules } from './firewall-rules.js';
-import { describeRule, wantedGroup } from './security-groups.js';
-import { checkedZone } from './testing/fixtures.js';
+import { clusterPeers, groupRules } from './firewall-rules.js';
+import { describeRule, groupRecipe } from './security-groups.js';
+import { siteOf } from './testing/fixtures.js';
 
 const platforms = {
   'frankfurt-1': { router: '192.0.2.1' },
   'nuremberg-1': { router: '192.0.2.2', endpoint: '192.0.2.99' },
   'dublin-1': { publicAddresses: { node: '203.0.113.3' } },
 };
-const groupsOf = (options, all = platforms) => zoneRules(checkedZone(options), clusterPeers(all));
+const groupsOf = (options, all = platforms) => groupRules(siteOf(options), clusterPeers(all));
 const rulesOf = (...input) =>
   Object.fromEntries(groupsOf(...input).map(({ role, rules }) => [role, rules.map(describeRule)]));
 const crowd = (count, address) => ({
@@ -83,8 +83,8 @@ function fixesFor(liveRanges, options = {}) {
     IpPermissions: [{ IpProtocol: 'tcp', FromPort: 6443, ToPort: 6443, IpRanges }],
     IpPermissionsEgress: [{ IpProtocol: '-1', IpRanges: [{ CidrIp: '0.0.0.0/0' }] }],
   };
-  const group = wantedGroup(checkedZone(options), { role: 'load-balancer', rules }, () => 'vpc-1');
-  return group.fixes({ id: 'sg-1', details }).map(({ summary, late }) => `${late ? 'later' : 'now'}: ${summary}`);
+  const group = groupRecipe(siteOf(options), { role: 'load-balancer', rules });
+  return group.diff({ id: 'sg-1', details }).map(({ summary, late }) => `${late ? 'later' : 'now'}: ${summary}`);
 }
 
 test('a struck-off source closes now, a departing zone later, and a controller’s rule never', () => {

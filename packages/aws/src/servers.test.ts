@@ -11,7 +11,7 @@ test.each([
 ])('a server terminated with %s gets the hint that fits', (Code, code, hint) => {
   const details = { State: { Name: 'terminated' }, StateReason: { Code } };
 
-  expect(() => stateOf(resource('server', details, { id: 'i-1', tags: {} }))).toThrow(
+  expect(() => stateOf(resource('server', details, { id: 'i-1', labels: {} }))).toThrow(
     expect.objectContaining({ code, serviceCode: Code, hint: expect.stringContaining(hint) }),
   );
 });

@@ -27,7 +27,7 @@ export function cloudDriver<Zone extends BlueprintZone, Live extends Resource, F
           ? { ...item, labels: { ...item.labels, ...RETIRING } }
           : item,
       );
-      const state = stateOf(provider, blueprints, resources);
+      const state = { ...stateOf(provider, blueprints, resources), locations: options.locations };
       return viewOf(api, state, platformsOf(state.networks, settings));
     },
   };

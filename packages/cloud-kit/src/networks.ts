@@ -23,6 +23,8 @@ export interface CloudState<Zone extends BlueprintZone = BlueprintZone, Live ext
   readonly dropped: readonly LiveNetwork<Live>[];
   /** Also what belongs to no network. */
   readonly resources: readonly Live[];
+  /** Where it was asked to look besides the spec's locations. */
+  readonly locations?: readonly string[];
 }
 
 export function stateOf<Zone extends BlueprintZone, Live extends Resource>(
@@ -62,28 +64,27 @@ export function inventoryOf({ provider, networks, dropped }: CloudState): Invent
       const [network] = live.ofKind(RECORD_HOLDER);
       const record = network && decodeRecord(network.labels, `network ${network.name} (${network.id})`);
       const controlPlanes = live.ofKind('server').filter(({ role }) => role === 'control-plane');
-      const shared = balancerAddress(live);
+      const balancers = live.all.filter(({ role }) => role?.startsWith('load-balancer'));
+      const shared = balancers.flatMap(({ name }) => publicAddress(live, name) ?? []);
       return uniq(live.all.map(({ zone = '' }) => zone)).map((name) => {
         const own = controlPlanes.filter(({ zone }) => zone === name);
-        const endpoints = uniq(own.flatMap((node) => live.find('address', node.name)?.publicAddress ?? shared ?? []));
+        const endpoints = uniq(own.flatMap((node) => publicAddress(live, node.name) ?? shared));
         return { name, provider, record, endpoints };
       });
     }),
   };
 }
 
-/** A balancer's own report outranks what was reserved for it. */
-function balancerAddress(live: ResourceSet<Resource>): string | undefined {
-  const reserved = live.ofKind('address').find(({ role }) => role?.startsWith('load-balancer'));
-  return live.ofKind('load balancer')[0]?.publicAddress ?? reserved?.publicAddress;
+/** A balancer's own report outranks the address that was reserved for it, which has its name. */
+function publicAddress(live: ResourceSet<Resource>, name: string): string | undefined {
+  return live.find('load balancer', name)?.publicAddress ?? live.find('address', name)?.publicAddress;
 }
 
 export type PlatformSettings = Omit<ZonePlatform, 'reserved' | 'endpoint' | 'router' | 'publicAddresses' | 'cluster'>;
 
 export function platformsOf(networks: readonly Network[], settings: PlatformSettings): Platforms {
   const entries = networks.flatMap(({ zones, router, balancer, addresses, live }) => {
-    const addressOf = ({ name }: { name: string }) =>
-      (name === balancer?.name ? balancerAddress(live) : live.find('address', name)?.publicAddress) ?? STAND_IN_ADDRESS;
+    const addressOf = ({ name }: { name: string }) => publicAddress(live, name) ?? STAND_IN_ADDRESS;
     const reserved = addresses.every((holder) => addressOf(holder) !== STAND_IN_ADDRESS);
     return zones.map(({ pool: { zone, nodes } }) => {
       const entry = router ? balancer : nodes.find(({ role }) => role === 'control-plane');

@@ -71,7 +71,7 @@ export function viewOf<Zone extends BlueprintZone, Live extends Resource, Facts 
           intents,
           observed: wanted.filter(({ live }) => live !== undefined).map(refOf),
           notices: [...(resources.notices ?? []), ...(teardown.leftovers ?? []), ...(forecast ? [forecast] : [])],
-          managesDns: resources.managesDns,
+          managesDns: resources.managesDns ?? false,
         };
       }),
 

@@ -1,19 +1,31 @@
 import { expect, test } from '@jest/globals';
+import { cloudDriver, normalZone } from '@taloskit/cloud-kit';
 import { choose, needsCatalog } from './choices.js';
-import { platformsOf, stateOf } from './live.js';
-import { built, catalog, zone } from './testing/fixtures.js';
+import { usesReservedAddress } from './edge.js';
+import { classify, liveOf } from './inventory.js';
+import { built, catalog, zone, zoneOptions } from './testing/fixtures.js';
 
-const state = (options, owned = built(zone())) => stateOf([zone(options)], owned);
-const operations = (...args) =>
-  choose(state(...args), catalog).operations.map(({ action, server }) => `${action} ${server.name}`);
+/** A view of the given listing, and the state that its checks saw. */
+async function observe(options, owned = built(zone())) {
+  const listed = Object.entries(owned).flatMap(([kind, items]) => items.map((item) => liveOf(kind, item)));
+  const seen = {};
+  const driver = cloudDriver(
+    { cluster: 'demo', talos: { version: 'v1.13.9' }, zones: [normalZone(zoneOptions(options))] },
+    {
+      provider: 'hcloud',
+      list: async (blueprints) => classify(blueprints, listed),
+      check: async (state) => choose((seen.state = state), catalog),
+    },
+  );
+  const view = await driver.observe({});
+  return { platforms: view.platforms, operations: await view.operations({}), state: seen.state };
+}
+const operations = async (...args) =>
+  (await observe(...args)).operations.map(({ action, server }) => `${action} ${server.name}`);
 
-test('a cluster that is as desired, or only shrinks, needs no catalogue', () => {
-  expect([{}, { workers: 0 }, { workers: 2 }, { type: 'large' }].map((it) => needsCatalog(state(it)))).toEqual([
-    false,
-    false,
-    true,
-    true,
-  ]);
+test('a cluster that is as desired, or only shrinks, needs no catalogue', async () => {
+  const views = await Promise.all([{}, { workers: 0 }, { workers: 2 }, { type: 'large' }].map((it) => observe(it)));
+  expect(views.map(({ state }) => needsCatalog(state))).toEqual([false, false, true, true]);
 });
 
 test.each([
@@ -25,40 +37,51 @@ test.each([
   [{ image: '2' }, []],
   [{ router: { type: 'LARGE' } }, ['resize demo-nbg-1-router']],
   [{ router: { image: 'debian-13' } }, ['replace demo-nbg-1-router']],
-])('%j calls for %j', (options, expected) => {
-  expect(operations(options)).toEqual(expected);
+])('%j calls for %j', async (options, expected) => {
+  expect(await operations(options)).toEqual(expected);
 });
 
-test('a node at another address is replaced, but one that was only renamed is kept', () => {
+test('a node at another address is replaced, but one that was only renamed is kept', async () => {
   const owned = built(zone());
   owned.servers[1].name = 'renamed';
   owned.servers[2].private_net[0].ip = '10.1.11.99';
-  expect(operations({}, owned)).toEqual(['replace demo-nbg-1-worker-1']);
+  expect(await operations({}, owned)).toEqual(['replace demo-nbg-1-worker-1']);
 });
 
-test('a default router is the cheapest type on sale, with the newest Debian', () => {
+test('a default router is the cheapest type on sale, with the newest Debian', async () => {
   const owned = built(zone());
   owned.servers.shift();
-  const order = choose(state({}, owned), catalog).orders.get('demo-nbg-1-router');
+  const order = choose((await observe({}, owned)).state, catalog).orders.get('demo-nbg-1-router');
   expect([order.type.name, order.image.name]).toEqual(['tiny', 'debian-13']);
 });
 
-test('all shortages are reported at once', () => {
-  expect(() => choose(state({ type: 'old', router: { type: 'sold-out' } }), catalog)).toThrow(
+test('all shortages are reported at once', async () => {
+  await expect(observe({ type: 'old', router: { type: 'sold-out' } })).rejects.toThrow(
     /2 problems.*sold-out, which is out of stock.*old, which is retired in nbg1; in stock there: tiny, arm, small, large/s,
   );
 });
 
-test('servers that are still to leave count against the room in a network', () => {
+test('servers that are still to leave count against the room in a network', async () => {
   const owned = built(zone());
   owned.networks[0].servers.push(...Array.from({ length: 97 }, (_, index) => 1000 + index));
-  expect(() => choose(state({ workers: 2 }, owned), catalog)).toThrow(/network holds 100/);
+  await expect(observe({ workers: 2 }, owned)).rejects.toThrow(/network holds 100/);
 });
 
-test('the endpoint is the address that the balancer itself reports', () => {
+test('the endpoint is the address that the balancer itself reports', async () => {
   const owned = built(zone());
   owned.load_balancers[0].public_net.ipv4.ip = '192.0.2.9';
-  const { zones } = state({}, owned);
-  expect(platformsOf(zones, 'installer')['nbg-1']).toMatchObject({ reserved: true, endpoint: '192.0.2.9' });
-  expect(zones[0].balancerAddress).toBeUndefined();
+  const { platforms, state } = await observe({}, owned);
+  expect(platforms['nbg-1']).toMatchObject({ reserved: true, endpoint: '192.0.2.9' });
+  expect(usesReservedAddress(state.networks[0])).toBe(false);
+});
+
+test("a copy of the balancer, labels and all, does not become the zone's endpoint", async () => {
+  const owned = built(zone());
+  owned.load_balancers.push({
+    ...owned.load_balancers[0],
+    id: 7,
+    name: 'copy',
+    public_net: { ipv4: { ip: '192.0.2.9' } },
+  });
+  expect((await observe({}, owned)).platforms['nbg-1'].endpoint).toBe('192.0.2.2');
 });

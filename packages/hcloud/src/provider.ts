@@ -52,9 +52,9 @@ export const hcloudProvider = {
 const DEPENDENCIES = {
   server: ['firewall', 'address', 'placement group', 'SSH key', 'volume'],
   'load balancer': ['address'],
-  ...Object.fromEntries(
-    ['firewall', 'address', 'placement group', 'SSH key', 'volume', 'DNS record'].map((kind) => [kind, ['network']]),
-  ),
+  // Once an address is released, anyone may be given it.
+  'DNS record': ['address'],
+  ...Object.fromEntries(['firewall', 'address', 'placement group', 'SSH key', 'volume'].map((it) => [it, ['network']])),
 };
 
 /** Three writes make a server, and its share of the polling comes on top. */

@@ -1,7 +1,8 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { runSteps } from '@taloskit/core';
-import { aws } from '../driver.js';
+import { planOf } from '../../../../test/support/cloud-plan.js';
+import { aws } from '../provider.js';
 import { sdkTransport } from '../sdk.js';
 import { configsFor, talos } from './fixtures.js';
 
@@ -99,7 +100,7 @@ export function deployment(endpoint, zones, { call = fast, text = undefined, ...
   async function driverPlan() {
     const view = await driver.observe({ ...call, locations: options.locations });
     const record = view.inventory.zones.find((zone) => zone.record).record;
-    return view.plan({ configs: configsFor(zones, view.platforms, text), record }, call);
+    return planOf(view, { configs: configsFor(zones, view.platforms, text), record }, call);
   }
 
   /** As `taloskit/cluster` does, without draining. */

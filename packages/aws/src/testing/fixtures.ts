@@ -1,7 +1,9 @@
+import { ResourceSet, blueprintOf } from '@taloskit/cloud-kit';
 import { Secret, apiEndpoints } from '@taloskit/core';
 import { networkLayout } from '@taloskit/network-layout';
 import { networkZone } from '@taloskit/network-zone';
 import { nodePool } from '@taloskit/node-pool';
+import { classify } from '../inventory.js';
 import { checkedZones } from '../zone.js';
 
 export const talos = { version: 'v1.13.9' };
@@ -57,3 +59,7 @@ export const record = {
 };
 
 export const checkedZone = (options = {}) => checkedZones({ cluster: 'demo', talos, zones: [zoneOptions(options)] })[0];
+
+export function siteOf(options = {}, resources = []) {
+  return { ...blueprintOf([checkedZone(options)]), live: new ResourceSet(classify('eu-central-1', resources)) };
+}

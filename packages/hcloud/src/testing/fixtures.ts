@@ -1,7 +1,8 @@
+import { blueprintOf, normalZone } from '@taloskit/cloud-kit';
 import { networkLayout } from '@taloskit/network-layout';
 import { networkZone } from '@taloskit/network-zone';
 import { nodePool } from '@taloskit/node-pool';
-import { ROUTER_RULES, desiredZone } from '../desired.js';
+import { ROUTER_RULES, sharedOf } from '../desired.js';
 
 export function zoneOptions({ controlPlanes = 1, workers = 1, type = 'small', ...rest } = {}) {
   const zone = networkZone({ layout: networkLayout(), region: { name: 'nbg', id: 1 }, zone: 1 });
@@ -9,7 +10,11 @@ export function zoneOptions({ controlPlanes = 1, workers = 1, type = 'small', ..
   return { pool: nodePool({ cluster: 'demo', zone, ...pools }), location: 'nbg1', ...rest };
 }
 
-export const zone = (options = {}) => desiredZone(zoneOptions(options));
+/** A blueprint's servers, beside what they share in Hetzner's terms. */
+export function zone(options = {}) {
+  const blueprint = blueprintOf([normalZone(zoneOptions(options))]);
+  return { servers: blueprint.servers, ...sharedOf(blueprint) };
+}
 
 const location = { name: 'nbg1', network_zone: 'eu-central' };
 const serverType = (name, disk, price, { architecture = 'x86', ...stock } = {}) => ({
