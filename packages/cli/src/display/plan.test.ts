@@ -14,7 +14,7 @@ test('a plan folds equal updates, names each deletion, and passes no escape to t
     config(4, '\u001b[2J'),
     ...[5, 6].map(removal),
   ];
-  const cost = { currency: 'EUR', current: 30, planned: 20, unpriced: [] };
+  const cost = { pricedBy: 'Hetzner', currency: 'EUR', current: 30, planned: 20, unpriced: [] };
   const plan = { cluster: 'demo', changes, pending: [], unknown: [], notices: [], cost };
 
   expect(formatPlan(plan, (_, text) => text).split('\n')).toEqual([
