@@ -6,12 +6,12 @@ import { hcloud } from 'taloskit/hcloud';
 import { schematicFor, schematicId } from 'taloskit/image-factory';
 import { kubeClient } from 'taloskit/kube-client';
 import { networkLayout } from 'taloskit/network-layout';
-import { networkZone } from 'taloskit/network-zone';
 import { nodePool } from 'taloskit/node-pool';
 import { fileStore, loadOrCreateSecrets, loadSecrets } from 'taloskit/secret-store';
 import { readManifests, talosApply } from 'taloskit/talos-apply';
 import { talosClient } from 'taloskit/talos-client';
 import * as config from 'taloskit/talos-config';
+import { sitesOf } from './sites.js';
 import { VERSIONS } from './specs.js';
 
 const costs = {};
@@ -29,13 +29,7 @@ const { dial, timeScale } = rehearsalOf();
 const call = { dial, timeScale };
 
 const layout = await time('networkLayout', () => networkLayout({ size: 'md' }));
-const sites = await time('networkZone', () =>
-  Object.entries(regions).flatMap(([name, { id, location, zones }]) =>
-    Object.entries(zones).map(([number, machines]) => {
-      return { location, machines, zone: networkZone({ layout, region: { name, id }, zone: Number(number) }) };
-    }),
-  ),
-);
+const sites = await time('networkZone', () => sitesOf(regions, layout));
 const zones = await time('nodePool', () =>
   sites.map(({ location, machines, zone }) => ({ location, pool: nodePool({ cluster, zone, ...machines }) })),
 );

@@ -8,6 +8,7 @@ import { node } from './measure.js';
 import { scaledFiles } from './specs.js';
 import { atMost } from './targets.js';
 
+const SCRIPT = join(import.meta.dirname, 'script.js');
 const SCALES = [1, 8, 32];
 /** A smaller difference in CPU seconds is lost in the noise of starting up. */
 const NOISE = 0.15;
@@ -56,6 +57,8 @@ export const commands = () =>
     await time('plan (create)', 'plan', { status: 2 });
     await time('apply (create)', 'apply --yes');
     await time('plan (no-op)', 'plan');
+    await time('plan (no-op, -f a pipeline)', `plan -f ${SCRIPT}`);
+    costs['plan (no-op, a pipeline under node)'] = (await node([SCRIPT], place)).cpu;
     await time('apply (no-op)', 'apply --yes');
     for (const command of ['status', 'health', 'talosconfig', 'kubeconfig']) await time(command);
     await time('watch (one round)', 'watch --interval 1h', { stopAt: /"Ready"/ });

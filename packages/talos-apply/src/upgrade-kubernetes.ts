@@ -1,6 +1,7 @@
 import { NotYet, TaloskitError, VERSION_PATTERN, compareVersions, parseVersion, retry, waitFor } from '@taloskit/core';
 import type { CallOptions, Version } from '@taloskit/core';
 import { describeConfig, withImageTags, type KubernetesComponent } from '@taloskit/talos-config';
+import { uniq } from 'es-toolkit/array/uniq';
 import { sendConfig } from './configure.js';
 import { nodeWait, type Fleet, type NodeRef } from './fleet.js';
 import { waitUntilSafe } from './gate.js';
@@ -31,7 +32,7 @@ export function tagsOf(images: ComponentImages): ComponentImages {
 }
 
 export function lowestVersion(images: readonly (string | undefined)[]): Version | undefined {
-  return images
+  return uniq(images)
     .map((image) => versionOf(tagOf(image ?? '')))
     .filter((tag) => VERSION_PATTERN.test(tag))
     .map((tag) => parseVersion(tag))
