@@ -1,5 +1,6 @@
 import { stat } from 'node:fs/promises';
 import { TaloskitError, hasCode, nearestName, writePrivateFile } from '@taloskit/core';
+import { isBeingLoaded } from '@taloskit/engine';
 import { reconcileCluster, type ApplyOptions, type ApplyResult } from './apply.js';
 import { observeExisting, open, type ClusterOptions, type ClusterSource, type Context } from './context.js';
 import { withFleet } from './inspect.js';
@@ -10,6 +11,7 @@ type RepairOptions = Omit<ApplyOptions, 'infraOnly' | 'disruptive' | 'waitForNod
 /** Removes a node or router and makes it again, as part of an apply. */
 export async function replace(source: ClusterSource, name: string, options: RepairOptions = {}): Promise<ApplyResult> {
   const context = await open(source, options);
+  if (isBeingLoaded()) return reconcileCluster(context, options);
   const { talos } = await import('./machines.js');
   const { clouds } = await observeExisting(context);
   const servers = clouds.inventory.servers.filter(({ role }) => role !== 'test-client');
@@ -66,6 +68,7 @@ export async function etcdRestore(
   options: RepairOptions = {},
 ): Promise<ApplyResult> {
   const context = await open(source, options);
+  if (isBeingLoaded()) return reconcileCluster(context, options);
   const { talos } = await import('./machines.js');
   const secrets = await context.local.store.read(context.call);
   if (!secrets) {
