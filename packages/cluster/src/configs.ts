@@ -1,7 +1,8 @@
+import { isDeepStrictEqual } from 'node:util';
 import { abridge, apiEndpoints, parseVersion, throwProblems, type ClusterConfigs, type NodePool } from '@taloskit/core';
 import { recordedEndpoint, type ObservedClouds } from '@taloskit/engine';
 import { secretsFingerprint, type SecretsBundle } from '@taloskit/talos-config';
-import { xor } from 'es-toolkit/array/xor';
+import { keyBy } from 'es-toolkit/array/keyBy';
 import { memoize } from 'es-toolkit/function/memoize';
 import { mapValues } from 'es-toolkit/object/mapValues';
 import type { Definition } from './definition.js';
@@ -28,12 +29,20 @@ export async function renderConfigs(definition: Definition, input: RenderInput):
   return configs;
 }
 
+const nodesOf = (pools: readonly NodePool[]) =>
+  keyBy(
+    pools.flatMap(({ zone, nodes }) =>
+      nodes.map((node) => ({ ...node, patches: node.patches.reveal(), layout: zone.layout })),
+    ),
+    ({ name }) => name,
+  );
+
 /** A script gives its pools and versions twice, to the clouds and to `talosConfig`. */
 function configFaults({ pools, talos }: Definition, input: RenderInput, configs: ClusterConfigs | undefined): string[] {
   if (!configs?.nodes) return ['gives no configs; return what talosConfig does'];
-  const placesOf = (all: readonly NodePool[]) =>
-    all.flatMap(({ nodes }) => nodes.map((it) => `${it.name} at ${it.address}`));
-  const odd = abridge(xor(placesOf(pools), placesOf(configs.pools))).join(', ');
+  const [ours, theirs] = [nodesOf(pools), nodesOf(configs.pools)];
+  const names = Object.keys({ ...ours, ...theirs }).filter((name) => !isDeepStrictEqual(ours[name], theirs[name]));
+  const odd = abridge(names).join(', ');
   const { kubernetesVersion = configs.kubernetesVersion, secrets } = input;
   const { tag } = parseVersion(talos.version);
   return [
@@ -42,6 +51,8 @@ function configFaults({ pools, talos }: Definition, input: RenderInput, configs:
       `are for Talos ${configs.talosVersion}, but the clouds have ${tag}; give both the same`,
     configs.fingerprint !== secretsFingerprint(secrets) &&
       'hold other secrets than the store; pass on the given `secrets`',
+    !isDeepStrictEqual(apiEndpoints(pools, configs.platforms), apiEndpoints(pools, input.platforms)) &&
+      'hold other addresses than the clouds; pass on the given `platforms` whole',
     configs.kubernetesVersion !== kubernetesVersion &&
       `ignore that new nodes must start at Kubernetes ${kubernetesVersion}; pass on the given \`platforms\` whole`,
   ].filter((fault): fault is string => Boolean(fault));

@@ -1,5 +1,6 @@
-import { isRecord, parseVersion, throwProblems, topologyProblems, type Problem, type YamlPath } from '@taloskit/core';
-import type { Cloud, CloudDriver, Environment } from '@taloskit/engine';
+import { TaloskitError, isRecord, messageOf, parseVersion, throwProblems, topologyProblems } from '@taloskit/core';
+import type { Problem, YamlPath } from '@taloskit/core';
+import { isBeingLoaded, type Cloud, type CloudDriver, type Environment } from '@taloskit/engine';
 import { schematicFor, schematicId } from '@taloskit/image-factory';
 import type { SecretStore } from '@taloskit/secret-store';
 import { difference } from 'es-toolkit/array/difference';
@@ -31,16 +32,22 @@ export interface Pipeline extends PipelineOptions {
 
 /** Joins the stages into a cluster that every command takes in place of a cluster file. It does no I/O. */
 export function pipeline(options: PipelineOptions): Pipeline {
-  const { clouds, configs } = options as Partial<Record<string, unknown>> & PipelineOptions;
+  const given: Partial<Record<string, unknown>> = isRecord(options) ? options : {};
+  const { clouds, configs, store, manifests = [], directory = '' } = given;
   const isList = Array.isArray(clouds) && clouds.every((cloud) => isRecord(cloud) && 'driverFor' in cloud);
+  const isStore = isRecord(store) && typeof store.read === 'function' && typeof store.create === 'function';
+  const isPaths = Array.isArray(manifests) && manifests.every((path) => typeof path === 'string');
+  const rules: [path: string, isMet: boolean, message: string][] = [
+    ['clouds', isList, 'is no list of cloud stages; give such as `[hcloud({ cluster, talos, zones })]`'],
+    ['configs', typeof configs === 'function', 'is no function; give one that calls talosConfig'],
+    ['store', store === undefined || isStore, 'is no secret store; give such as `fileStore({ path })`'],
+    ['manifests', isPaths, 'is no list of paths; save the objects in files, and list those'],
+    ['directory', typeof directory === 'string', 'is no path; give it as text'],
+  ];
   throwProblems(SUBJECT, [
-    ...difference(Object.keys(options), KEYS).map((path) => ({ path, message: unknownKeyMessage(path, KEYS) })),
-    ...(typeof configs === 'function'
-      ? []
-      : [{ path: 'configs', message: 'is no function; give one that calls talosConfig' }]),
-    ...(isList
-      ? cloudProblems(options.clouds.map(({ driver }) => driver))
-      : [{ path: 'clouds', message: 'is no list of cloud stages' }]),
+    ...difference(Object.keys(given), KEYS).map((path) => ({ path, message: unknownKeyMessage(path, KEYS) })),
+    ...rules.flatMap(([path, isMet, message]) => (isMet ? [] : { path, message })),
+    ...(isList ? cloudProblems(options.clouds.map(({ driver }) => driver)) : []),
   ]);
   return { ...options, [MARK]: true };
 }
@@ -74,13 +81,43 @@ function cloudProblems(drivers: readonly CloudDriver[]): Problem[] {
 }
 
 export async function compilePipeline(source: Pipeline, environment: Environment, base = '.'): Promise<Definition> {
-  const { clouds, configs, store, directory = base } = source;
+  const { clouds, store, directory = base } = source;
   const drivers = clouds.map((cloud) => cloud.driverFor(environment));
   const { cluster: name, talos } = drivers[0] as CloudDriver;
   const problems: Problem[] = [];
   const problemAt = (path: YamlPath, message: string) => ({ path: path.join('.'), message });
   const manifests = await fileReader({ directory, problemAt }, problems).manifests(source.manifests ?? []);
   throwProblems(SUBJECT, problems);
-  const common = { name, talos, directory, drivers, manifests, configs, store };
-  return { ...common, subject: SUBJECT, pools: poolsOf(drivers), dormant: [], hasPlainSecrets: !store };
+  const common = { name, talos, directory, drivers, manifests, configs: blamingScript(source.configs), store };
+  const definition = { ...common, subject: SUBJECT, pools: poolsOf(drivers), dormant: [], hasPlainSecrets: !store };
+  return isBeingLoaded() ? disconnected(definition) : definition;
+}
+
+/** Any other error would be reported as a fault in taloskit. */
+function blamingScript(configs: Definition['configs']): Definition['configs'] {
+  return async (input) => {
+    try {
+      return await configs(input);
+    } catch (cause) {
+      if (cause instanceof TaloskitError) throw cause;
+      const hint = 'Mend that function in the script.';
+      throw new TaloskitError(`${SUBJECT}'s \`configs\` failed: ${messageOf(cause)}`, {
+        code: 'invalid-input',
+        cause,
+        hint,
+      });
+    }
+  };
+}
+
+/** The script's own calls see the real environment, even where the command that loads it is offline or a rehearsal. */
+function disconnected({ drivers, store, ...definition }: Definition): Definition {
+  const message = 'The script reads its cluster while it is being loaded as a cluster file.';
+  const hint = 'Put calls such as `plan` and `kubeconfig` under `if (process.argv[1] === import.meta.filename)`.';
+  const refuse = () => Promise.reject(new TaloskitError(message, { code: 'refused', hint }));
+  return {
+    ...definition,
+    drivers: drivers.map((driver) => ({ ...driver, observe: refuse })),
+    store: store && { location: store.location, read: refuse, create: refuse },
+  };
 }
