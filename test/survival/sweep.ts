@@ -5,10 +5,10 @@ import { crashAt, writeNamer } from '../support/crash.js';
 import { deployed, onEachCloud, specOf, startRig } from '../support/rig.js';
 
 /** TALOSKIT_TEST_SWEEP=all runs every case; a number runs that many of each scenario. */
-const SIZE = process.env.TALOSKIT_TEST_SWEEP ?? '3';
+const SIZE = process.env.TALOSKIT_TEST_SWEEP;
 const SEED = process.env.TALOSKIT_TEST_SEED ?? '1';
 
-const SCENARIOS = {
+const SPEC_SCENARIOS = {
   async create({ provider, options }) {
     const rig = await startRig(specOf([[3, 1]], provider), options);
     await rig.seedSecrets();
@@ -60,47 +60,48 @@ async function outcome(rig, scenario) {
 
 const rank = (name) => createHash('sha256').update(`${SEED} ${name}`).digest('hex');
 
-export function crashSweep(provider) {
-  onEachCloud(
-    'a run that is killed',
-    (cloud) => {
-      test.each(Object.keys(SCENARIOS))(
-        'at any write of %s ends, when run again, as one that was not',
-        async (scenario) => {
-          const reference = await SCENARIOS[scenario](cloud);
-          const writes = (await reference.rig.writesDuring(reference.command)).map(writeNamer());
-          const expected = await outcome(reference.rig, scenario);
-          await reference.rig.close();
+/** A test for each scenario, which makes a rig and the command to kill from `setting`. `kills` is the default size. */
+export function sweep(scenarios, { title, setting, kills }) {
+  test.each(Object.keys(scenarios))(
+    'at any write of %s ends, when run again, as one that was not',
+    async (scenario) => {
+      const reference = await scenarios[scenario](setting);
+      const writes = (await reference.rig.writesDuring(reference.command)).map(writeNamer());
+      const expected = await outcome(reference.rig, scenario);
+      await reference.rig.close();
 
-          const cases = writes.flatMap((write) =>
-            ['before', 'after'].map((when) => ({ write, when, key: rank(`${when} ${write}`) })),
-          );
-          const chosen = SIZE === 'all' ? cases : cases.sort((a, b) => a.key.localeCompare(b.key));
-          const failures = [];
-          let reached = 0;
-          for (const { write, when } of chosen) {
-            if (reached === Number(SIZE)) break;
-            const { rig, command } = await SCENARIOS[scenario](cloud);
-            try {
-              // A write that was only a retry in the reference run may not come again.
-              if (await crashAt(rig, command, (name) => name === write, when)) reached++;
-              await command();
-              expect(await outcome(rig, scenario)).toEqual(expected);
-            } catch (error) {
-              failures.push(`${when} ${write}: ${error.message}`);
-            }
-            await rig.close();
-          }
-          if (SIZE === 'all')
-            process.stderr.write(
-              `${provider} ${scenario}: ${writes.length} writes, ${reached} kills, ${failures.length} failures\n`,
-            );
-          expect(failures).toEqual([]);
-          expect(reached).toBeGreaterThan(0);
-        },
-        SIZE === 'all' ? 3 * 3600_000 : 600_000,
+      const cases = writes.flatMap((write) =>
+        ['before', 'after'].map((when) => ({ write, when, key: rank(`${when} ${write}`) })),
       );
+      const chosen = SIZE === 'all' ? cases : cases.sort((a, b) => a.key.localeCompare(b.key));
+      const failures = [];
+      let reached = 0;
+      for (const { write, when } of chosen) {
+        if (reached === Number(SIZE ?? kills)) break;
+        const { rig, command } = await scenarios[scenario](setting);
+        try {
+          // A write that was only a retry in the reference run may not come again.
+          if (await crashAt(rig, command, (name) => name === write, when)) reached++;
+          await command();
+          expect(await outcome(rig, scenario)).toEqual(expected);
+        } catch (error) {
+          failures.push(`${when} ${write}: ${error.message}`);
+        }
+        await rig.close();
+      }
+      if (SIZE)
+        process.stderr.write(
+          `${title} ${scenario}: ${writes.length} writes, ${reached} kills, ${failures.length} failures\n`,
+        );
+      expect(failures).toEqual([]);
+      expect(reached).toBeGreaterThan(0);
     },
-    [provider],
+    SIZE ? 3 * 3600_000 : 600_000,
   );
+}
+
+export function crashSweep(provider) {
+  onEachCloud('a run that is killed', (setting) => sweep(SPEC_SCENARIOS, { title: provider, setting, kills: 3 }), [
+    provider,
+  ]);
 }
