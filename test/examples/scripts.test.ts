@@ -1,18 +1,17 @@
 // The compiled scripts, each in a process of its own, against the built root package.
 import { readFileSync, readdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';
-import { expect, test } from '@jest/globals';
+import { afterAll, beforeAll, expect, test } from '@jest/globals';
 import { parseAllDocuments } from 'yaml';
 import { talosctlWorkspace } from '../conformance/support/talosctl-workspace.js';
+import { project } from '../pipeline/project.js';
 import { describeWithJudges } from '../support/judges.js';
+import { startMoto } from '../support/moto.js';
 import { output } from '../support/programs.js';
 import { startRig } from '../support/rig.js';
 
 const examples = join(import.meta.dirname, '../../examples');
-const DEPLOYING = {
-  'single-zone': { nodes: 5, credentials: 'kubeconfig' },
-  'multi-region': { nodes: 11, credentials: 'talosconfig' },
-};
+const SCRIPTS = ['autoscaled-pools', 'confirm', 'hetzner-and-aws', 'multi-region', 'single-zone'];
 
 async function run({ directory: cwd, sandbox }, name, ...args) {
   const env = { ...process.env, ...sandbox.env };
@@ -27,27 +26,63 @@ const filesIn = (folder) =>
 
 test('every script is run here, and every example is in the README', () => {
   const files = readdirSync(examples).filter((file) => /\.(ts|yaml)$/.test(file));
-  const run = [...Object.keys(DEPLOYING), 'autoscaled-pools'].map((name) => `${name}.ts`);
-  expect(files.filter((file) => file.endsWith('.ts'))).toEqual(run.sort());
+  expect(files.filter((file) => file.endsWith('.ts'))).toEqual(SCRIPTS.map((name) => `${name}.ts`));
   const readme = readFileSync(join(examples, 'README.md'), 'utf8');
   expect(files.filter((file) => !readme.includes(`(${file})`))).toEqual([]);
 });
 
-test.each(Object.entries(DEPLOYING))('%s deploys, then changes nothing, then destroys', async (name, expected) => {
+function expectDeployed(rig, { nodes, folder, written }) {
+  expect(rig.world.nodes().map(({ ready }) => ready)).toEqual(Array(nodes).fill(true));
+  rig.expectNoHarm();
+  const files = filesIn(folder);
+  expect(files.map(({ name }) => name)).toEqual(expect.arrayContaining(written));
+  expect(files.filter(({ mode }) => mode !== 0o600).map(({ name }) => name)).toEqual([]);
+}
+
+test('single-zone deploys, then changes nothing, then destroys', async () => {
   const rig = await startRig(undefined);
 
-  expect(await run(rig, name)).toMatch(/is healthy after [1-9]\d* changes/);
-  expect(rig.world.nodes().map(({ ready }) => ready)).toEqual(Array(expected.nodes).fill(true));
-  rig.expectNoHarm();
-  const files = filesIn(rig.directory);
-  expect(files.map(({ name }) => name)).toEqual(expect.arrayContaining(['secrets.yaml', expected.credentials]));
-  expect(files.filter(({ mode }) => mode !== 0o600).map(({ name }) => name)).toEqual([]);
+  expect(await run(rig, 'single-zone')).toMatch(/is healthy after [1-9]\d* changes/);
+  expectDeployed(rig, { nodes: 5, folder: rig.directory, written: ['secrets.yaml', 'kubeconfig'] });
 
-  const writes = await rig.writesDuring(async () => expect(await run(rig, name)).toMatch(/after 0 changes/));
+  const writes = await rig.writesDuring(async () => expect(await run(rig, 'single-zone')).toMatch(/after 0 changes/));
   expect(writes).toEqual([]);
 
-  await run(rig, name, 'destroy');
+  await run(rig, 'single-zone', 'destroy');
   expect(await rig.inventory()).toEqual([]);
+});
+
+async function runPipeline(rig, name, nodes) {
+  const user = project(rig.sandbox.env);
+  const file = join(examples, `dist/${name}.js`);
+  const expectDeclined = async (args, input, shown) => {
+    const result = { code: 1, stderr: expect.stringMatching(`${shown}[^]*Type "yes"[^]*not confirmed`) };
+    expect(await rig.writesDuring(async () => expect(await user.node(args, input)).toMatchObject(result))).toEqual([]);
+  };
+
+  await expectDeclined([file], '', 'create server');
+  expect(await user.node([file], 'yes\n')).toMatchObject({ code: 0 });
+  expectDeployed(rig, { nodes, folder: user.path('.taloskit'), written: ['secrets.yaml'] });
+
+  expect(await user.run(['plan', '-f', file])).toMatchObject({ code: 0 });
+
+  await expectDeclined([file, 'destroy'], 'no\n', 'delete server');
+  expect(await user.node([file, 'destroy'], 'yes\n')).toMatchObject({ code: 0 });
+  expect(await rig.inventory()).toEqual([]);
+}
+
+test('multi-region asks, deploys, plans nothing under `taloskit -f`, asks and destroys', async () => {
+  await runPipeline(await startRig(undefined), 'multi-region', 11);
+});
+
+describeWithJudges(['moto_server'], 'hetzner-and-aws', () => {
+  let moto;
+  beforeAll(async () => void (moto = await startMoto()));
+  afterAll(() => moto.stop());
+
+  test('asks, deploys, plans nothing under `taloskit -f`, asks and destroys', async () => {
+    await runPipeline(await startRig(undefined, { moto }), 'hetzner-and-aws', 5);
+  });
 });
 
 async function writePools(rig) {
