@@ -8,7 +8,7 @@ const root = join(import.meta.dirname, '../..');
 const PATHS = {
   survival: ['test/survival/'],
   conformance: ['test/conformance/', 'test/kubernetes/kubernetes.test.ts', 'test/hcloud/conformance.test.ts'],
-  packaging: ['test/packaging/install.test.ts'],
+  packaging: ['test/packaging/install.test.ts', 'test/compatibility/'],
 };
 
 export const SLOW_SUITES = ['moto', ...Object.keys(PATHS)];
