@@ -91,7 +91,9 @@ describeWithJudges(['moto_server'], 'AWS zones on moto', () => {
       ),
       expect.stringMatching(/^frankfurt-1.image is ami-0123456789abcdef0, which is not available in eu-central-1/),
       expect.stringMatching(/^frankfurt-2.availabilityZone .* use eu-central-1a, eu-central-1b/),
-      expect.stringMatching(/^frankfurt-3.controlPlanes gives demo-frankfurt-3-control-plane-1 a config of \d+ bytes/),
+      expect.stringMatching(
+        /^frankfurt-3.controlPlanes gives demo-frankfurt-3-control-plane-1 a config that needs \d+ /,
+      ),
     ]);
     await expect(deploy([zoneOptions()], { talos: { version: '1.99.0' } }).plan()).rejects.toThrow(
       'no official talos-v1.99.0-eu-central-1-amd64',

@@ -98,15 +98,19 @@ describe('over HTTP', () => {
   test('both services’ pages are followed, even empty ones', async () => {
     const empty = ok('<DescribeVpcsResponse><vpcSet/><nextToken>b</nextToken></DescribeVpcsResponse>');
     const api = answering([vpcs('vpc-1', '<nextToken>a</nextToken>'), empty, vpcs('vpc-2')]);
-    const pages = await api.pages(ec2('DescribeVpcs', {}), fast);
-    expect(pages.flatMap(({ Vpcs }) => Vpcs)).toEqual([{ VpcId: 'vpc-1' }, { VpcId: 'vpc-2' }]);
+    const found = await api.list(ec2('DescribeVpcs', {}), 'Vpcs', fast);
+    expect(found).toEqual([{ VpcId: 'vpc-1' }, { VpcId: 'vpc-2' }]);
     expect(server.calls.map(({ params }) => params.NextToken)).toEqual([undefined, 'a', 'b']);
 
     const groups = (more) =>
       ok(
         `<DescribeTargetGroupsResponse><DescribeTargetGroupsResult><TargetGroups/>${more}</DescribeTargetGroupsResult></DescribeTargetGroupsResponse>`,
       );
-    await answering([groups('<NextMarker>m</NextMarker>'), groups('')]).pages(elb('DescribeTargetGroups', {}), fast);
+    await answering([groups('<NextMarker>m</NextMarker>'), groups('')]).list(
+      elb('DescribeTargetGroups', {}),
+      'TargetGroups',
+      fast,
+    );
     expect(server.calls.map(({ params }) => params.Marker)).toEqual([undefined, 'm']);
   });
 });

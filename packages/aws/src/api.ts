@@ -39,19 +39,21 @@ export class Api {
     return retry(() => this.send(request, options), options);
   }
 
-  async pages<Output extends { NextToken?: string; NextMarker?: string }>(
+  /** The items under `key`, from all pages. */
+  async list<Output extends { NextToken?: string; NextMarker?: string }, Key extends keyof Output>(
     request: Request<Output>,
+    key: Key,
     options: CallOptions,
-  ): Promise<Output[]> {
-    const pages: Output[] = [];
+  ): Promise<NonNullable<Output[Key]>> {
+    const pages: unknown[] = [];
     let next: string | undefined;
     do {
       const input = next ? { ...request.input, [request.service === 'ec2' ? 'NextToken' : 'Marker']: next } : undefined;
       const page = await this.call({ ...request, input: input ?? request.input }, options);
-      pages.push(page);
+      pages.push(page[key] ?? []);
       next = page.NextToken ?? page.NextMarker;
     } while (next);
-    return pages;
+    return pages.flat() as NonNullable<Output[Key]>;
   }
 
   async #pace(action: string, options: CallOptions): Promise<void> {

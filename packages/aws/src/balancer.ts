@@ -1,7 +1,7 @@
 import type { Listener } from '@aws-sdk/client-elastic-load-balancing-v2';
 import type { BalancerSpec, ServiceSpec } from '@taloskit/cloud-kit';
 import { TaloskitError, abridge } from '@taloskit/core';
-import { creation, fixIf, idOf, refIn, sharedTags, type Recipe, type Site } from './recipe.js';
+import { differs, fix, idOf, partOf, type Recipe, type Site } from './recipe.js';
 import { elb } from './requests.js';
 import { balancerName, balancerPrefix, toPairs } from './resources.js';
 
@@ -23,115 +23,89 @@ export function balancerRecipes(site: Site): Recipe[] {
 
 /** A group's port cannot change, so the name holds it. */
 function groupOf(site: Site, { port, targetPort }: ServiceSpec) {
-  return refIn(site, 'target group', targetPort === port ? `port-${port}` : `port-${port}-to-${targetPort}`);
+  const suffix = targetPort === port ? `port-${port}` : `port-${port}-to-${targetPort}`;
+  return partOf(site, 'target group', 'load-balancer', suffix);
 }
 
 function targetGroup(site: Site, service: ServiceSpec): Recipe<'target group'> {
-  const { port, targetPort: Port } = service;
-  const { name } = groupOf(site, service);
+  const { port, targetPort: Port, proxyProtocol } = service;
+  const [group, network] = [groupOf(site, service), partOf(site, 'network')];
   const addresses = new Set(service.nodes.map(({ address }) => address));
   // With the client's address kept, the nodes' groups could not tell the balancer's traffic from a stranger's.
-  const attributes = {
-    'proxy_protocol_v2.enabled': String(service.proxyProtocol),
-    'preserve_client_ip.enabled': 'false',
-  };
-  const input = {
-    ...({ Protocol: 'TCP', Port, TargetType: 'ip', ...HEALTH_CHECK } as const),
-    Name: balancerName(site.home.pool.cluster, name, port),
-    Tags: toPairs(sharedTags(site, name, 'load-balancer')),
-  };
+  const attributes = { 'proxy_protocol_v2.enabled': String(proxyProtocol), 'preserve_client_ip.enabled': 'false' };
+  const Name = balancerName(site.home.pool.cluster, group.name, port);
+  const input = { Name, Protocol: 'TCP', Port, TargetType: 'ip', ...HEALTH_CHECK } as const;
   return {
-    kind: 'target group',
-    name,
+    ...group,
     summary: `port ${Port} of ${addresses.size} ${addresses.size === 1 ? 'node' : 'nodes'}`,
-    dependsOn: [refIn(site, 'subnet', 'nodes')],
-    create: () =>
-      creation(
-        elb('CreateTargetGroup', { ...input, VpcId: idOf(site, refIn(site, 'network')) }),
-        (made) => made.TargetGroups?.[0]?.TargetGroupArn,
-      ),
-    diff: ({ id: TargetGroupArn, details }) => {
-      const targets = details.Targets.filter(({ TargetHealth }) => !TargetHealth?.State?.endsWith('draining')).map(
-        ({ Target }) => ({ Id: Target?.Id ?? '', Port: Target?.Port ?? Port }),
-      );
+    dependsOn: [partOf(site, 'subnet', 'nodes')],
+    create: () => elb('CreateTargetGroup', { ...input, VpcId: idOf(site, network) }),
+    *diff({ id: TargetGroupArn, details }) {
+      if (Object.entries(attributes).some(([key, value]) => (details.Attributes[key] ?? 'false') !== value)) {
+        const summary = `set the proxy protocol ${proxyProtocol ? 'on' : 'off'} and client address preservation off`;
+        yield fix(summary, elb('ModifyTargetGroupAttributes', { TargetGroupArn, Attributes: toPairs(attributes) }));
+      }
+      if (differs(details, HEALTH_CHECK)) {
+        yield fix('restore its health check', elb('ModifyTargetGroup', { TargetGroupArn, ...HEALTH_CHECK }));
+      }
+      const active = details.Targets.filter(({ TargetHealth }) => !TargetHealth?.State?.endsWith('draining'));
+      const targets = active.map(({ Target }) => ({ Id: Target?.Id ?? '', Port: Target?.Port ?? Port }));
       const present = new Set(targets.filter((target) => target.Port === Port).map(({ Id }) => Id));
       const missing = [...addresses].filter((address) => !present.has(address)).map((Id) => ({ Id, Port }));
       const stale = targets.filter((target) => target.Port !== Port || !addresses.has(target.Id));
-      const list = (some: { Id: string }[]) => some.map(({ Id }) => Id);
-      const [added, removed] = [missing, stale].map((some) => abridge(list(some), 4).join(', '));
-      const deregister = elb('DeregisterTargets', { TargetGroupArn, Targets: stale });
-      return [
-        ...fixIf(
-          Object.entries(attributes).some(([key, value]) => (details.Attributes[key] ?? 'false') !== value),
-          `set the proxy protocol ${service.proxyProtocol ? 'on' : 'off'} and client address preservation off`,
-          elb('ModifyTargetGroupAttributes', { TargetGroupArn, Attributes: toPairs(attributes) }),
-        ),
-        ...fixIf(
-          Object.entries(HEALTH_CHECK).some(([key, value]) => details[key as keyof typeof HEALTH_CHECK] !== value),
-          'restore its health check',
-          elb('ModifyTargetGroup', { TargetGroupArn, ...HEALTH_CHECK }),
-        ),
-        ...fixIf(
-          missing.length > 0,
-          `add ${added ?? ''}`,
-          elb('RegisterTargets', { TargetGroupArn, Targets: missing }),
-        ),
-        ...fixIf(stale.length > 0, `remove ${removed ?? ''}`, deregister, { late: true }),
-      ];
+      if (missing.length > 0) {
+        yield fix(`add ${describeTargets(missing)}`, elb('RegisterTargets', { TargetGroupArn, Targets: missing }));
+      }
+      const request = elb('DeregisterTargets', { TargetGroupArn, Targets: stale });
+      if (stale.length > 0) yield { summary: `remove ${describeTargets(stale)}`, request, late: true };
     },
   };
 }
 
-function balancer(site: Site, { name, services }: BalancerSpec): Recipe<'load balancer'> {
+function describeTargets(targets: readonly { Id: string }[]): string {
+  const addresses = targets.map(({ Id }) => Id);
+  return abridge(addresses, 4).join(', ');
+}
+
+function balancer(site: Site, { name, labels, services }: BalancerSpec): Recipe<'load balancer'> {
   const { cluster } = site.home.pool;
-  const [subnet, group] = [refIn(site, 'subnet', 'public'), refIn(site, 'security group', 'load-balancer')];
+  const [subnet, group] = [partOf(site, 'subnet', 'public'), partOf(site, 'security group', 'load-balancer')];
   const targetGroups = services.map((service) => groupOf(site, service));
   const isOurs = (listener: Listener) => targetOf(listener)?.includes(`targetgroup/${balancerPrefix(cluster)}`);
   return {
     kind: 'load balancer',
     name,
+    labels,
     summary: `ports ${services.map(({ port }) => port).join(', ')}`,
-    dependsOn: [refIn(site, 'gateway'), subnet, refIn(site, 'route table', 'public'), group, ...targetGroups],
+    dependsOn: [partOf(site, 'gateway'), subnet, partOf(site, 'route table', 'public'), group, ...targetGroups],
     create: () =>
-      creation(
-        elb('CreateLoadBalancer', {
-          Name: balancerName(cluster, name),
-          Type: 'network',
-          Scheme: 'internet-facing',
-          SubnetMappings: [{ SubnetId: idOf(site, subnet), AllocationId: idOf(site, { kind: 'address', name }) }],
-          SecurityGroups: [idOf(site, group)],
-          Tags: toPairs(sharedTags(site, name, 'load-balancer')),
-        }),
-        (made) => made.LoadBalancers?.[0]?.LoadBalancerArn,
-      ),
-    diff: ({ id: LoadBalancerArn, details: { Listeners, SecurityGroups = [] } }) => [
-      ...fixIf(
-        !SecurityGroups.includes(idOf(site, group)),
-        'put it in its security group',
-        elb('SetSecurityGroups', { LoadBalancerArn, SecurityGroups: [...SecurityGroups, idOf(site, group)] }),
-      ),
-      ...services.flatMap((service) => {
-        const { port: Port } = service;
-        const live = Listeners.find((listener) => listener.Port === Port);
-        const TargetGroupArn = idOf(site, groupOf(site, service));
-        const input = {
-          Protocol: 'TCP' as const,
-          Port,
-          DefaultActions: [{ Type: 'forward' as const, TargetGroupArn }],
-        };
-        return fixIf(
-          live?.Protocol !== 'TCP' || targetOf(live) !== TargetGroupArn,
-          `forward port ${Port}`,
-          live
-            ? elb('ModifyListener', { ListenerArn: live.ListenerArn, ...input })
-            : elb('CreateListener', { LoadBalancerArn, ...input }),
-        );
+      elb('CreateLoadBalancer', {
+        Name: balancerName(cluster, name),
+        Type: 'network',
+        Scheme: 'internet-facing',
+        SubnetMappings: [{ SubnetId: idOf(site, subnet), AllocationId: idOf(site, { kind: 'address', name }) }],
+        SecurityGroups: [idOf(site, group)],
       }),
-      ...Listeners.filter(isOurs).flatMap(({ Port = 0, ListenerArn }) => {
-        const isDropped = !services.some(({ port }) => port === Port);
-        return fixIf(isDropped, `close port ${Port}`, elb('DeleteListener', { ListenerArn }), { late: true });
-      }),
-    ],
+    *diff({ id: LoadBalancerArn, details: { Listeners, SecurityGroups: present = [] } }) {
+      if (!present.includes(idOf(site, group))) {
+        const SecurityGroups = [...present, idOf(site, group)];
+        yield fix('put it in its security group', elb('SetSecurityGroups', { LoadBalancerArn, SecurityGroups }));
+      }
+      for (const service of services) {
+        const live = Listeners.find(({ Port }) => Port === service.port);
+        const action = { Type: 'forward', TargetGroupArn: idOf(site, groupOf(site, service)) } as const;
+        if (live?.Protocol === 'TCP' && targetOf(live) === action.TargetGroupArn) continue;
+        const input = { Protocol: 'TCP' as const, Port: service.port, DefaultActions: [action] };
+        const request = live
+          ? elb('ModifyListener', { ListenerArn: live.ListenerArn, ...input })
+          : elb('CreateListener', { LoadBalancerArn, ...input });
+        yield fix(`forward port ${service.port}`, request);
+      }
+      for (const { Port = 0, ListenerArn } of Listeners.filter(isOurs)) {
+        if (services.some(({ port }) => port === Port)) continue;
+        yield { summary: `close port ${Port}`, request: elb('DeleteListener', { ListenerArn }), late: true };
+      }
+    },
     pending: ({ details: { State } }) => {
       if (State?.Code !== 'failed') return State?.Code === 'provisioning' ? State.Code : undefined;
       throw new TaloskitError(`AWS could not set up load balancer ${name}: ${State.Reason ?? 'no reason given'}`, {

@@ -1,15 +1,13 @@
 import type { Image } from '@aws-sdk/client-ec2';
+import { ReadCache } from '@taloskit/cloud-kit';
 import { abridge, groupBy, nearestName, type Architecture, type CallOptions } from '@taloskit/core';
 import { chunk } from 'es-toolkit/array/chunk';
 import { uniq } from 'es-toolkit/array/uniq';
-import { Api } from './api.js';
+import type { Api } from './api.js';
 import { ec2, filters } from './requests.js';
 
 const TALOS_OWNER = '540036508848';
 const DEBIAN_OWNER = '136693071363';
-/** Long enough for the several plans of one run, short enough for a process that keeps running. */
-const KEPT_MS = 600_000;
-
 const TYPES_PER_CALL = 100;
 
 export interface OfferedType {
@@ -40,14 +38,14 @@ export function architectureOf(...names: (string | undefined)[]): Architecture |
 /** What one region offers. Each question is asked once, however many servers need its answer. */
 export class Catalogue {
   readonly #api: Api;
-  readonly #answers = new Map<string, { askedAt: number; answer: Promise<unknown[]> }>();
+  readonly #cache = new ReadCache();
 
   constructor(api: Api) {
     this.#api = api;
   }
 
   availabilityZones(options: CallOptions): Promise<string[]> {
-    return this.#once('zones', async () => {
+    return this.#cache.get('zones', async () => {
       const { AvailabilityZones = [] } = await this.#api.call(ec2('DescribeAvailabilityZones', {}), options);
       // Local and Wavelength zones have longer names.
       const names = AvailabilityZones.map(({ ZoneName = '' }) => ZoneName);
@@ -58,21 +56,19 @@ export class Catalogue {
   /** Those of the types that the region offers. */
   async types(names: readonly string[], options: CallOptions): Promise<Map<string, OfferedType>> {
     const batches = chunk(uniq(names).sort(), TYPES_PER_CALL).map((batch) =>
-      this.#once(`types ${batch.join()}`, async () => {
+      this.#cache.get(`types ${batch.join()}`, async () => {
         const offerings = await this.#offerings({ 'instance-type': batch }, options);
         const byType = groupBy(offerings, ({ InstanceType }) => InstanceType);
         // One unknown name would fail the whole request.
         const InstanceTypes = [...byType.keys()].filter((type) => type !== undefined);
         if (InstanceTypes.length === 0) return [];
-        const pages = await this.#api.pages(ec2('DescribeInstanceTypes', { InstanceTypes }), options);
-        return pages
-          .flatMap((page) => page.InstanceTypes ?? [])
-          .map((info): OfferedType => ({
-            name: String(info.InstanceType),
-            zones: (byType.get(info.InstanceType) ?? []).map(({ Location = '' }) => Location).sort(),
-            architecture: architectureOf(...(info.ProcessorInfo?.SupportedArchitectures ?? [])),
-            bootModes: info.SupportedBootModes,
-          }));
+        const infos = await this.#api.list(ec2('DescribeInstanceTypes', { InstanceTypes }), 'InstanceTypes', options);
+        return infos.map((info): OfferedType => ({
+          name: String(info.InstanceType),
+          zones: (byType.get(info.InstanceType) ?? []).map(({ Location = '' }) => Location).sort(),
+          architecture: architectureOf(...(info.ProcessorInfo?.SupportedArchitectures ?? [])),
+          bootModes: info.SupportedBootModes,
+        }));
       }),
     );
     return new Map((await Promise.all(batches)).flat().map((type) => [type.name, type]));
@@ -97,31 +93,14 @@ export class Catalogue {
       'id' in query
         ? { Filters: filters({ 'image-id': query.id, state: 'available' }) }
         : { Owners: [query.owner], Filters: filters({ name: query.name, state: 'available' }) };
-    const images = await this.#once(JSON.stringify(query), async () => {
-      const pages = await this.#api.pages(ec2('DescribeImages', { ...input, IncludeDeprecated: true }), options);
-      return pages
-        .flatMap(({ Images = [] }) => Images)
-        .sort((a, b) => (b.CreationDate ?? '').localeCompare(a.CreationDate ?? ''));
-    });
-    return images[0];
+    const request = ec2('DescribeImages', { ...input, IncludeDeprecated: true });
+    const images = await this.#cache.get(JSON.stringify(query), () => this.#api.list(request, 'Images', options));
+    return images.toSorted((a, b) => (b.CreationDate ?? '').localeCompare(a.CreationDate ?? ''))[0];
   }
 
   #offerings(filter: Record<string, string | string[]>, options: CallOptions) {
-    return this.#once(JSON.stringify(filter), async () => {
-      const input = { LocationType: 'availability-zone' as const, Filters: filters(filter), MaxResults: 1000 };
-      const pages = await this.#api.pages(ec2('DescribeInstanceTypeOfferings', input), options);
-      return pages.flatMap(({ InstanceTypeOfferings = [] }) => InstanceTypeOfferings);
-    });
-  }
-
-  /** A failure or an empty answer is not kept. */
-  #once<T>(key: string, ask: () => Promise<T[]>): Promise<T[]> {
-    const known = this.#answers.get(key);
-    if (known && Date.now() - known.askedAt < KEPT_MS) return known.answer as Promise<T[]>;
-    const answer = ask();
-    this.#answers.set(key, { askedAt: Date.now(), answer });
-    const forget = () => this.#answers.delete(key);
-    answer.then((items) => items.length === 0 && forget(), forget);
-    return answer;
+    const input = { LocationType: 'availability-zone' as const, Filters: filters(filter), MaxResults: 1000 };
+    const read = () => this.#api.list(ec2('DescribeInstanceTypeOfferings', input), 'InstanceTypeOfferings', options);
+    return this.#cache.get(JSON.stringify(filter), read);
   }
 }

@@ -35,6 +35,11 @@ export const isNotFound = (error: unknown) => hasServiceCode(error, NOT_FOUND);
 export const isThrottled = (error: unknown) => hasServiceCode(error, THROTTLED);
 export const isOutOfCapacity = (error: unknown) => hasServiceCode(error, NO_CAPACITY);
 
+/** For `catch`: absence is a value. */
+export function unlessMissing(error: unknown): undefined {
+  if (!isNotFound(error)) throw error;
+}
+
 /** A write may name a resource so new that the server it reaches has not heard of it. */
 export function mayPassLater(error: unknown): boolean {
   return isTransient(error) || hasServiceCode(error, /(?<!AMIID\.)NotFound$|^Invalid(SecurityGroup|Subnet)$/);

@@ -1,10 +1,11 @@
 import type { Filter, Tag } from '@aws-sdk/client-ec2';
 import { LABELS } from '@taloskit/cloud-kit';
-import { retry, type CallOptions, type Labels } from '@taloskit/core';
+import { retry, type CallOptions } from '@taloskit/core';
 import { chunk } from 'es-toolkit/array/chunk';
-import { Api } from './api.js';
+import { without } from 'es-toolkit/array/without';
+import type { Api } from './api.js';
 import { isNotFound } from './errors.js';
-import { ec2, elb, filters } from './requests.js';
+import { ec2, elb, filters, type Request } from './requests.js';
 import { TAGS, balancerName, balancerPrefix, fromPairs, resource } from './resources.js';
 import type { Details, Kind, Resource, ResourceOf } from './resources.js';
 
@@ -35,6 +36,8 @@ type Item = Partial<Record<(typeof EC2_LISTS)[keyof typeof EC2_LISTS][2], string
   Instances?: Item[];
 };
 
+type Page = Record<(typeof EC2_LISTS)[keyof typeof EC2_LISTS][1], Item[]> & { NextToken?: string };
+
 /** Whatever matches the filters, ours or not. */
 export async function listEc2<K extends keyof typeof EC2_LISTS>(
   api: Api,
@@ -42,18 +45,18 @@ export async function listEc2<K extends keyof typeof EC2_LISTS>(
   options: CallOptions,
 ): Promise<ResourceOf<K>[]> {
   const [{ service, action, input }, listKey, idKey] = EC2_LISTS[kind];
-  const pages = await api.pages({ service, action, input: { ...input, Filters } }, options);
-  return (pages as Partial<Record<string, Item[]>>[])
-    .flatMap((page) => page[listKey] ?? [])
-    .flatMap((item) => (kind === 'server' ? (item.Instances ?? []) : item))
-    .map((item) => {
-      const vpcId = item.VpcId ?? item.Attachments?.[0]?.VpcId;
-      return resource(kind, item as Details[K], {
-        id: item[idKey],
-        vpcId,
-        labels: fromPairs(item.Tags ?? item.TagSet),
-      });
+  const request: Request<Page> = { service, action, input: { ...input, Filters } };
+  const items = (await api.list<Page, Exclude<keyof Page, 'NextToken'>>(request, listKey, options)).flatMap(
+    (item) => item.Instances ?? item,
+  );
+  return items.map((item) => {
+    const labels = fromPairs(item.Tags ?? item.TagSet);
+    return resource(kind, item as Details[K], {
+      id: item[idKey],
+      vpcId: item.VpcId ?? item.Attachments?.[0]?.VpcId,
+      labels,
     });
+  });
 }
 
 interface Scope {
@@ -63,11 +66,7 @@ interface Scope {
 
 /** Everything of the cluster's in one region, in two round trips. */
 export async function listAll(scope: Scope, options: CallOptions): Promise<Resource[]> {
-  const kinds = [
-    ...Object.keys(EC2_LISTS).filter((kind) => kind !== 'volume'),
-    'load balancer',
-    'target group',
-  ] as Kind[];
+  const kinds = without([...Object.keys(EC2_LISTS), 'load balancer', 'target group'], 'volume') as Kind[];
   return (await Promise.all(kinds.map((kind) => listOwned(scope, { kind }, options)))).flat() as Resource[];
 }
 
@@ -102,32 +101,24 @@ interface ElbQuery {
 const startsWithAny = (name = '', starts: readonly string[]) => starts.some((start) => name.startsWith(start));
 
 /** Whoever owns them. */
-export async function allBalancers(api: Api, options: CallOptions) {
-  const pages = await api.pages(elb('DescribeLoadBalancers', ELB_PAGE), options);
-  return pages.flatMap(({ LoadBalancers = [] }) => LoadBalancers);
+export function allBalancers(api: Api, options: CallOptions) {
+  return api.list(elb('DescribeLoadBalancers', ELB_PAGE), 'LoadBalancers', options);
 }
 
 async function listBalancers({ api }: Scope, { starts, brief }: ElbQuery, options: CallOptions) {
   const found = (await allBalancers(api, options)).filter((item) => startsWithAny(item.LoadBalancerName, starts));
-  const arns = found.map(({ LoadBalancerArn = '' }) => LoadBalancerArn);
-  const [labels, listeners] = await Promise.all([
-    tagsByArn(api, arns, options),
-    Promise.all(
-      (brief ? [] : arns).map((LoadBalancerArn) => api.pages(elb('DescribeListeners', { LoadBalancerArn }), options)),
-    ),
-  ]);
-  return found.map((item, index) => {
-    const Listeners = listeners[index]?.flatMap((page) => page.Listeners ?? []) ?? [];
-    const id = item.LoadBalancerArn;
-    return resource('load balancer', { ...item, Listeners }, { id, vpcId: item.VpcId, labels: labels.get(id) ?? {} });
+  const entries = found.map((item) => {
+    const { LoadBalancerArn = '' } = item;
+    const listeners = brief ? [] : api.list(elb('DescribeListeners', { LoadBalancerArn }), 'Listeners', options);
+    return [LoadBalancerArn, Promise.resolve(listeners).then((Listeners) => ({ ...item, Listeners }))] as const;
   });
+  return withTags(api, { kind: 'load balancer', details: new Map(entries) }, options);
 }
 
 async function listTargetGroups({ api }: Scope, { starts, brief }: ElbQuery, options: CallOptions) {
-  const found = (await api.pages(elb('DescribeTargetGroups', ELB_PAGE), options))
-    .flatMap(({ TargetGroups = [] }) => TargetGroups)
-    .filter((item) => startsWithAny(item.TargetGroupName, starts));
-  const withDetails = async (item: (typeof found)[number]) => {
+  const all = await api.list(elb('DescribeTargetGroups', ELB_PAGE), 'TargetGroups', options);
+  const found = all.filter((item) => startsWithAny(item.TargetGroupName, starts));
+  const detailsOf = async (item: (typeof found)[number]) => {
     if (brief) return { ...item, Targets: [], Attributes: {} };
     const { TargetGroupArn } = item;
     const [{ TargetHealthDescriptions: Targets = [] }, { Attributes }] = await Promise.all([
@@ -136,18 +127,24 @@ async function listTargetGroups({ api }: Scope, { starts, brief }: ElbQuery, opt
     ]);
     return { ...item, Targets, Attributes: fromPairs(Attributes) };
   };
-  const arns = found.map(({ TargetGroupArn = '' }) => TargetGroupArn);
-  const [labels, groups] = await Promise.all([tagsByArn(api, arns, options), Promise.all(found.map(withDetails))]);
-  return groups.map((item) => {
-    const id = item.TargetGroupArn;
-    return resource('target group', item, { id, vpcId: item.VpcId, labels: labels.get(id) ?? {} });
-  });
+  const details = new Map(found.map((item) => [item.TargetGroupArn ?? '', detailsOf(item)]));
+  return withTags(api, { kind: 'target group', details }, options);
 }
 
-async function tagsByArn(api: Api, arns: string[], options: CallOptions): Promise<Map<string | undefined, Labels>> {
-  const replies = await Promise.all(
-    chunk(arns, ARNS_PER_CALL).map((ResourceArns) => api.call(elb('DescribeTags', { ResourceArns }), options)),
+/** `details` are by ARN. The tags are read while they are on their way. */
+async function withTags<K extends 'load balancer' | 'target group'>(
+  api: Api,
+  { kind, details }: { kind: K; details: ReadonlyMap<string, Promise<Details[K]>> },
+  options: CallOptions,
+): Promise<ResourceOf<K>[]> {
+  const arns = [...details.keys()];
+  const reads = chunk(arns, ARNS_PER_CALL).map((ResourceArns) =>
+    api.call(elb('DescribeTags', { ResourceArns }), options),
   );
-  const descriptions = replies.flatMap(({ TagDescriptions = [] }) => TagDescriptions);
-  return new Map(descriptions.map(({ ResourceArn, Tags }) => [ResourceArn, fromPairs(Tags)]));
+  const [replies, items] = await Promise.all([Promise.all(reads), Promise.all(details.values())]);
+  const tags = new Map(replies.flatMap((it) => it.TagDescriptions ?? []).map((it) => [it.ResourceArn, it.Tags]));
+  return items.map((item, index) => {
+    const id = arns[index];
+    return resource(kind, item, { id, vpcId: item.VpcId, labels: fromPairs(tags.get(id)) });
+  });
 }

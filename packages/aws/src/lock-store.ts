@@ -1,8 +1,8 @@
 import { ownerLabels } from '@taloskit/cloud-kit';
 import { TaloskitError, retry, type CallOptions } from '@taloskit/core';
 import type { LockStore } from '@taloskit/engine';
-import { Api } from './api.js';
-import { hasServiceCode, isNotFound, mayPassLater } from './errors.js';
+import type { Api } from './api.js';
+import { hasServiceCode, mayPassLater, unlessMissing } from './errors.js';
 import { ec2, filters } from './requests.js';
 import { fromPairs, tagged, toPairs } from './resources.js';
 
@@ -12,10 +12,8 @@ export function lockStore(api: Api, cluster: string): LockStore {
 
   async function find(options: CallOptions) {
     const request = ec2('DescribeLaunchTemplates', { LaunchTemplateNames: [LaunchTemplateName] });
-    const [lock] = (await unlessGone(api.call(request, options)))?.LaunchTemplates ?? [];
-    return lock?.LaunchTemplateId === undefined
-      ? undefined
-      : { id: lock.LaunchTemplateId, labels: fromPairs(lock.Tags) };
+    const [lock] = (await api.call(request, options).catch(unlessMissing))?.LaunchTemplates ?? [];
+    return lock?.LaunchTemplateId ? { id: lock.LaunchTemplateId, labels: fromPairs(lock.Tags) } : undefined;
   }
 
   /** The read that confirmed our creation, which also answers the read that follows it. */
@@ -39,8 +37,12 @@ export function lockStore(api: Api, cluster: string): LockStore {
       const lock = own ?? (await find(options));
       if (own || !lock) return lock;
       // moto lists a template with its first labels, which would make a renewed lock look abandoned.
-      const pages = await api.pages(ec2('DescribeTags', { Filters: filters({ 'resource-id': lock.id }) }), options);
-      return { id: lock.id, labels: { ...lock.labels, ...fromPairs(pages.flatMap(({ Tags = [] }) => Tags)) } };
+      const tags = await api.list(
+        ec2('DescribeTags', { Filters: filters({ 'resource-id': lock.id }) }),
+        'Tags',
+        options,
+      );
+      return { id: lock.id, labels: { ...lock.labels, ...fromPairs(tags) } };
     },
 
     async create(labels, options) {
@@ -65,19 +67,12 @@ export function lockStore(api: Api, cluster: string): LockStore {
       confirmed = undefined;
       if ((await find(options))?.id !== id) return false;
       const request = ec2('CreateTags', { Resources: [id], Tags: toPairs(labels) });
-      return (await unlessGone(api.call(request, { ...options, attempts: 3, when: mayPassLater }))) !== undefined;
+      return !!(await api.call(request, { ...options, attempts: 3, when: mayPassLater }).catch(unlessMissing));
     },
 
     async remove(id, options) {
       confirmed = undefined;
-      await unlessGone(api.call(ec2('DeleteLaunchTemplate', { LaunchTemplateId: id }), options));
+      await api.call(ec2('DeleteLaunchTemplate', { LaunchTemplateId: id }), options).catch(unlessMissing);
     },
   };
-}
-
-function unlessGone<T>(call: Promise<T>): Promise<T | undefined> {
-  return call.catch((error: unknown) => {
-    if (isNotFound(error)) return undefined;
-    throw error;
-  });
 }

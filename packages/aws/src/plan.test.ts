@@ -6,7 +6,7 @@ import { planOf } from '../../../test/support/cloud-plan.js';
 import { classify } from './inventory.js';
 import { refuseFixedChanges } from './preflight.js';
 import { awsApi } from './provider.js';
-import { sharedTags } from './recipe.js';
+import { partOf } from './recipe.js';
 import { resource } from './resources.js';
 import { serverRecipe } from './servers.js';
 import { checkedZone, configsFor, record, siteOf, talos } from './testing/fixtures.js';
@@ -18,7 +18,7 @@ function live(kind, suffix, { role = 'nodes', id = `${kind}-${suffix}`, vpcId = 
   return resource(kind, details, {
     id,
     vpcId,
-    labels: { ...sharedTags(siteOf(), name, role), 'taloskit/pool': 'web', ...tags },
+    labels: { ...partOf(siteOf(), kind, role).labels, 'taloskit/name': name, 'taloskit/pool': 'web', ...tags },
   });
 }
 const vpc = (details = {}) => live('network', '', { id: 'vpc-1', tags: { 'taloskit/access': 'private' }, ...details });
@@ -44,7 +44,7 @@ function ancestors(steps, id) {
 test('a node’s launch has the safe defaults', () => {
   const site = siteOf({ instanceProfile: 'nodes', diskSize: 10 }, [vpc(), live('interface', 'router')]);
   const launch = { imageId: 'ami-1', rootDevice: '/dev/xvda', imageGib: 20, userData: new Secret('Y29uZmln') };
-  const [router, node] = site.servers.map((spec) => serverRecipe(site, spec, launch).create().request.input);
+  const [router, node] = site.servers.map((spec) => serverRecipe(site, spec, launch).create().input);
   expect(node).toMatchObject({
     UserData: 'Y29uZmln',
     IamInstanceProfile: { Name: 'nodes' },

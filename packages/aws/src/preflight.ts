@@ -1,13 +1,13 @@
 // Finds, before any write, what AWS would refuse and what must not change.
-import { isNode, serverOperation, type Checked, type CloudState, type ServerSpec } from '@taloskit/cloud-kit';
-import { TaloskitError, groupBy, parseVersion } from '@taloskit/core';
-import type { CallOptions, Problem, TalosImage } from '@taloskit/core';
+import { isNode, optionOf, serverOperation } from '@taloskit/cloud-kit';
+import type { Checked, CloudState, ServerSpec, ZoneChecks } from '@taloskit/cloud-kit';
+import { TaloskitError, parseVersion, type CallOptions, type Problem, type TalosImage } from '@taloskit/core';
 import { uniq } from 'es-toolkit/array/uniq';
 import { Catalogue, architectureOf, debianImage, talosImage, type OfferedType } from './catalogue.js';
 import { isNodeServer } from './inventory.js';
 import { accessOf } from './network.js';
-import { refIn, type Site } from './recipe.js';
-import { Region } from './region.js';
+import { partOf, type Site } from './recipe.js';
+import type { Region } from './region.js';
 import { TAGS, isEnding, type Resource } from './resources.js';
 import { typeOf, type BootImage } from './servers.js';
 import type { Zone } from './zone.js';
@@ -37,7 +37,7 @@ export function refuseFixedChanges(site: Site): void {
     });
   };
   const [subnet] = live.ofKind('subnet');
-  const publicSubnet = live.find('subnet', refIn(site, 'subnet', 'public').name);
+  const publicSubnet = live.find('subnet', partOf(site, 'subnet', 'public').name);
   refuse('access', network?.labels[TAGS.access], accessOf(zone), "`public` decides its nodes' addresses and routes");
   refuse('range', network?.details.CidrBlock, zone.pool.zone.cidr, 'its nodes are addressed by it');
   refuse('availability zone', subnet?.details.AvailabilityZone, zone.availabilityZone, 'subnets and disks cannot move');
@@ -45,13 +45,9 @@ export function refuseFixedChanges(site: Site): void {
 
   const homes = uniq(live.all.filter((item) => isNodeServer(item) && !isEnding(item)).map(({ vpcId }) => vpcId ?? ''));
   if (homes.some((vpcId) => vpcId !== network?.id)) {
-    throw new TaloskitError(
-      `Zone ${zone.name} has nodes in ${homes.join(' and ')}, but its VPC is ${network?.id ?? 'missing'}.`,
-      {
-        code: 'conflict',
-        hint: "Restore the VPC's taloskit tags if they were removed, or terminate the nodes that do not belong.",
-      },
-    );
+    const message = `Zone ${zone.name} has nodes in ${homes.join(' and ')}, but its VPC is ${network?.id ?? 'missing'}.`;
+    const hint = "Restore the VPC's taloskit tags if they were removed, or terminate the nodes that do not belong.";
+    throw new TaloskitError(message, { code: 'conflict', hint });
   }
 }
 
@@ -64,6 +60,7 @@ export async function preflight(
   state.networks.forEach(refuseFixedChanges);
   const problems: Problem[] = [];
   const availabilityZones = new Map<string, string>();
+  const images = new Map<string, BootImage>();
   const checks = state.networks.map(async (site) => {
     const { home: zone, live } = site;
     const { catalogue } = regionAt(zone.location);
@@ -83,52 +80,32 @@ export async function preflight(
       return !found || serverOperation(state, { spec, live: found });
     });
     const types = await catalogue.types(changing.map(typeOf), options);
-    const context = { state, zone, live, catalogue, talos, availabilityZone, types, report };
-    const alike = [...groupBy(changing, (spec) => `${optionOf(spec)} ${typeOf(spec)}`).values()];
-    return (await Promise.all(alike.map((specs) => checkServers(specs, context, options)))).flat();
+    const context = { zone, catalogue, talos, availabilityZone, types, report };
+    const checkServer = async (spec: ServerSpec) => {
+      const type = await checkType(spec, context, options);
+      if (!type) return undefined;
+      const found = live.find('server', spec.name);
+      const keepsDisk = architectureOf(found?.details.Architecture) === type.architecture;
+      const replaceBecause = keepsDisk
+        ? undefined
+        : `${typeOf(spec)} is ${type.architecture}, so the disk cannot be kept`;
+      const operation = found && serverOperation(state, { spec, live: found, replaceBecause });
+      // A replacement is checked now, while the old server still stands.
+      const image = operation?.action !== 'resize' && (await checkImage(spec, { ...context, ...type }, options));
+      if (image) images.set(spec.name, image);
+      return operation;
+    };
+    return Promise.all(changing.map(checkServer));
   });
-  const servers = (await Promise.all(checks)).flat();
-  return {
-    problems,
-    availabilityZones,
-    images: new Map(servers.flatMap(({ name, image }) => (image ? [[name, image]] : []))),
-    operations: servers.flatMap(({ operation }) => operation ?? []),
-  };
+  const operations = (await Promise.all(checks)).flat().filter((operation) => operation !== undefined);
+  return { problems, availabilityZones, images, operations };
 }
 
-/** Where a server's settings stand among its zone's options. */
-export function optionOf({ role, pool = '' }: ServerSpec): string {
-  const options = { 'control-plane': 'controlPlanes', router: 'router', 'test-client': 'testClient' };
-  return role === 'worker' ? `workers.${pool}` : options[role];
-}
-
-interface Context extends Pick<Site, 'live'>, Pick<Account, 'talos'> {
-  readonly state: CloudState;
+interface Context extends Pick<Account, 'talos'>, Pick<ZoneChecks, 'report'> {
   readonly zone: Zone;
   readonly catalogue: Catalogue;
   readonly availabilityZone: string;
   readonly types: ReadonlyMap<string, OfferedType>;
-  readonly report: (option: string, message: string) => void;
-}
-
-/** For servers of one pool and type, which share their checks. */
-async function checkServers(specs: ServerSpec[], context: Context, options: CallOptions) {
-  const [first] = specs;
-  const type = first && (await checkType(first, context, options));
-  if (!first || !type) return [];
-  const planned = specs.map((spec) => {
-    const live = context.live.find('server', spec.name);
-    const keepsDisk = architectureOf(live?.details.Architecture) === type.architecture;
-    const replaceBecause = keepsDisk
-      ? undefined
-      : `${typeOf(spec)} is ${type.architecture}, so the disk cannot be kept`;
-    const operation = live && serverOperation(context.state, { spec, live, replaceBecause });
-    return { name: spec.name, operation, isLaunched: operation?.action !== 'resize' };
-  });
-  // A replacement is checked now, while the old server still stands.
-  const needsImage = planned.some(({ isLaunched }) => isLaunched);
-  const image = needsImage ? await checkImage(first, { ...context, ...type }, options) : undefined;
-  return planned.map((server) => ({ ...server, image: server.isLaunched ? image : undefined }));
 }
 
 async function checkType(spec: ServerSpec, context: Context, options: CallOptions) {

@@ -1,5 +1,5 @@
 import { LABELS, cloudDriver, type CloudApi } from '@taloskit/cloud-kit';
-import { FINGERPRINT_LABEL, createCloud, encodeRecord, isRecordLabel } from '@taloskit/engine';
+import { FINGERPRINT_LABEL, createCloud, encodeRecord } from '@taloskit/engine';
 import type { Cloud, CloudDriver, Environment } from '@taloskit/engine';
 import { uniq } from 'es-toolkit/array/uniq';
 import { memoize } from 'es-toolkit/function/memoize';
@@ -9,7 +9,7 @@ import { billedItems } from './cost.js';
 import { classify } from './inventory.js';
 import { listAll, listEc2, listOwned } from './listing.js';
 import { lockStore } from './lock-store.js';
-import { addressRecipes, recordFixes } from './network.js';
+import { addressRecipes, hasRecord, recordFixes } from './network.js';
 import type { AwsOptions } from './options.js';
 import { wantedResources } from './plan.js';
 import { preflight, type Preflight } from './preflight.js';
@@ -24,7 +24,7 @@ import { keepOccupied } from './teardown.js';
 import { planVolumes } from './volumes.js';
 import { wanted } from './wanted.js';
 import { update } from './writes.js';
-import { checkedZones, type Zone } from './zone.js';
+import { zonesFrom, type Zone } from './zone.js';
 
 /** A cluster's zones on AWS. It checks the options, and neither loads the SDK nor needs credentials until first used. */
 export function aws(options: AwsOptions): Cloud {
@@ -53,7 +53,7 @@ export const awsProvider = {
     // A rehearsal never touches the user's own credentials, nor the metadata service that the SDK's chain asks.
     const sandbox = rehearsal && { endpoint, credentials: { accessKeyId: 'sandbox', secretAccessKey: 'sandbox' } };
     const settings = { requestTimeoutMs, ...options, endpoint: options.endpoint ?? endpoint, ...sandbox };
-    const zones = checkedZones(settings);
+    const zones = zonesFrom(settings);
     return cloudDriver({ ...settings, zones }, awsApi({ ...settings, zones }));
   },
 } as const;
@@ -79,7 +79,7 @@ export function awsApi(options: AwsOptions & { zones: readonly Zone[] }): CloudA
     check: (state, call) => preflight(state, { regionAt, talos }, call),
     addresses: (site, facts) =>
       addressRecipes(site, facts.problems).map((recipe) => wanted(regionAt(site.home.location), site, recipe)),
-    resources: (state, input) => Promise.resolve(wantedResources(state, { ...input, regionAt, talos })),
+    resources: (state, input) => Promise.resolve(wantedResources(state, input, { regionAt, talos })),
     remove: (resource, call) => remove(regionAt(resource.region ?? ''), resource, call),
     cost: ({ networks }) => Promise.resolve({ unpriced: networks.map(billedItems) }),
 
@@ -107,8 +107,7 @@ export function awsApi(options: AwsOptions & { zones: readonly Zone[] }): CloudA
       const diff = (network: ResourceOf<'network'>) => recordFixes(network, encodeRecord(record));
       await inEach(call.locations, async (region) => {
         const networks = await listOwned(region, { kind: 'network' }, call);
-        const holders = networks.filter(({ labels }) => Object.keys(labels).some(isRecordLabel));
-        return Promise.all(holders.map((live) => update(region, { goal: { ...live, diff }, live }, call)));
+        return Promise.all(networks.filter(hasRecord).map((live) => update(region, live, { diff }, call)));
       });
     },
 
@@ -116,6 +115,6 @@ export function awsApi(options: AwsOptions & { zones: readonly Zone[] }): CloudA
     lockStores: (locations) => locationsWith(locations).map((location) => lockStore(apiIn(location), cluster)),
     retireServer: (server, call) => retireServer(regionAt(server.location), server, call),
     deleteServer: (server, call) => deleteServer(regionAt(server.location), server, call),
-    resizeServer: (server, type, call) => resizeServer(regionAt(server.location), { server, type }, call),
+    resizeServer: (server, type, call) => resizeServer(regionAt(server.location), server, type, call),
   };
 }

@@ -2,8 +2,8 @@
 import { named, type Fix as CloudFix, type Named, type Network } from '@taloskit/cloud-kit';
 import type { Labels } from '@taloskit/core';
 import type { Ref } from '@taloskit/engine';
-import type { Request } from './requests.js';
-import { TAGS, type Kind, type Resource, type ResourceOf } from './resources.js';
+import { ec2, type Request } from './requests.js';
+import { toPairs, type Kind, type Resource, type ResourceOf } from './resources.js';
 import type { Zone } from './zone.js';
 
 export interface Fix extends CloudFix {
@@ -11,36 +11,27 @@ export interface Fix extends CloudFix {
   readonly request: Request;
 }
 
-export interface Creation<Output = unknown> {
-  readonly request: Request<Output>;
-  idOf(output: Output): string | undefined;
-}
-
-export function creation<Output>(request: Request<Output>, idOf: (output: Output) => string | undefined): Creation {
-  return { request, idOf };
-}
-
 export interface Goal<K extends Kind> {
-  readonly kind: K;
-  readonly name: string;
   /** None once the resource is as it should be. */
-  diff?(live: ResourceOf<K>): readonly Fix[];
+  diff?(live: ResourceOf<K>): Iterable<Fix>;
   /** What AWS is still doing to it, if anything. */
   pending?(live: ResourceOf<K>): string | undefined;
 }
 
-export interface Recipe<K extends Kind = Kind> extends Goal<K> {
+export interface Recipe<K extends Kind = Kind> extends Named, Goal<K> {
+  readonly kind: K;
   readonly summary?: string;
   /** The resources whose ids its requests hold. */
   readonly dependsOn?: readonly Ref[];
-  create(): Creation;
+  /** The name and labels are added as tags. */
+  create(): Request;
 }
 
 export type Site = Network<Zone, Resource>;
 
-/** Names one of the site's resources by what follows the zone's name. Without a suffix: its VPC or gateway. */
-export function refIn({ home }: Pick<Site, 'home'>, kind: Kind, suffix = ''): Ref & { readonly kind: Kind } {
-  return { kind, name: named(home, '', suffix).name };
+/** The name and labels of one of the site's resources. Without a role: its VPC or gateway. */
+export function partOf<K extends Kind>({ home }: Site, kind: K, role?: string, suffix = role ?? '') {
+  return { kind, ...named(home, role ?? kind, suffix) };
 }
 
 /** Asked anew as intents run. A resource that is yet to be made matches no live id. */
@@ -48,13 +39,13 @@ export function idOf({ live }: Site, { kind, name }: { kind: Kind; name: string 
   return live.find(kind, name)?.id ?? '(new)';
 }
 
-export const tagsOf = ({ name, labels }: Named): Labels => ({ Name: name, [TAGS.name]: name, ...labels });
+export const fix = (summary: string, request: Request): Fix => ({ summary, request });
 
-/** For what the site's zones share. */
-export function sharedTags({ home }: Site, name: string, role: string): Labels {
-  return tagsOf({ ...named(home, role), name });
+export function* tagFixes({ id, labels }: ResourceOf<Kind>, wanted: Labels, summary: string): Iterable<Fix> {
+  if (differs(labels, wanted)) yield fix(summary, ec2('CreateTags', { Resources: [id], Tags: toPairs(wanted) }));
 }
 
-export function fixIf(needed: boolean, summary: string, request: Request, { late = false } = {}): Fix[] {
-  return needed ? [{ summary, request, late }] : [];
+/** Whether any of the wanted settings has another value. */
+export function differs<T extends object>(live: T | undefined, wanted: Partial<T>): boolean {
+  return Object.entries(wanted).some(([key, value]) => live?.[key as keyof T] !== value);
 }

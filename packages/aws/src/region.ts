@@ -1,6 +1,6 @@
 import { NotYet, hasCode, pause, waitFor, type CallOptions } from '@taloskit/core';
 import { uniq } from 'es-toolkit/array/uniq';
-import { Api } from './api.js';
+import type { Api } from './api.js';
 import { Catalogue } from './catalogue.js';
 import { listOwned } from './listing.js';
 import type { Kind, ResourceOf } from './resources.js';

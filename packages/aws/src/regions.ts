@@ -1,5 +1,5 @@
 import { nearestName, throwProblems, type CallOptions } from '@taloskit/core';
-import { Api } from './api.js';
+import type { Api } from './api.js';
 import { ec2 } from './requests.js';
 import type { Zone } from './zone.js';
 

@@ -1,6 +1,6 @@
 import { NotYet, type CallOptions } from '@taloskit/core';
 import { hasServiceCode, isNotFound } from './errors.js';
-import { Region } from './region.js';
+import type { Region } from './region.js';
 import { ec2, elb, type Request } from './requests.js';
 import type { Kind, Resource, ResourceOf } from './resources.js';
 

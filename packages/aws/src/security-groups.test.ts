@@ -84,7 +84,7 @@ function fixesFor(liveRanges, options = {}) {
     IpPermissionsEgress: [{ IpProtocol: '-1', IpRanges: [{ CidrIp: '0.0.0.0/0' }] }],
   };
   const group = groupRecipe(siteOf(options), { role: 'load-balancer', rules });
-  return group.diff({ id: 'sg-1', details }).map(({ summary, late }) => `${late ? 'later' : 'now'}: ${summary}`);
+  return [...group.diff({ id: 'sg-1', details })].map(({ summary, late }) => `${late ? 'later' : 'now'}: ${summary}`);
 }
 
 test('a struck-off source closes now, a departing zone later, and a controller’s rule never', () => {

@@ -2,9 +2,9 @@ import type { IpPermission } from '@aws-sdk/client-ec2';
 import { abridge } from '@taloskit/core';
 import { partition } from 'es-toolkit/array/partition';
 import { RULES_PER_GROUP, type GroupRules, type Rule } from './firewall-rules.js';
-import { creation, fixIf, idOf, refIn, sharedTags, type Fix, type Recipe, type Site } from './recipe.js';
+import { fix, idOf, partOf, type Fix, type Recipe, type Site } from './recipe.js';
 import { ec2 } from './requests.js';
-import { tagged, type ResourceOf } from './resources.js';
+import type { ResourceOf } from './resources.js';
 import { ANYWHERE } from './zone.js';
 
 /** A rule's description marks it as ours. These are a stored format: never change one. */
@@ -14,23 +14,21 @@ const LISTED = 'taloskit allowedSources';
 const EVERYTHING: Rule = { protocol: '-1', range: ANYWHERE };
 
 export function groupRecipe(site: Site, { role, rules }: GroupRules): Recipe<'security group'> {
-  const [network, { name }] = [refIn(site, 'network'), refIn(site, 'security group', role)];
-  const TagSpecifications = tagged(sharedTags(site, name, role), 'security-group');
-  const input = { GroupName: `taloskit-${role}`, Description: name, TagSpecifications };
+  const [network, group] = [partOf(site, 'network'), partOf(site, 'security group', role)];
+  const input = { GroupName: `taloskit-${role}`, Description: group.name };
   return {
-    kind: 'security group',
-    name,
+    ...group,
     summary: describeRules(rules),
     dependsOn: [network],
-    create: () => creation(ec2('CreateSecurityGroup', { ...input, VpcId: idOf(site, network) }), (it) => it.GroupId),
+    create: () => ec2('CreateSecurityGroup', { ...input, VpcId: idOf(site, network) }),
     diff: (live) => ruleFixes(live, { rules, keepsApis: site.hasControlPlanes }),
   };
 }
 
-function ruleFixes(
+function* ruleFixes(
   { id: GroupId, details }: ResourceOf<'security group'>,
   { rules, keepsApis }: { rules: readonly Rule[]; keepsApis: boolean },
-): Fix[] {
+): Iterable<Fix> {
   const live = liveRules(details.IpPermissions);
   const [present, wanted] = [new Set(live.map(describeRule)), new Set(rules.map(describeRule))];
   const missing = rules.filter((rule) => !present.has(describeRule(rule)));
@@ -39,27 +37,18 @@ function ruleFixes(
   const isFull = missing.length > 0 && live.length + referenced.length + missing.length > RULES_PER_GROUP;
   // A departing zone or control plane needs its rules until it is drained; a source struck off the list does not.
   const isUrgent = (rule: Rule) => isFull || (keepsApis && rule.listed === true);
-
-  const revoke = (some: Rule[], late: boolean) => {
-    const request = ec2('RevokeSecurityGroupIngress', { GroupId, IpPermissions: some.map(toPermission) });
-    return fixIf(some.length > 0, `close ${describeRules(some)}`, request, { late });
-  };
-  const authorize = fixIf(
-    missing.length > 0,
-    `open ${describeRules(missing)}`,
-    ec2('AuthorizeSecurityGroupIngress', { GroupId, IpPermissions: missing.map(toPermission) }),
-  );
   const [now, later] = partition(stale, isUrgent);
-  const urgent = revoke(now, false);
-  return [
-    ...(isFull ? [...urgent, ...authorize] : [...authorize, ...urgent]),
-    ...revoke(later, true),
-    ...fixIf(
-      !liveRules(details.IpPermissionsEgress).map(describeRule).includes(describeRule(EVERYTHING)),
-      'allow outbound traffic',
-      ec2('AuthorizeSecurityGroupEgress', { GroupId, IpPermissions: [toPermission(EVERYTHING)] }),
-    ),
-  ];
+  const input = (some: Rule[]) => ({ GroupId, IpPermissions: some.map(toPermission) });
+  const close = (some: Rule[]) => fix(`close ${describeRules(some)}`, ec2('RevokeSecurityGroupIngress', input(some)));
+
+  if (now.length > 0 && isFull) yield close(now);
+  if (missing.length > 0)
+    yield fix(`open ${describeRules(missing)}`, ec2('AuthorizeSecurityGroupIngress', input(missing)));
+  if (now.length > 0 && !isFull) yield close(now);
+  if (later.length > 0) yield { ...close(later), late: true };
+  if (!liveRules(details.IpPermissionsEgress).map(describeRule).includes(describeRule(EVERYTHING))) {
+    yield fix('allow outbound traffic', ec2('AuthorizeSecurityGroupEgress', input([EVERYTHING])));
+  }
 }
 
 function liveRules(permissions: readonly IpPermission[] = []): (Rule & { ours: boolean })[] {

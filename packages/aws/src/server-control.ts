@@ -1,13 +1,13 @@
-import { LABELS, RETIRING } from '@taloskit/cloud-kit';
+import { RETIRING } from '@taloskit/cloud-kit';
 import { TaloskitError, type CallOptions } from '@taloskit/core';
 import type { Server } from '@taloskit/engine';
 import { isOutOfCapacity } from './errors.js';
-import { fixIf, type Goal } from './recipe.js';
-import { Region } from './region.js';
+import { fix, tagFixes, type Goal } from './recipe.js';
+import type { Region } from './region.js';
 import { remove } from './removal.js';
 import { ec2 } from './requests.js';
-import { isEnding, toPairs, type ResourceOf } from './resources.js';
-import { running, stateOf } from './servers.js';
+import { isEnding } from './resources.js';
+import { RUNNING, stateOf } from './servers.js';
 import { explainShortage } from './wanted.js';
 import { update } from './writes.js';
 
@@ -18,13 +18,7 @@ async function current(region: Region, { id, name }: Server, options: CallOption
 
 export async function retireServer(region: Region, server: Server, options: CallOptions): Promise<void> {
   const live = await current(region, server, options);
-  if (!live || isEnding(live)) return;
-  const request = ec2('CreateTags', { Resources: [live.id], Tags: toPairs(RETIRING) });
-  const goal: Goal<'server'> = {
-    ...live,
-    diff: ({ labels }) => fixIf(!(LABELS.retiring in labels), 'mark it', request),
-  };
-  await update(region, { goal, live }, options);
+  if (live && !isEnding(live)) await update(region, live, { diff: (it) => tagFixes(it, RETIRING, 'mark it') }, options);
 }
 
 export async function deleteServer(region: Region, server: Server, options: CallOptions): Promise<void> {
@@ -32,14 +26,10 @@ export async function deleteServer(region: Region, server: Server, options: Call
   if (live && live.details.State?.Name !== 'terminated') await remove(region, live, options);
 }
 
-export async function resizeServer(
-  region: Region,
-  { server, type }: { server: Server; type: string },
-  options: CallOptions,
-): Promise<void> {
+export async function resizeServer(region: Region, server: Server, type: string, options: CallOptions): Promise<void> {
   const runAs = async (type: string) => {
     const live = await current(region, server, options);
-    if (live) return update(region, { goal: runningAs(server.name, type), live }, options);
+    if (live) return update(region, live, runningAs(type), options);
     const hint = 'Run the same command again to make a new one.';
     throw new TaloskitError(`Server ${server.name} no longer exists.`, { code: 'not-found', hint });
   };
@@ -54,18 +44,14 @@ export async function resizeServer(
   }
 }
 
-function runningAs(name: string, type: string): Goal<'server'> {
-  const start = running(name);
-  const hasType = ({ details }: ResourceOf<'server'>) => details.InstanceType === type;
+function runningAs(type: string): Goal<'server'> {
   return {
-    ...start,
-    diff: (live) => {
-      if (hasType(live)) return start.diff(live);
+    ...RUNNING,
+    diff(live) {
+      if (live.details.InstanceType === type) return RUNNING.diff(live);
+      if (stateOf(live) === 'running') return [fix('stop it', ec2('StopInstances', { InstanceIds: [live.id] }))];
       const retype = ec2('ModifyInstanceAttribute', { InstanceId: live.id, InstanceType: { Value: type } });
-      return [
-        ...fixIf(stateOf(live) === 'running', 'stop it', ec2('StopInstances', { InstanceIds: [live.id] })),
-        ...fixIf(stateOf(live) === 'stopped', `make it a ${type}`, retype),
-      ];
+      return stateOf(live) === 'stopped' ? [fix(`make it a ${type}`, retype)] : [];
     },
   };
 }

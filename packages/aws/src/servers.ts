@@ -1,11 +1,10 @@
-import type { GroupIdentifier, _InstanceType } from '@aws-sdk/client-ec2';
+import type { InstanceNetworkInterface, _InstanceType } from '@aws-sdk/client-ec2';
 import { LABELS, isNode, type ServerSpec } from '@taloskit/cloud-kit';
 import { Secret, TaloskitError } from '@taloskit/core';
 import { explainTermination } from './errors.js';
-import { creation, fixIf, idOf, refIn, sharedTags, tagsOf } from './recipe.js';
-import type { Fix, Goal, Recipe, Site } from './recipe.js';
+import { differs, fix, idOf, partOf, tagFixes, type Fix, type Goal, type Recipe, type Site } from './recipe.js';
 import { ec2 } from './requests.js';
-import { LAUNCHED_INTERFACE, isEnding, tagged, toPairs, type ResourceOf } from './resources.js';
+import { LAUNCHED_INTERFACE, isEnding, type ResourceOf } from './resources.js';
 
 const SMALL_TYPE = 't3.micro';
 const SMALL_DISK_GIB = 8;
@@ -32,112 +31,88 @@ const addressOf = ({ role, address }: ServerSpec) => (role === 'router' ? undefi
 /** Its Elastic IP must be in place before it boots and outlive it, so its interface is a resource of its own. */
 export const hasOwnInterface = ({ addresses }: Site, { name }: ServerSpec) => addresses.some((it) => it.name === name);
 
-const subnetOf = (site: Site, { role }: ServerSpec) => refIn(site, 'subnet', role === 'router' ? 'public' : 'nodes');
+const subnetOf = (site: Site, { role }: ServerSpec) => partOf(site, 'subnet', role === 'router' ? 'public' : 'nodes');
 const groupOf = (site: Site, { role }: ServerSpec) =>
-  refIn(site, 'security group', role === 'test-client' ? 'worker' : role);
+  partOf(site, 'security group', role === 'test-client' ? 'worker' : role);
 
 export function interfaceRecipe(site: Site, spec: ServerSpec): Recipe<'interface'> {
   const { name, role } = spec;
   const [subnet, group] = [subnetOf(site, spec), groupOf(site, spec)];
   const address = site.live.find('address', name)?.details;
   return {
-    kind: 'interface',
+    ...partOf(site, 'interface', role),
     name,
     summary: addressOf(spec),
-    dependsOn: [refIn(site, 'gateway'), subnet, group],
-    create: () =>
-      creation(
-        ec2('CreateNetworkInterface', {
-          SubnetId: idOf(site, subnet),
-          Groups: [idOf(site, group)],
-          PrivateIpAddress: addressOf(spec),
-          TagSpecifications: tagged(sharedTags(site, name, role), 'network-interface'),
-        }),
-        (made) => made.NetworkInterface?.NetworkInterfaceId,
-      ),
-    diff: ({ id: NetworkInterfaceId, details }) => [
-      ...groupFixes(details, idOf(site, group)),
-      ...fixIf(
-        role === 'router' && details.SourceDestCheck !== false,
-        'let it forward packets',
-        ec2('ModifyNetworkInterfaceAttribute', { NetworkInterfaceId, SourceDestCheck: { Value: false } }),
-      ),
-      ...fixIf(
-        !address || details.Association?.PublicIp !== address.PublicIp,
-        'give it its Elastic IP',
-        ec2('AssociateAddress', {
-          NetworkInterfaceId,
-          AllocationId: idOf(site, { kind: 'address', name }),
-          // Only what the plan saw on another interface is moved back.
-          AllowReassociation: Boolean(address?.AssociationId),
-        }),
-      ),
-    ],
+    dependsOn: [partOf(site, 'gateway'), subnet, group],
+    create: () => ec2('CreateNetworkInterface', placement(site, spec)),
+    *diff({ id: NetworkInterfaceId, details }) {
+      yield* groupFixes(details, idOf(site, group));
+      if (role === 'router' && details.SourceDestCheck !== false) {
+        const input = { NetworkInterfaceId, SourceDestCheck: { Value: false } };
+        yield fix('let it forward packets', ec2('ModifyNetworkInterfaceAttribute', input));
+      }
+      if (address && details.Association?.PublicIp === address.PublicIp) return;
+      const AllocationId = idOf(site, { kind: 'address', name });
+      // Only what the plan saw on another interface is moved back.
+      const input = { NetworkInterfaceId, AllocationId, AllowReassociation: Boolean(address?.AssociationId) };
+      yield fix('give it its Elastic IP', ec2('AssociateAddress', input));
+    },
   };
 }
 
+function placement(site: Site, spec: ServerSpec) {
+  const [SubnetId, groupId] = [idOf(site, subnetOf(site, spec)), idOf(site, groupOf(site, spec))];
+  return { SubnetId, Groups: [groupId], PrivateIpAddress: addressOf(spec) };
+}
+
 /** Groups that others added stay. */
-function groupFixes(
-  { NetworkInterfaceId, Groups = [] }: { NetworkInterfaceId?: string; Groups?: GroupIdentifier[] },
-  groupId: string,
-): Fix[] {
+function* groupFixes({ NetworkInterfaceId, Groups = [] }: InstanceNetworkInterface, groupId: string): Iterable<Fix> {
   const present = Groups.map(({ GroupId = '' }) => GroupId);
   const request = ec2('ModifyNetworkInterfaceAttribute', { NetworkInterfaceId, Groups: [...present, groupId] });
-  return fixIf(!present.includes(groupId), 'put it in its security group', request);
+  if (!present.includes(groupId)) yield fix('put it in its security group', request);
 }
 
 /** `launch` is needed only if the server is missing. */
 export function serverRecipe(site: Site, spec: ServerSpec, launch?: Launch): Recipe<'server'> {
-  const { name, pool } = spec;
+  const { name, labels, pool } = spec;
   const [subnet, group, ownInterface] = [subnetOf(site, spec), groupOf(site, spec), hasOwnInterface(site, spec)];
-  const start = running(name);
   return {
-    ...start,
+    ...RUNNING,
+    kind: 'server',
+    name,
+    labels,
     summary: [typeOf(spec), addressOf(spec)].filter(Boolean).join(' at '),
     dependsOn: [
       subnet,
       { ...subnet, kind: 'route table' },
-      ...(site.router ? [refIn(site, 'route table', 'public')] : []),
+      ...(site.router ? [partOf(site, 'route table', 'public')] : []),
       ownInterface ? { kind: 'interface', name } : group,
     ],
-    create: () => {
+    create() {
       if (!launch) throw new Error(`No launch was prepared for ${name}.`);
-      return creation(launchRequest(site, spec, launch), (made) => made.Instances?.[0]?.InstanceId);
+      return launchRequest(site, spec, launch);
     },
-    diff: (live) => {
-      const { id: InstanceId, labels, details } = live;
-      const state = details.State?.Name;
-      if (state !== 'running' && state !== 'stopped') return [];
-      const primary = details.NetworkInterfaces?.find(({ Attachment }) => Attachment?.DeviceIndex === 0);
-      return [
-        ...fixIf(
-          Object.entries(METADATA).some(
-            ([key, value]) => details.MetadataOptions?.[key as keyof typeof METADATA] !== value,
-          ),
-          'keep pods from its metadata service',
-          ec2('ModifyInstanceMetadataOptions', { InstanceId, ...METADATA }),
-        ),
-        ...(primary && !ownInterface ? groupFixes(primary, idOf(site, group)) : []),
-        ...fixIf(
-          pool !== undefined && labels[LABELS.pool] !== pool,
-          `move it to pool ${pool ?? ''}`,
-          ec2('CreateTags', { Resources: [InstanceId], Tags: toPairs({ [LABELS.pool]: pool ?? '' }) }),
-        ),
-        ...start.diff(live),
-      ];
+    *diff(live) {
+      const { State, MetadataOptions, NetworkInterfaces } = live.details;
+      if (State?.Name !== 'running' && State?.Name !== 'stopped') return;
+      if (differs(MetadataOptions, METADATA)) {
+        const request = ec2('ModifyInstanceMetadataOptions', { InstanceId: live.id, ...METADATA });
+        yield fix('keep pods from its metadata service', request);
+      }
+      const primary = NetworkInterfaces?.find(({ Attachment }) => Attachment?.DeviceIndex === 0);
+      if (primary && !ownInterface) yield* groupFixes(primary, idOf(site, group));
+      if (pool !== undefined) yield* tagFixes(live, { [LABELS.pool]: pool }, `move it to pool ${pool}`);
+      yield* RUNNING.diff(live);
     },
   };
 }
 
-export function running(name: string): Required<Goal<'server'>> {
-  return {
-    kind: 'server',
-    name,
-    diff: ({ id, details }) =>
-      fixIf(details.State?.Name === 'stopped', 'start it', ec2('StartInstances', { InstanceIds: [id] })),
-    pending: (live) => (stateOf(live) === 'running' ? undefined : stateOf(live)),
-  };
-}
+export const RUNNING: Required<Goal<'server'>> = {
+  *diff({ id, details }) {
+    if (details.State?.Name === 'stopped') yield fix('start it', ec2('StartInstances', { InstanceIds: [id] }));
+  },
+  pending: (live) => (stateOf(live) === 'running' ? undefined : stateOf(live)),
+};
 
 /** Throws if the server is lost, as when its disk's key cannot be used. */
 export function stateOf(live: ResourceOf<'server'>): string {
@@ -152,12 +127,11 @@ export function stateOf(live: ResourceOf<'server'>): string {
 function launchRequest(site: Site, spec: ServerSpec, launch: Launch) {
   const { home: zone } = site;
   const VolumeSize = Math.max(launch.imageGib, isNode(spec) ? zone.diskSize : SMALL_DISK_GIB);
+  const Ebs = { VolumeType: 'gp3', VolumeSize, Encrypted: true, DeleteOnTermination: true } as const;
   const primary = hasOwnInterface(site, spec)
     ? { NetworkInterfaceId: idOf(site, { kind: 'interface', name: spec.name }) }
     : {
-        SubnetId: idOf(site, subnetOf(site, spec)),
-        Groups: [idOf(site, groupOf(site, spec))],
-        PrivateIpAddress: spec.address,
+        ...placement(site, spec),
         // Only a public zone's test client, which has no other way out.
         AssociatePublicIpAddress: zone.public,
         DeleteOnTermination: true,
@@ -170,15 +144,9 @@ function launchRequest(site: Site, spec: ServerSpec, launch: Launch) {
     InstanceType: typeOf(spec) as _InstanceType,
     UserData: launch.userData.reveal(),
     NetworkInterfaces: [{ DeviceIndex: 0, ...primary }],
-    BlockDeviceMappings: [
-      {
-        DeviceName: launch.rootDevice,
-        Ebs: { VolumeType: 'gp3', VolumeSize, Encrypted: true, DeleteOnTermination: true },
-      },
-    ],
+    BlockDeviceMappings: [{ DeviceName: launch.rootDevice, Ebs }],
     // An account may publish tags as metadata by default, and then refuses keys with a slash.
     MetadataOptions: { ...METADATA, InstanceMetadataTags: 'disabled' },
     ...(zone.instanceProfile !== undefined && isNode(spec) && { IamInstanceProfile: { Name: zone.instanceProfile } }),
-    TagSpecifications: tagged(tagsOf(spec), 'instance', 'volume'),
   });
 }

@@ -1,12 +1,12 @@
-import { LABELS, type Teardown, type Wanted } from '@taloskit/cloud-kit';
+import { LABELS, removalRef, type Teardown, type Wanted } from '@taloskit/cloud-kit';
 import { abridge, groupBy, type CallOptions } from '@taloskit/core';
 import { uniq } from 'es-toolkit/array/uniq';
 import { allBalancers, listEc2 } from './listing.js';
 import { recordFixes } from './network.js';
 import type { Fix } from './recipe.js';
-import { Region } from './region.js';
+import type { Region } from './region.js';
 import { filters } from './requests.js';
-import { LAUNCHED_INTERFACE, balancerPrefix, type Kind, type Resource, type ResourceOf } from './resources.js';
+import { LAUNCHED_INTERFACE, balancerPrefix, type Kind, type Resource } from './resources.js';
 import { update } from './writes.js';
 
 /** Free, and needed by whatever others have put in the VPC. */
@@ -23,11 +23,13 @@ export async function keepOccupied(
   return {
     kept: own.filter(({ kind, vpcId }) => SHARED.includes(kind) && tenants.has(vpcId)),
     // A record that outlived its nodes would keep a new cluster of this name from bootstrapping.
-    updates: occupied.map((live): Wanted<ResourceOf<'network'>, Fix> => {
-      const goal = { kind: live.kind, name: live.name, diff: (vpc: ResourceOf<'network'>) => recordFixes(vpc, {}) };
-      const forget = (call: CallOptions) => update(region, { goal, live }, call);
-      return { ...goal, qualifier: live.id, zone: live.zone, live, update: (_, __, call) => forget(call) };
-    }),
+    updates: occupied.map((live): Wanted<typeof live, Fix> => ({
+      ...removalRef(live),
+      zone: live.zone,
+      live,
+      diff: (vpc) => recordFixes(vpc, {}),
+      update: (vpc, diff, call) => update(region, vpc, { diff }, call),
+    })),
     leftovers: occupied.map(({ id, zone = '' }) => {
       const names = abridge(uniq((tenants.get(id) ?? []).map(({ description }) => description)), 20).join(', ');
       return (

@@ -1,7 +1,7 @@
 import type { Teardown, Wanted } from '@taloskit/cloud-kit';
 import type { DestroyOptions } from '@taloskit/engine';
 import { listEc2 } from './listing.js';
-import { Region } from './region.js';
+import type { Region } from './region.js';
 import { ec2, filters } from './requests.js';
 import { TAGS, toPairs, type Resource } from './resources.js';
 
@@ -32,7 +32,9 @@ export async function planVolumes(
 
   // Once its node is gone, nothing else would tie it to this cluster.
   const mark = (live: Resource): Wanted => ({
-    ...{ kind: 'volume', name: live.id, live },
+    kind: 'volume',
+    name: live.id,
+    live,
     diff: () => [{ summary: `tag it ${TAGS.usedBy}=${cluster}` }],
     update: (_, __, call) =>
       api.call(ec2('CreateTags', { Resources: [live.id], Tags: toPairs({ [TAGS.usedBy]: cluster }) }), call),

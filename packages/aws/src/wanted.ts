@@ -3,7 +3,7 @@ import { TaloskitError, retry, type CallOptions } from '@taloskit/core';
 import { keyOf } from '@taloskit/engine';
 import { hasServiceCode, isOutOfCapacity } from './errors.js';
 import type { Fix, Recipe, Site } from './recipe.js';
-import { Region } from './region.js';
+import type { Region } from './region.js';
 import { remove } from './removal.js';
 import { isEnding, type Kind, type Resource, type ResourceOf } from './resources.js';
 import { create, update } from './writes.js';
@@ -15,21 +15,20 @@ const LAUNCH_ATTEMPTS = 5;
 /** Gives a recipe the means to act. */
 export function wanted(region: Region, site: Site, recipe: Recipe): Wanted<ResourceOf<Kind>, Fix> {
   const { kind, name } = recipe;
-  const live = site.live.find(kind, name);
   return {
     ...recipe,
-    live,
+    live: site.live.find(kind, name),
     zone: site.name,
-    update: (found, diff, options) => update(region, { goal: { ...recipe, diff }, live: found }, options),
+    update: (found, diff, options) => update(region, found, { ...recipe, diff }, options),
     async create(options) {
       // An ending server holds its address, and a target group that outlived its VPC holds its name.
       const blocks = (item: Resource) => keyOf(item) === keyOf(recipe) && (isEnding(item) || kind === 'target group');
       for (const blocker of site.live.all.filter(blocks)) await remove(region, blocker, options);
-      const diff = (item: ResourceOf<Kind>) => (recipe.diff?.(item) ?? []).filter(({ late }) => !late);
+      const diff = (item: ResourceOf<Kind>) => [...(recipe.diff?.(item) ?? [])].filter(({ late }) => !late);
       const attempt = async () => {
-        const made = (await create(region, recipe, options)) as Resource;
+        const made = await create(region, recipe, options);
         site.live.add(made);
-        await update(region, { goal: { ...recipe, diff }, live: made }, options).catch(async (error: unknown) => {
+        await update(region, made, { ...recipe, diff }, options).catch(async (error: unknown) => {
           if (hasServiceCode(error, LOST_BY_AWS)) await remove(region, made, options);
           throw error;
         });

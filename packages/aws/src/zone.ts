@@ -1,5 +1,5 @@
-import { normalZone, optionProblems } from '@taloskit/cloud-kit';
-import { rangeProblems, throwProblems, type Problem } from '@taloskit/core';
+import { checkedZones, optionOf, type ZoneChecks } from '@taloskit/cloud-kit';
+import { rangeProblems } from '@taloskit/core';
 import { uniq } from 'es-toolkit/array/uniq';
 import ipaddr from 'ipaddr.js';
 import type { AwsOptions, AwsZoneOptions } from './options.js';
@@ -18,17 +18,15 @@ export interface Zone extends AwsZoneOptions {
   readonly diskSize: number;
 }
 
-export function checkedZones(options: AwsOptions): Zone[] {
-  const zones = options.zones.map(withDefaults);
-  throwProblems('The AWS configuration', [...optionProblems({ ...options, zones }), ...zones.flatMap(zoneProblems)]);
-  return zones;
+export function zonesFrom(options: AwsOptions): Zone[] {
+  return checkedZones('The AWS configuration', { ...options, zones: options.zones.map(withDefaults) }, checkZone);
 }
 
 function withDefaults(zone: AwsZoneOptions): Zone {
   const { allowedSources = [ANYWHERE], publicRange = DEFAULT_PUBLIC_RANGE, diskSize = DEFAULT_DISK_GIB } = zone;
   const asRange = (source: string) => (source.includes('/') ? source : `${source}/32`);
   return {
-    ...normalZone(zone),
+    ...zone,
     name: zone.pool.zone.name,
     availabilityZone: zone.availabilityZone?.trim().toLowerCase(),
     public: zone.public ?? false,
@@ -38,14 +36,9 @@ function withDefaults(zone: AwsZoneOptions): Zone {
   };
 }
 
-function zoneProblems(zone: Zone): Problem[] {
+function checkZone(zone: Zone, { report, expect }: ZoneChecks): void {
   const { location, availabilityZone, router, loadBalancer, pool } = zone;
-  const problems = rangeProblems(`${zone.name}.diskSize`, zone.diskSize, 10, 16_384);
-  const report = (option: string, message: string) => problems.push({ path: `${zone.name}.${option}`, message });
-  const expect = (option: string, value: string | undefined, pattern: RegExp, remedy: string) => {
-    if (value !== undefined && !pattern.test(value)) report(option, `is ${JSON.stringify(value)}; use ${remedy}`);
-  };
-
+  for (const { path, message } of rangeProblems('diskSize', zone.diskSize, 10, 16_384)) report(path, message);
   expect('location', location, /^[a-z]{2,4}(-[a-z]+)+-\d+$/, 'an AWS region, such as eu-central-1');
   if (availabilityZone !== undefined && availabilityZone.replace(/[a-z]$/, '#') !== `${location}#`) {
     report('availabilityZone', `is "${availabilityZone}"; use one of ${location}'s, such as ${location}a`);
@@ -55,9 +48,7 @@ function zoneProblems(zone: Zone): Problem[] {
   expect('instanceProfile', zone.instanceProfile, /^[\w+=,.@-]{1,128}$/, "a profile's name, not its ARN");
   const instanceType = [/^[a-z0-9-]+\.[a-z0-9-]+$/, 'an instance type, such as t3.large'] as const;
   expect('router.type', router?.type, ...instanceType);
-  for (const { role, pool: name, type } of pool.nodes) {
-    expect(role === 'worker' ? `workers.${name}.type` : 'controlPlanes.type', type, ...instanceType);
-  }
+  for (const node of pool.nodes) expect(`${optionOf(node)}.type`, node.type, ...instanceType);
   for (const [index, source] of zone.allowedSources.entries()) {
     const fault = rangeFault(source);
     if (fault) report(`allowedSources.${index}`, fault);
@@ -65,12 +56,11 @@ function zoneProblems(zone: Zone): Problem[] {
   const fault = rangeFault(zone.publicRange) ?? publicRangeFault(zone);
   if (fault) report('publicRange', fault);
 
-  if (loadBalancer && loadBalancer.type !== undefined)
-    report('loadBalancer.type', 'is set, but balancers on AWS have no types; remove it');
-  if (loadBalancer && (loadBalancer.services ?? []).length > MOST_SERVICES) {
+  const { type, services = [] } = loadBalancer || {};
+  if (type !== undefined) report('loadBalancer.type', 'is set, but balancers on AWS have no types; remove it');
+  if (services.length > MOST_SERVICES) {
     report('loadBalancer.services', `has more than the ${MOST_SERVICES} that fit on one balancer; remove some`);
   }
-  return problems;
 }
 
 function rangeFault(range: string): string | undefined {

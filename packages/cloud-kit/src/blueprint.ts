@@ -59,6 +59,12 @@ export function named({ pool: { cluster, zone } }: ZoneOptions, role: string, su
   return { name, labels: ownerLabels({ cluster, zone: zone.name, role }) };
 }
 
+/** Where a server's settings stand among its zone's options. */
+export function optionOf({ role, pool = '' }: Pick<ServerSpec, 'role' | 'pool'>): string {
+  const options = { 'control-plane': 'controlPlanes', router: 'router', 'test-client': 'testClient' };
+  return role === 'worker' ? `workers.${pool}` : options[role];
+}
+
 export function blueprintOf<Zone extends BlueprintZone>(zones: readonly [Zone, ...Zone[]]): Blueprint<Zone> {
   const [home] = zones;
   const hosts = zones.flatMap(hostsOf);
@@ -96,17 +102,14 @@ function balancerOf(home: ZoneOptions, nodes: readonly ServerSpec[]): BalancerSp
   const { type, pools, services: extra = [] } = home.loadBalancer ?? {};
   const controlPlanes = nodes.filter(({ role }) => role === 'control-plane');
   const workers = nodes.filter(({ role, pool = '' }) => role === 'worker' && (pools?.includes(pool) ?? true));
-  const service =
-    (role: Role, targets: readonly ServerSpec[]) =>
-    ({ port, targetPort = port, proxyProtocol = false }: BalancerService) => ({
-      ...{ port, targetPort, proxyProtocol },
-      ...{ role, nodes: targets },
-    });
   const services = [
-    ...(controlPlanes.length > 0 ? API_PORTS : [])
-      .map((port) => ({ port }))
-      .map(service('control-plane', controlPlanes)),
-    ...extra.map(service('worker', workers)),
+    ...(controlPlanes.length > 0 ? API_PORTS : []).map((port) => serviceOf({ port }, 'control-plane', controlPlanes)),
+    ...extra.map((service) => serviceOf(service, 'worker', workers)),
   ];
   return services.length > 0 ? { ...named(home, 'load-balancer'), type, pools, services } : undefined;
+}
+
+function serviceOf(service: BalancerService, role: Role, nodes: readonly ServerSpec[]): ServiceSpec {
+  const { port, targetPort = port, proxyProtocol = false } = service;
+  return { port, targetPort, proxyProtocol, role, nodes };
 }

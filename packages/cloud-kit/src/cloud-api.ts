@@ -13,6 +13,13 @@ export interface Checked {
   readonly operations: readonly ServerOperation[];
 }
 
+export interface PlanInput<Facts> {
+  readonly facts: Facts;
+  readonly configs: ClusterConfigs;
+  /** For the labels of networks that are created. */
+  readonly record: ClusterRecord;
+}
+
 export interface Resources<Live> {
   /** All but the addresses. What a network holds besides these and its nodes is deleted. */
   readonly wanted: readonly Wanted[];
@@ -36,19 +43,15 @@ export interface Teardown<Live> {
 /** Only the functions in a `Wanted`, `remove` and those that the driver passes on may write. */
 export interface CloudApi<Zone extends BlueprintZone, Live extends Resource, Facts extends Checked = Checked>
   extends Omit<CloudDriver, keyof CloudOptions | 'standIns' | 'observe'>, Remover<Live> {
-  /** The installer defaults to Image Factory's for the platform that is named as the provider is. */
-  readonly platform: Omit<PlatformSettings, 'installer'> & Partial<PlatformSettings>;
+  /** `name` is Talos's name for the platform, which picks the installer. Default: the provider's id. */
+  readonly platform: Omit<PlatformSettings, 'installer'> & { readonly name?: string };
   /** All that carries the cluster's label, its own writes included. A wanted resource has the blueprint's name. */
   list(blueprints: readonly Blueprint<Zone>[], options: ObserveOptions): Promise<readonly Live[]>;
   /** Throws for what the cloud would refuse, so that nothing is reserved for a spec that cannot be built. */
   check(state: CloudState<Zone, Live>, options: CallOptions): Promise<Facts>;
   /** What must exist before configs are rendered. */
   addresses(network: Network<Zone, Live>, facts: Facts): readonly Wanted[];
-  resources(
-    state: CloudState<Zone, Live>,
-    input: { facts: Facts; configs: ClusterConfigs; record: ClusterRecord },
-    options: CallOptions,
-  ): Promise<Resources<Live>>;
+  resources(state: CloudState<Zone, Live>, input: PlanInput<Facts>, options: CallOptions): Promise<Resources<Live>>;
   /** For networks that are to go: the dropped ones or, with `destroy`, all. Default: they go whole. */
   teardown?(
     state: CloudState<Zone, Live>,
@@ -58,5 +61,5 @@ export interface CloudApi<Zone extends BlueprintZone, Live extends Resource, Fac
   /** Default: nothing is priced. */
   cost?(state: CloudState<Zone, Live>, facts: Facts, options: CallOptions): Promise<Partial<CostEstimate>>;
   /** Sees each plan, and may add a notice, such as how long a rate limit makes it take. */
-  forecast?(intents: readonly Intent[]): string | undefined;
+  forecast?(intents: readonly Pick<Intent, 'phase'>[]): string | undefined;
 }

@@ -14,11 +14,14 @@ export function cloudDriver<Zone extends BlueprintZone, Live extends Resource, F
 ): CloudDriver {
   const { provider } = api;
   const blueprints = zones.map((zone) => blueprintOf([zone]));
-  const image = { platform: provider, schematicId: schematicId(schematicFor(talos)), version: talos.version };
-  const settings = { installer: installerImage(image), ...api.platform };
+  const { name: platform = provider, ...fixed } = api.platform;
+  const installer = installerImage({ platform, schematicId: schematicId(schematicFor(talos)), version: talos.version });
+  const settings = { ...fixed, installer };
   return {
     ...api,
-    ...{ cluster, talos, zones },
+    cluster,
+    talos,
+    zones,
     standIns: platformsOf(stateOf(provider, blueprints, []).networks, settings),
 
     async observe(options) {
@@ -28,7 +31,7 @@ export function cloudDriver<Zone extends BlueprintZone, Live extends Resource, F
           : item,
       );
       const state = { ...stateOf(provider, blueprints, resources), locations: options.locations };
-      return viewOf(api, state, platformsOf(state.networks, settings));
+      return { ...viewOf(api, state), platforms: platformsOf(state.networks, settings) };
     },
   };
 }

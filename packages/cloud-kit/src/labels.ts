@@ -13,6 +13,8 @@ export const LABELS = {
 
 export const RETIRING: Labels = { [LABELS.retiring]: 'true' };
 
+export const isRetiring = (resource?: { readonly labels: Labels }) => resource?.labels[LABELS.retiring] !== undefined;
+
 export function ownerLabels(owner: { cluster: string; role: string; zone?: string; pool?: string }): Labels {
   return {
     [LABELS.cluster]: owner.cluster,

@@ -4,11 +4,10 @@ import { RECORD_HOLDER, decodeRecord } from '@taloskit/engine';
 import type { Inventory, Server, ServerOperation, ServerRole } from '@taloskit/engine';
 import { uniq } from 'es-toolkit/array/uniq';
 import { isNode, type Blueprint, type BlueprintZone, type ServerSpec } from './blueprint.js';
-import { LABELS } from './labels.js';
+import { isRetiring } from './labels.js';
 import { ResourceSet, type Resource } from './resources.js';
 
 export interface LiveNetwork<Live extends Resource = Resource> {
-  readonly name: string;
   readonly live: ResourceSet<Live>;
 }
 
@@ -21,7 +20,7 @@ export interface CloudState<Zone extends BlueprintZone = BlueprintZone, Live ext
   readonly networks: readonly Network<Zone, Live>[];
   /** Networks that the spec no longer has. */
   readonly dropped: readonly LiveNetwork<Live>[];
-  /** Also what belongs to no network. */
+  /** Everything, also what belongs to no network. */
   readonly resources: readonly Live[];
   /** Where it was asked to look besides the spec's locations. */
   readonly locations?: readonly string[];
@@ -33,23 +32,18 @@ export function stateOf<Zone extends BlueprintZone, Live extends Resource>(
   resources: readonly Live[],
 ): CloudState<Zone, Live> {
   const owners = new Map(blueprints.flatMap((it) => it.zones.map(({ pool }) => [pool.zone.name, it] as const)));
-  const groups = groupBy(
-    resources.filter(({ zone }) => zone !== undefined),
-    ({ zone = '', region }) => {
-      const owner = owners.get(zone);
-      return owner && (region ?? owner.home.location) === owner.home.location ? owner : `${zone} ${region ?? ''}`;
-    },
-  );
-  const networks = blueprints.map((blueprint) => ({ ...blueprint, live: new ResourceSet(groups.get(blueprint)) }));
-  const dropped = [...groups]
-    .flatMap(([owner, all]) =>
-      typeof owner === 'string' ? { name: all[0]?.zone ?? '', live: new ResourceSet(all) } : [],
-    )
-    .sort((a, b) => a.name.localeCompare(b.name));
+  const ownerOf = ({ zone = '', region }: Live) => {
+    const owner = owners.get(zone);
+    return region === undefined || region === owner?.home.location ? owner : undefined;
+  };
+  const zoned = resources.filter(({ zone }) => zone !== undefined);
+  const owned = groupBy(zoned, ownerOf);
+  const networks = blueprints.map((blueprint) => ({ ...blueprint, live: new ResourceSet(owned.get(blueprint)) }));
+  const dropped = [...groupBy(owned.get(undefined) ?? [], ({ zone, region }) => [zone, region].join())]
+    .sort(([a], [b]) => a.localeCompare(b))
+    .map(([, all]) => ({ live: new ResourceSet(all) }));
   return { provider, networks, dropped, resources };
 }
-
-export const isRetiring = (resource?: Pick<Resource, 'labels'>) => resource?.labels[LABELS.retiring] !== undefined;
 
 function serverOf(provider: string, resource: Resource): Server | undefined {
   const { id, name, zone = '', role, server } = resource;

@@ -1,6 +1,6 @@
 // The offline checks that every cloud makes of its options.
-import { VERSION_PATTERN, nameProblems, rangeProblems, topologyProblems, type Problem } from '@taloskit/core';
-import type { CloudOptions, ZoneOptions } from '@taloskit/engine';
+import { VERSION_PATTERN, nameProblems, rangeProblems, throwProblems, topologyProblems } from '@taloskit/core';
+import type { CloudOptions } from '@taloskit/engine';
 import { API_PORTS, type BlueprintZone } from './blueprint.js';
 
 export interface ConnectionOptions {
@@ -11,14 +11,52 @@ export interface ConnectionOptions {
   readonly actionTimeoutMs?: number;
 }
 
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
-
-export function problemUnless(isFine: boolean, path: string, message: string): Problem[] {
-  return isFine ? [] : [{ path, message }];
+/** `option` is a path within the zone. */
+export interface ZoneChecks {
+  readonly report: (option: string, message: string) => void;
+  /** Reports a value that is set and does not match. `remedy` follows the word "use". */
+  readonly expect: (option: string, value: string | undefined, pattern: RegExp, remedy: string) => void;
 }
 
-/** In the form that clouds compare: trimmed, and in lower case. */
-export function normalZone<Zone extends ZoneOptions>(zone: Zone): Zone {
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
+
+/** The zones, with names of places, types and images trimmed and in lower case. Throws for all faults at once. */
+export function checkedZones<Zone extends BlueprintZone>(
+  subject: string,
+  options: CloudOptions<Zone> & ConnectionOptions,
+  checkZone?: (zone: Zone, checks: ZoneChecks) => void,
+): Zone[] {
+  const { cluster, talos, endpoint } = options;
+  const zones = options.zones.map(normalZone);
+  const problems = nameProblems('cluster', cluster);
+  if (!VERSION_PATTERN.test(talos.version.trim())) {
+    problems.push({ path: 'talos.version', message: `is "${talos.version}"; give a full version, such as v1.13.9` });
+  }
+  if (endpoint !== undefined && !(/^https?:\/\//i.test(endpoint) && URL.canParse(endpoint))) {
+    problems.push({ path: 'endpoint', message: 'is not an http or https URL; check the option or the environment' });
+  }
+  for (const path of ['requestTimeoutMs', 'actionTimeoutMs'] as const) {
+    problems.push(...rangeProblems(path, options[path] ?? 1, 1, LONGEST_TIMER_MS));
+  }
+  problems.push(...topologyProblems(zones.map(({ pool }) => pool)));
+  for (const zone of zones) {
+    const { pool } = zone;
+    const report = (option: string, message: string) => problems.push({ path: `${pool.zone.name}.${option}`, message });
+    const expect: ZoneChecks['expect'] = (option, value, pattern, remedy) => {
+      if (value !== undefined && !pattern.test(value)) report(option, `is ${JSON.stringify(value)}; use ${remedy}`);
+    };
+    if (pool.cluster !== cluster) report('pool', `belongs to cluster "${pool.cluster}"; use one of "${cluster}"`);
+    for (const key of ['router', 'loadBalancer'] as const) {
+      if (zone.public && zone[key]) report(key, 'is set, but a public zone has none; remove it');
+    }
+    if (!zone.public) checkBalancer(zone, report);
+    checkZone?.(zone, { report, expect });
+  }
+  throwProblems(subject, problems);
+  return zones;
+}
+
+function normalZone<Zone extends BlueprintZone>(zone: Zone): Zone {
   const lowered = (text?: string) => text?.trim().toLowerCase();
   const { location, image, router, loadBalancer } = zone;
   return {
@@ -30,60 +68,23 @@ export function normalZone<Zone extends ZoneOptions>(zone: Zone): Zone {
   };
 }
 
-/** Paths are `option` or `ZONE-NAME.option`. */
-export function optionProblems(options: CloudOptions<BlueprintZone> & ConnectionOptions): Problem[] {
-  const { cluster, talos, zones, endpoint = 'https://example.com' } = options;
-  const isUrl = /^https?:\/\//i.test(endpoint) && URL.canParse(endpoint);
-  return [
-    ...nameProblems('cluster', cluster),
-    ...problemUnless(
-      VERSION_PATTERN.test(talos.version.trim()),
-      'talos.version',
-      'needs three numbers, such as v1.13.9',
-    ),
-    ...problemUnless(isUrl, 'endpoint', 'is not an http or https URL; check the option, or else the environment'),
-    ...rangeProblems('requestTimeoutMs', options.requestTimeoutMs ?? 1, 1, LONGEST_TIMER_MS),
-    ...rangeProblems('actionTimeoutMs', options.actionTimeoutMs ?? 1, 1, LONGEST_TIMER_MS),
-    ...topologyProblems(zones.map(({ pool }) => pool)),
-    ...zones.flatMap((zone) =>
-      zoneProblems(zone, cluster).map((it) => ({ ...it, path: `${zone.pool.zone.name}.${it.path}` })),
-    ),
-  ];
-}
-
-function zoneProblems(zone: BlueprintZone, cluster: string): Problem[] {
-  const { pool } = zone;
-  const unused = (['router', 'loadBalancer'] as const).filter((key) => zone[key]);
-  return [
-    ...problemUnless(pool.cluster === cluster, 'pool', `belongs to cluster "${pool.cluster}"; use one of "${cluster}"`),
-    ...(zone.public
-      ? unused.map((path) => ({ path, message: 'is set, but a public zone has none; remove it' }))
-      : balancerProblems(zone)),
-  ];
-}
-
-function balancerProblems({ pool: { nodes }, loadBalancer = {} }: ZoneOptions): Problem[] {
-  if (loadBalancer === false) {
-    const message = 'is false, but nothing else reaches the control planes of a private zone; remove the setting';
-    return problemUnless(!nodes.some(({ role }) => role === 'control-plane'), 'loadBalancer', message);
+function checkBalancer({ pool: { nodes }, loadBalancer }: BlueprintZone, report: ZoneChecks['report']): void {
+  if (loadBalancer === false && nodes.some(({ role }) => role === 'control-plane')) {
+    report(
+      'loadBalancer',
+      'is false, but nothing else reaches the control planes of a private zone; remove the setting',
+    );
   }
-  const { services = [], pools = [] } = loadBalancer;
-  const ports = services.map(({ port }) => port);
+  const { services = [], pools = [] } = loadBalancer || {};
+  const taken = new Set(API_PORTS);
   const isPort = (port: number) => Number.isInteger(port) && port >= 1 && port <= 65535;
-  return [
-    ...services.flatMap(({ port, targetPort = port }, index) => {
-      const path = `loadBalancer.services.${index}`;
-      const isFree = !API_PORTS.includes(port) && ports.indexOf(port) === index;
-      return [
-        ...problemUnless(isPort(port) && isPort(targetPort), path, 'needs ports from 1 to 65535'),
-        ...problemUnless(isFree, path, `listens on ${port}, which is already in use; choose another port`),
-      ];
-    }),
-    ...pools
-      .filter((name) => !nodes.some(({ role, pool }) => role === 'worker' && pool === name))
-      .map((name) => ({
-        path: 'loadBalancer.pools',
-        message: `names "${name}", which has no workers in this zone; remove it`,
-      })),
-  ];
+  for (const [index, { port, targetPort = port }] of services.entries()) {
+    const option = `loadBalancer.services.${index}`;
+    if (!isPort(port) || !isPort(targetPort)) report(option, 'needs ports from 1 to 65535');
+    if (taken.has(port)) report(option, `listens on ${port}, which is already in use; choose another port`);
+    taken.add(port);
+  }
+  for (const name of pools.filter((it) => !nodes.some(({ role, pool }) => role === 'worker' && pool === it))) {
+    report('loadBalancer.pools', `names "${name}", which has no workers in this zone; remove it`);
+  }
 }

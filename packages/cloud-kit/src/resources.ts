@@ -42,9 +42,10 @@ export interface Wanted<Live = unknown, F extends Fix = Fix> extends Ref, Pick<E
   readonly live?: Live;
   readonly dependsOn?: readonly Ref[];
   /** None once it is as wanted. */
-  diff?(live: Live): readonly F[];
+  diff?(live: Live): Iterable<F>;
   /** What the cloud is still doing to it, if anything. */
   pending?(live: Live): string | undefined;
+  /** Needed unless `live` is always set. */
   create?(options: CallOptions): Promise<unknown>;
   /** Makes the fixes that `diff` gives for the resource as it is by then. */
   update?(live: Live, diff: (live: Live) => readonly F[], options: CallOptions): Promise<unknown>;

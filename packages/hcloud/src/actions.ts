@@ -1,5 +1,5 @@
 import { TaloskitError, abortedError, formatDuration, pause, throwIfAborted, type CallOptions } from '@taloskit/core';
-import { Api } from './api.js';
+import type { Api } from './api.js';
 import { FailedAction } from './refusals.js';
 import { singular, type Action, type Kind, type Started } from './wire.js';
 

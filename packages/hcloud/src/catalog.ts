@@ -1,7 +1,7 @@
 import type { CallOptions } from '@taloskit/core';
 import type { ZoneOptions } from '@taloskit/engine';
 import { uniq } from 'es-toolkit/array/uniq';
-import { Api } from './api.js';
+import type { Api } from './api.js';
 import type { BalancerType, Image, Location, Priced, ServerType } from './wire.js';
 
 /** What Hetzner offers. */

@@ -1,22 +1,20 @@
 import { expect, test } from '@jest/globals';
-import { cloudDriver, normalZone } from '@taloskit/cloud-kit';
+import { cloudDriver } from '@taloskit/cloud-kit';
 import { choose, needsCatalog } from './choices.js';
 import { usesReservedAddress } from './edge.js';
 import { classify, liveOf } from './inventory.js';
-import { built, catalog, zone, zoneOptions } from './testing/fixtures.js';
+import { built, catalog, settingsOf, zone } from './testing/fixtures.js';
 
 /** A view of the given listing, and the state that its checks saw. */
 async function observe(options, owned = built(zone())) {
   const listed = Object.entries(owned).flatMap(([kind, items]) => items.map((item) => liveOf(kind, item)));
   const seen = {};
-  const driver = cloudDriver(
-    { cluster: 'demo', talos: { version: 'v1.13.9' }, zones: [normalZone(zoneOptions(options))] },
-    {
-      provider: 'hcloud',
-      list: async (blueprints) => classify(blueprints, listed),
-      check: async (state) => choose((seen.state = state), catalog),
-    },
-  );
+  const driver = cloudDriver(settingsOf(options), {
+    provider: 'hcloud',
+    platform: {},
+    list: async (blueprints) => classify(blueprints, listed),
+    check: async (state) => choose((seen.state = state), catalog),
+  });
   const view = await driver.observe({});
   return { platforms: view.platforms, operations: await view.operations({}), state: seen.state };
 }

@@ -59,7 +59,10 @@ function desiredBalancer({ name, labels, type, pools, services }: BalancerSpec, 
   const ofPools = pools ? `,${LABELS.pool} in (${uniq(pools).sort().join(',')})` : '';
   const roles = uniq(services.map(({ role }) => role)).filter((role) => role !== 'worker' || pools?.length !== 0);
   return {
-    ...{ kind: 'load balancer', name, address, type },
+    kind: 'load balancer',
+    name,
+    address,
+    type,
     labels: { ...labels, ...Object.fromEntries(services.map(({ port }) => [`${SERVICE_LABEL}${port}`, 'tcp'])) },
     services: services.map(tcpService),
     selectors: roles.map((role) => `${zoneSelector(labels)},${LABELS.role}=${role}${role === 'worker' ? ofPools : ''}`),

@@ -4,7 +4,7 @@ import { ownerLabels } from '@taloskit/cloud-kit';
 import type { Fix, Resource as CloudResource, Resources, Wanted } from '@taloskit/cloud-kit';
 import { TaloskitError, apiEndpoints, type CallOptions, type ClusterConfigs } from '@taloskit/core';
 import { uniq } from 'es-toolkit/array/uniq';
-import { Project } from './project.js';
+import type { Project } from './project.js';
 import { unlessMissing, withRetries } from './refusals.js';
 import type { Request } from './transport.js';
 import type { DnsZone, RecordSet, Started } from './wire.js';
@@ -46,7 +46,10 @@ export async function planDns(
       ? []
       : [{ edit, late, fields: [{ path: 'A', from: from.join(', '), to: edit(from).join(', ') }] }];
   const record: Wanted<readonly string[], Fix & { edit: Edit }> = {
-    ...{ kind: 'DNS record', name: fullName(place), summary: addresses.join(', '), live: set && valuesOf(set) },
+    kind: 'DNS record',
+    name: fullName(place),
+    summary: addresses.join(', '),
+    live: set && valuesOf(set),
     diff: (values) => [...fix(values, add, false), ...fix(add(values), () => addresses, true)],
     create: (call) => write(project, place, add, call),
     update: (values, diff, call) => Promise.all(diff(values).map(({ edit }) => write(project, place, edit, call))),
@@ -122,18 +125,13 @@ function write(project: Project, place: Place, edit: Edit, options: CallOptions)
     }
     const values = edit(valuesOf(live));
     if (sameValues(values, valuesOf(live))) return;
-    const sending = project.api.send<Started>({ ...requestFor(project, place, live, values), about }, options);
+    const sending = project.api.send<Started>({ ...requestFor(project.cluster, place, live, values), about }, options);
     const reply = await (values.length > 0 ? sending : sending.catch(unlessMissing));
     if (reply) await project.actions.finish(reply, about, options);
   }, options);
 }
 
-function requestFor(
-  { cluster }: Project,
-  place: Place,
-  live: RecordSet | undefined,
-  values: readonly string[],
-): Request {
+function requestFor(cluster: string, place: Place, live: RecordSet | undefined, values: readonly string[]): Request {
   const [sets, records] = [`/zones/${place.zone.id}/rrsets`, values.map((value) => ({ value }))];
   const set = `${sets}/${place.name}/A`;
   if (values.length === 0) return { method: 'DELETE', path: set };

@@ -6,17 +6,15 @@ import type { Choices } from './choices.js';
 import { sharedOf, type DesiredBalancer } from './desired.js';
 import { addressFixes, type Fix } from './drift.js';
 import { liveOf, type LiveOf, type Site } from './inventory.js';
-import { Project } from './project.js';
+import type { Project } from './project.js';
 import { wanted } from './wanted.js';
 import type { BalancerType } from './wire.js';
 
 /** False where the balancer came with an address of its own, which leaves ours unused. */
 export function usesReservedAddress({ balancer, live }: Site): boolean {
-  const [found, reserved] = [
-    live.find('load balancer', balancer?.name ?? ''),
-    live.find('address', balancer?.name ?? ''),
-  ];
-  if (!balancer || !found) return balancer !== undefined;
+  if (!balancer) return false;
+  const [found, reserved] = [live.find('load balancer', balancer.name), live.find('address', balancer.name)];
+  if (!found) return true;
   return reserved !== undefined && [undefined, reserved.publicAddress].includes(found.publicAddress);
 }
 
@@ -36,7 +34,10 @@ export function wantedAddresses(project: Project, site: Site, { balancerTypes }:
   if (!balancer || !type || site.live.find('load balancer', balancer.name)) return addresses;
   const ports = balancer.services.map(({ listen_port }) => listen_port).join(', ');
   const creation: Wanted = {
-    ...{ kind: balancer.kind, name: balancer.name, zone: site.name, dependsOn: [balancerAddress] },
+    kind: balancer.kind,
+    name: balancer.name,
+    zone: site.name,
+    dependsOn: [balancerAddress],
     summary: `${type.name} at ${balancer.address} for ${ports}`,
     // Every node waits for this, but only for the address.
     create: (options) =>
@@ -52,20 +53,18 @@ function bodyOf({ home: { location }, live }: Site, { name, labels, services }: 
 }
 
 /** Connects and mends the balancer, once it exists. */
-export function wantedBalancer(
-  project: Project,
-  site: Site,
-  choices: Choices,
-): Wanted<LiveOf<'load_balancers'>, Fix>[] {
+export function wantedBalancer(project: Project, site: Site, { balancerTypes }: Choices): Wanted[] {
   const { balancer, network } = sharedOf(site);
-  const [live, type] = [
-    balancer && site.live.find('load balancer', balancer.name),
-    choices.balancerTypes.get(site.name),
-  ];
+  const live = balancer && site.live.find('load balancer', balancer.name);
+  const type = balancerTypes.get(site.name);
   if (!balancer || !live || !type) return [];
   const reserved = usesReservedAddress(site) ? site.live.find('address', balancer.name)?.publicAddress : undefined;
   const connection: Wanted<LiveOf<'load_balancers'>, Fix> = {
-    ...{ kind: live.kind, name: live.name, zone: site.name, live, dependsOn: [network] },
+    kind: live.kind,
+    name: live.name,
+    zone: site.name,
+    live,
+    dependsOn: [network],
     diff: ({ details }) => [
       ...balancerFixes(balancer, details, { network: site.live.find('network', network.name)?.details, type }),
       ...balancerCleanup(balancer, details, type).map((fix) => ({ ...fix, late: true })),

@@ -3,15 +3,14 @@ import { ownerLabels } from '@taloskit/cloud-kit';
 import { hasCode, messageOf, parseVersion, type Architecture, type CallOptions, type Labels } from '@taloskit/core';
 import { diskImageUrl, imageFactory, schematicFor } from '@taloskit/image-factory';
 import { startFixes } from './drift.js';
-import type { Settings } from './options.js';
-import { Project } from './project.js';
+import type { Project } from './project.js';
 import { FailedAction, hasServiceCode, unlessMissing, withRetries } from './refusals.js';
 import { writeDisk } from './rescue.js';
 import { generateSshKey } from './ssh-key.js';
 import type { Image, LiveServer, Resource, ServerType, Started } from './wire.js';
 
 export const BUILDER_ROLE = 'image-builder';
-const TIDYING_MS = 45_000;
+const CLEANUP_MS = 45_000;
 const TYPES_TRIED = 3;
 
 export interface Builder {
@@ -22,7 +21,6 @@ export interface Builder {
 }
 
 interface Build {
-  readonly settings: Settings;
   readonly architecture: Architecture;
   /** Best first. */
   readonly builders: readonly Builder[];
@@ -33,8 +31,8 @@ interface Build {
 type Made = Partial<Record<'ssh_keys' | 'servers', Resource>>;
 
 export async function buildSnapshot(project: Project, build: Build, options: CallOptions): Promise<Image> {
-  const { settings, architecture } = build;
-  const { cluster, talos, imageFactoryUrl: url, dial, actionTimeoutMs: timeoutMs } = settings;
+  const { architecture } = build;
+  const { cluster, talos, imageFactoryUrl: url, dial, actionTimeoutMs: timeoutMs } = project.settings;
   // The factory serves only schematics that it has been given.
   const schematicId = await imageFactory({ url }).upload(schematicFor(talos), options);
   const version = parseVersion(talos.version).tag;
@@ -56,7 +54,7 @@ export async function buildSnapshot(project: Project, build: Build, options: Cal
     await project.update('servers', server, ({ status }) => (status === 'off' ? [] : [stop]), options);
     return await takeSnapshot(project, server, build, options);
   } finally {
-    await tidy(project, owned.name, made, options);
+    await cleanUp(project, owned.name, made, options);
   }
 }
 
@@ -103,9 +101,14 @@ function takeSnapshot(project: Project, server: LiveServer, build: Build, option
   }, options);
 }
 
-/** Has its own signal, so that an interrupted run tidies too. A creation that was cut short is found by name. */
-async function tidy(project: Project, name: string, made: Made, { timeScale, onProgress }: CallOptions): Promise<void> {
-  const options = { timeScale, signal: AbortSignal.timeout(TIDYING_MS), urgent: true };
+/** Has its own signal, so that an interrupted run cleans up too. A creation that was cut short is found by name. */
+async function cleanUp(
+  project: Project,
+  name: string,
+  made: Made,
+  { timeScale, onProgress }: CallOptions,
+): Promise<void> {
+  const options = { timeScale, signal: AbortSignal.timeout(CLEANUP_MS), urgent: true };
   // The key first: only a leftover server makes the next run look for leftovers.
   for (const kind of ['ssh_keys', 'servers'] as const) {
     try {

@@ -5,7 +5,7 @@ import type { CallOptions } from '@taloskit/core';
 import { keyOf, type ZoneOptions } from '@taloskit/engine';
 import { sharedOf } from './desired.js';
 import type { LiveDnsRecord } from './dns.js';
-import { Project } from './project.js';
+import type { Project } from './project.js';
 import { KIND_WORDS, type Kind, type Kinds } from './wire.js';
 
 export interface LiveOf<K extends Kind> extends CloudResource {

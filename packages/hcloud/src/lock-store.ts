@@ -1,7 +1,7 @@
 import { ownerLabels } from '@taloskit/cloud-kit';
 import type { CallOptions, Labels } from '@taloskit/core';
 import type { LockStore } from '@taloskit/engine';
-import { Project } from './project.js';
+import type { Project } from './project.js';
 import { hasServiceCode, withRetries } from './refusals.js';
 import type { Request } from './transport.js';
 

@@ -1,21 +1,18 @@
 // What is inside a network.
-import { isNode, isRetiring, routerCloudInit, testClientCloudInit } from '@taloskit/cloud-kit';
-import type { Named, ServerSpec, Wanted } from '@taloskit/cloud-kit';
+import { isRetiring, type Named, type PlanInput, type ServerSpec, type Wanted } from '@taloskit/cloud-kit';
 import { Secret, TaloskitError } from '@taloskit/core';
-import { encodeRecord, serverRef, type ClusterRecord } from '@taloskit/engine';
+import { encodeRecord, serverRef } from '@taloskit/engine';
 import type { Choices } from './choices.js';
-import { GATEWAY, NAMESERVERS, ROUTER_RULES, sharedOf } from './desired.js';
+import { ROUTER_RULES, sharedOf } from './desired.js';
 import { firewallFixes, identityFixes, networkFixes, serverFixes, subnet } from './drift.js';
 import { wantedBalancer } from './edge.js';
 import { labelOf, type LiveOf, type Site } from './inventory.js';
-import { Project } from './project.js';
+import type { Project } from './project.js';
 import type { BootImage } from './snapshots.js';
 import { wanted } from './wanted.js';
 
-interface Input {
+interface Input extends PlanInput<Choices> {
   readonly project: Project;
-  readonly facts: Choices;
-  readonly record: ClusterRecord;
   readonly sshKey: Wanted<LiveOf<'ssh_keys'>>;
   /** These two are by server name, for those that will be made. */
   readonly userData: ReadonlyMap<string, Secret>;
@@ -66,27 +63,23 @@ function wantedServer(spec: ServerSpec, site: Site, input: Input): Wanted {
   const { network, firewall, placementGroup, routerAddress } = sharedOf(site);
   const [order, image] = [input.facts.orders.get(name), input.images.get(name)];
   const publicAddress = () => live.find('address', routerAddress.name)?.details;
+  const group = role === 'control-plane' ? placementGroup : undefined;
   const needs = [
     image?.build,
     input.sshKey,
-    role === 'router' ? firewall : role === 'control-plane' && placementGroup,
+    role === 'router' ? firewall : group,
     // Its first boot installs a package.
     role === 'test-client' && router && serverRef(router.name),
   ];
   // A private server names no network, as Hetzner would pick the address. It is made stopped, attached, then started.
   const ofRouter = () => ({
-    user_data: routerCloudInit(site.home.pool.zone.cidr),
     public_net: { enable_ipv4: true, enable_ipv6: false, ipv4: publicAddress()?.id },
     firewalls: [{ firewall: live.find('firewall', firewall.name)?.details.id }],
   });
   const ofPrivateServer = () => ({
-    user_data: isNode(spec)
-      ? input.userData.get(name)?.reveal()
-      : testClientCloudInit({ gateway: GATEWAY, nameservers: NAMESERVERS }),
     start_after_create: false,
     public_net: { enable_ipv4: false, enable_ipv6: false },
-    placement_group:
-      role === 'control-plane' ? live.find('placement group', placementGroup?.name ?? '')?.details.id : undefined,
+    placement_group: group && live.find('placement group', group.name)?.details.id,
   });
 
   return wanted({ project: input.project, live }, 'servers', {
@@ -99,6 +92,7 @@ function wantedServer(spec: ServerSpec, site: Site, input: Input): Wanted {
       location: spec.location,
       server_type: order?.type.name,
       image: String(image?.id),
+      user_data: input.userData.get(name)?.reveal(),
       ssh_keys: [input.sshKey.live?.details.name ?? input.sshKey.name],
       ...(role === 'router' ? ofRouter() : ofPrivateServer()),
     }),

@@ -1,10 +1,12 @@
 import { isDeepStrictEqual } from 'node:util';
-import { LABELS } from '@taloskit/cloud-kit';
+import { LABELS, ReadCache } from '@taloskit/cloud-kit';
 import { TaloskitError, pause, type CallOptions, type Labels } from '@taloskit/core';
 import { Actions } from './actions.js';
 import { Api, type ApiOptions } from './api.js';
 import type { Fix } from './drift.js';
+import type { Settings } from './options.js';
 import { FailedAction, refusalError, unlessMissing, withRetries } from './refusals.js';
+import { createTransport } from './transport.js';
 import { KIND_WORDS, singular, type Kind, type Kinds, type Resource, type Started } from './wire.js';
 
 type Named = Pick<Resource, 'id' | 'name'>;
@@ -14,22 +16,29 @@ const SPARE_ATTEMPTS = 8;
 
 /** One cluster's resources in a Hetzner project. Every write can be repeated, and returns once it is complete. */
 export class Project {
+  readonly settings: Settings;
   readonly api: Api;
   readonly actions: Actions;
   readonly cluster: string;
+  readonly selector: string;
+  readonly cache = new ReadCache();
   /** By path: the labels of what we wrote and no list has shown yet. */
   readonly #unseen = new Map<string, Labels>();
   readonly #deleted = new Set<string>();
 
-  constructor(api: Api, actions: Actions, cluster: string) {
-    this.api = api;
-    this.actions = actions;
-    this.cluster = cluster;
+  constructor(settings: Settings) {
+    this.settings = settings;
+    this.api = new Api(createTransport(settings));
+    this.actions = new Actions(this.api, settings.actionTimeoutMs);
+    this.cluster = settings.cluster;
+    this.selector = `${LABELS.cluster}=${settings.cluster}`;
   }
 
-  get selector(): string {
-    return `${LABELS.cluster}=${this.cluster}`;
-  }
+  /** For `catch`, where a failure may mean that the stock has changed: a driver may outlive a shortage. */
+  readonly forgetStock = (error: unknown): never => {
+    this.cache.forget('catalog');
+    throw error;
+  };
 
   owns({ labels }: { readonly labels?: Labels }): boolean {
     return labels?.[LABELS.cluster] === this.cluster;
@@ -95,7 +104,7 @@ export class Project {
         throw error;
       });
       return made;
-    }, options);
+    }, options).catch(this.forgetStock);
     this.#unseen.set(`/${kind}/${resource.id}`, resource.labels);
     return resource;
   }

@@ -1,10 +1,8 @@
 import { LABELS, RETIRING, cloudDriver } from '@taloskit/cloud-kit';
+import type { CallOptions } from '@taloskit/core';
 import { FINGERPRINT_LABEL, createCloud, encodeRecord, isRecordLabel } from '@taloskit/engine';
 import type { Cloud, CloudDriver, Environment, Server, ZoneOptions } from '@taloskit/engine';
 import { sumBy } from 'es-toolkit/math/sumBy';
-import { Actions } from './actions.js';
-import { Api } from './api.js';
-import { cached } from './cached.js';
 import { readCatalog } from './catalog.js';
 import { choose, needsCatalog, type Choices } from './choices.js';
 import { estimateCost } from './cost.js';
@@ -61,15 +59,11 @@ const DEPENDENCIES = {
 const REQUESTS = { provision: 3.3, other: 1.2 };
 
 function driverFor(settings: Settings): CloudDriver {
-  const api = new Api(createTransport(settings));
-  const project = new Project(api, new Actions(api, settings.actionTimeoutMs), settings.cluster);
-  const catalog = cached((options) => readCatalog(api, settings.zones, options));
-  const pricing = cached((options) => api.read<Pricing>('/pricing', 'pricing', {}, options));
-  // Stock changes, and a driver may outlive a shortage.
-  const forgetStock = (error: unknown) => {
-    catalog.forget();
-    throw error;
-  };
+  const project = new Project(settings);
+  const { api, cache } = project;
+  const catalog = (options: CallOptions) => cache.get('catalog', () => readCatalog(api, settings.zones, options));
+  const pricing = (options: CallOptions) =>
+    cache.get('pricing', () => api.read<Pricing>('/pricing', 'pricing', {}, options));
   const locks = [lockStore(project)];
   const target = ({ id, name }: Server) => ({ id: Number(id), name });
 
@@ -85,10 +79,10 @@ function driverFor(settings: Settings): CloudDriver {
     list: async (blueprints, options) => classify(blueprints, await listOwned(project, options)),
     check(state, options) {
       const reading = needsCatalog(state) ? catalog(options) : Promise.resolve(undefined);
-      return reading.then((offer) => choose(state, offer)).catch(forgetStock);
+      return reading.then((offer) => choose(state, offer)).catch(project.forgetStock);
     },
     addresses: (site, choices) => wantedAddresses(project, site, choices),
-    resources: (state, input, options) => wantedResources(state, { ...input, project, settings, forgetStock }, options),
+    resources: (state, input, options) => wantedResources(state, { ...input, project }, options),
     teardown: (state, { destroy }, options) => planTeardown(project, state, { ...options, destroy }),
     remove: (resource, options) => remove(project, resource, options),
     cost: async (state, choices, options) => estimateCost(state, choices, await pricing(options)),

@@ -1,6 +1,6 @@
 import { pause, type CallOptions } from '@taloskit/core';
 import { startFixes, type Fix } from './drift.js';
-import { Project } from './project.js';
+import type { Project } from './project.js';
 import type { LiveServer, Resource } from './wire.js';
 
 const SHUTDOWN_CHECKS = 40;

@@ -1,21 +1,21 @@
 // Finds the Talos snapshot for each node that will be made, or plans to build it.
 import { LABELS, type Wanted } from '@taloskit/cloud-kit';
-import { groupBy, parseVersion, problemsError, type Architecture, type CallOptions, type Labels } from '@taloskit/core';
+import { groupBy, parseVersion, problemsError } from '@taloskit/core';
+import type { Architecture, CallOptions, Labels, TalosImage } from '@taloskit/core';
 import type { Ref } from '@taloskit/engine';
 import { imageFactory, schematicFor, schematicId } from '@taloskit/image-factory';
 import { uniq } from 'es-toolkit/array/uniq';
 import { boots, imageFor, inStock, type Catalog } from './catalog.js';
-import type { Choices, Order } from './choices.js';
+import type { Order } from './choices.js';
 import { buildSnapshot, type Builder } from './image-builder.js';
-import type { Settings } from './options.js';
-import { Project } from './project.js';
+import type { Project } from './project.js';
 import type { HetznerArchitecture, Image } from './wire.js';
 
 const ROLE = 'talos-image';
 const ARCHITECTURES: Record<HetznerArchitecture, Architecture> = { x86: 'amd64', arm: 'arm64' };
 
 /** They name no cluster, as a project's clusters share snapshots. A label holds only half of a schematic's id. */
-function snapshotLabels(talos: Settings['talos']): Labels {
+function snapshotLabels(talos: TalosImage): Labels {
   return {
     [LABELS.role]: ROLE,
     'taloskit/talos-version': parseVersion(talos.version).tag,
@@ -31,8 +31,7 @@ export function listSnapshots(project: Project, options: CallOptions, labels: La
 
 interface Context {
   readonly project: Project;
-  readonly settings: Settings;
-  readonly facts: Choices;
+  readonly catalog: Catalog;
   /** The removals of what earlier builds left. */
   readonly debris: readonly Ref[];
 }
@@ -49,8 +48,8 @@ export async function imagesFor(
   context: Context,
   options: CallOptions,
 ): Promise<Map<string, BootImage>> {
-  const { project, settings } = context;
-  const { talos, imageFactoryUrl: url } = settings;
+  const { project } = context;
+  const { talos, imageFactoryUrl: url } = project.settings;
   const labels = snapshotLabels(talos);
   const snapshots = orders.every(({ image }) => image) ? [] : await listSnapshots(project, options, labels);
   const images = new Map<string, BootImage>();
@@ -75,10 +74,11 @@ function usable(snapshots: readonly Image[], types: readonly Order['type'][]): I
 }
 
 function planBuild(architecture: Architecture, orders: readonly Order[], context: Context): BootImage {
-  const { project, settings, facts, debris: dependsOn } = context;
-  const labels = snapshotLabels(settings.talos);
-  const name = `talos-${parseVersion(settings.talos.version).tag}-${architecture}`;
-  const builders = buildersFor(orders, facts.catalog);
+  const { project, catalog, debris: dependsOn } = context;
+  const { talos } = project.settings;
+  const labels = snapshotLabels(talos);
+  const name = `talos-${parseVersion(talos.version).tag}-${architecture}`;
+  const builders = buildersFor(orders, catalog);
   const [first] = builders;
   const message = "must be built, but no Debian image boots a type that is in stock; give a snapshot's id as `image`";
   if (!first) throw problemsError('The Hetzner set-up', [{ path: name, message }]);
@@ -86,7 +86,7 @@ function planBuild(architecture: Architecture, orders: readonly Order[], context
   const create = async (options: CallOptions) => {
     // An interrupted run's snapshot may have been finished since.
     const found = usable(await listSnapshots(project, options, labels), types);
-    const build = { settings, architecture, builders, description: name, labels };
+    const build = { architecture, builders, description: name, labels };
     image.id = (found ?? (await buildSnapshot(project, build, options))).id;
   };
   const summary = `built on a temporary ${first.type.name} in ${first.location}`;

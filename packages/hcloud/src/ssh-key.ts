@@ -2,7 +2,7 @@ import { generateKeyPairSync } from 'node:crypto';
 import { ownerLabels, type Wanted } from '@taloskit/cloud-kit';
 import { Secret, type CallOptions } from '@taloskit/core';
 import { liveOf, type LiveOf } from './inventory.js';
-import { Project } from './project.js';
+import type { Project } from './project.js';
 import { KIND_WORDS } from './wire.js';
 
 const KEY_TYPE = 'ecdsa-sha2-nistp256';
@@ -29,7 +29,9 @@ export function placeholderKey(project: Project, keys: readonly LiveOf<'ssh_keys
   const { cluster } = project;
   const identity = { name: `${cluster}-no-login`, labels: ownerLabels({ cluster, role: 'ssh-key' }) };
   return {
-    ...{ kind: KIND_WORDS.ssh_keys, name: identity.name, summary: 'stops root password e-mails' },
+    kind: KIND_WORDS.ssh_keys,
+    name: identity.name,
+    summary: 'stops root password e-mails',
     live: keys.find(({ role }) => role === 'ssh-key'),
     create: (options) => project.create('ssh_keys', { ...identity, public_key: generateSshKey().publicKey }, options),
   };

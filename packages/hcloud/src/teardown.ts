@@ -5,7 +5,7 @@ import { partition } from 'es-toolkit/array/partition';
 import { listDnsRecords } from './dns.js';
 import { labelFixes } from './drift.js';
 import { liveOf, type Live, type State } from './inventory.js';
-import { Project } from './project.js';
+import type { Project } from './project.js';
 import { listSnapshots } from './snapshots.js';
 import { listKeys } from './ssh-key.js';
 import { wanted } from './wanted.js';
@@ -38,7 +38,9 @@ export async function planTeardown(
   // Only its server ties a volume to the cluster, so it is labelled before that goes.
   const mark = ({ name, labels }: Live) =>
     wanted({ project, live: new ResourceSet<Live>(data) }, 'volumes', {
-      ...{ name, labels, body: () => ({}) },
+      name,
+      labels,
+      body: () => ({}),
       diff: (volume) => labelFixes(volume, { [LABELS.cluster]: project.cluster }),
     });
   return {

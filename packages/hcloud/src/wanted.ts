@@ -4,7 +4,7 @@ import { removeDnsRecord } from './dns.js';
 import { releaseFixes, type Fix } from './drift.js';
 import { BUILDER_ROLE } from './image-builder.js';
 import { liveOf, type Live, type LiveOf } from './inventory.js';
-import { Project } from './project.js';
+import type { Project } from './project.js';
 import { KIND_WORDS, type Kind, type Kinds } from './wire.js';
 
 export interface Recipe<K extends Kind> extends Named, Pick<Wanted, 'summary' | 'label' | 'dependsOn'> {
@@ -21,10 +21,12 @@ export function wanted<K extends Kind>(
   path: K,
   recipe: Recipe<K>,
 ): Wanted<LiveOf<K>, Fix> {
-  const { name, labels, summary, label, dependsOn } = recipe;
+  const { name, labels } = recipe;
   const fixesFor = (details: Kinds[K]) => recipe.diff?.(details) ?? [];
   return {
-    ...{ kind: KIND_WORDS[path], name, zone: labels[LABELS.zone], summary, label, dependsOn },
+    ...recipe,
+    kind: KIND_WORDS[path],
+    zone: labels[LABELS.zone],
     live: live.find(KIND_WORDS[path], name) as LiveOf<K> | undefined,
     diff: ({ details }) => fixesFor(details),
     update: (found, diff, options) => project.update(path, found.details, (it) => diff(liveOf(path, it)), options),

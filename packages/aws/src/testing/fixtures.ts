@@ -4,7 +4,7 @@ import { networkLayout } from '@taloskit/network-layout';
 import { networkZone } from '@taloskit/network-zone';
 import { nodePool } from '@taloskit/node-pool';
 import { classify } from '../inventory.js';
-import { checkedZones } from '../zone.js';
+import { zonesFrom } from '../zone.js';
 
 export const talos = { version: 'v1.13.9' };
 const FINGERPRINT = '0123456789abcdef0123456789abcdef';
@@ -58,7 +58,7 @@ export const record = {
   bootstrap: { state: 'none' },
 };
 
-export const checkedZone = (options = {}) => checkedZones({ cluster: 'demo', talos, zones: [zoneOptions(options)] })[0];
+export const checkedZone = (options = {}) => zonesFrom({ cluster: 'demo', talos, zones: [zoneOptions(options)] })[0];
 
 export function siteOf(options = {}, resources = []) {
   return { ...blueprintOf([checkedZone(options)]), live: new ResourceSet(classify('eu-central-1', resources)) };

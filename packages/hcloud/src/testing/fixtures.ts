@@ -1,4 +1,4 @@
-import { blueprintOf, normalZone } from '@taloskit/cloud-kit';
+import { blueprintOf, checkedZones } from '@taloskit/cloud-kit';
 import { networkLayout } from '@taloskit/network-layout';
 import { networkZone } from '@taloskit/network-zone';
 import { nodePool } from '@taloskit/node-pool';
@@ -10,9 +10,14 @@ export function zoneOptions({ controlPlanes = 1, workers = 1, type = 'small', ..
   return { pool: nodePool({ cluster: 'demo', zone, ...pools }), location: 'nbg1', ...rest };
 }
 
+export function settingsOf(options) {
+  const settings = { cluster: 'demo', talos: { version: 'v1.13.9' }, zones: [zoneOptions(options)] };
+  return { ...settings, zones: checkedZones('The test', settings) };
+}
+
 /** A blueprint's servers, beside what they share in Hetzner's terms. */
 export function zone(options = {}) {
-  const blueprint = blueprintOf([normalZone(zoneOptions(options))]);
+  const blueprint = blueprintOf(settingsOf(options).zones);
   return { servers: blueprint.servers, ...sharedOf(blueprint) };
 }
 

@@ -1,0 +1,35 @@
+import { Secret, type ClusterConfigs, type Problem } from '@taloskit/core';
+import { optionOf, type Blueprint, type ServerSpec } from './blueprint.js';
+import { routerCloudInit, testClientCloudInit } from './router.js';
+
+/** Real addresses are longer than stand-ins, and compress less well. */
+const STAND_IN_MARGIN = 256;
+
+export interface UserDataRules {
+  /** In bytes. */
+  readonly limit: number;
+  /** Used only where the text is too long, so that user data stays readable. Default: none. */
+  readonly compress?: (text: string) => string | Buffer;
+  /** For a test client, where DHCP gives none. */
+  readonly gateway?: string;
+  readonly nameservers?: readonly string[];
+}
+
+/** What a server boots with, as `encoding` says, or else why it cannot. */
+export function userDataFor(
+  spec: ServerSpec,
+  { network, configs }: { network: Blueprint; configs: ClusterConfigs },
+  { compress, encoding, ...rules }: UserDataRules & { readonly encoding?: 'base64' },
+): Secret | Problem {
+  const path = `${spec.zone}.${optionOf(spec)}`;
+  let text = configs.nodes[spec.name]?.reveal();
+  if (spec.role === 'router') text = routerCloudInit(network.home.pool.zone.cidr);
+  if (spec.role === 'test-client') text = testClientCloudInit(rules);
+  if (!text) return { path, message: `has no config for ${spec.name}; pass this zone's pool to talosConfig` };
+
+  const limit = rules.limit - (Object.values(configs.platforms).every((it) => it.reserved) ? 0 : STAND_IN_MARGIN);
+  const data = Buffer.from(compress && Buffer.byteLength(text) > limit ? compress(text) : text);
+  if (data.length <= limit) return new Secret(data.toString(encoding));
+  const fault = `gives ${spec.name} a config that needs ${data.length} bytes of user data, but ${limit} fit`;
+  return { path, message: `${fault}; move inline manifests and large files out of its patches, into \`manifests\`` };
+}
