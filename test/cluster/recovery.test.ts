@@ -143,3 +143,29 @@ test('control planes that gave up waiting for a late bootstrap are brought in', 
   await rig.expectConverged();
   rig.expectNoHarm();
 });
+
+test('an API that was silent when the plan was made has nothing pruned unasked', async () => {
+  const rig = await deployed(specOf([[1, 1]]));
+  await rig.setManifests(configMap('kept'), configMap('dropped'));
+  await rig.apply();
+  await rig.setManifests(configMap('kept'), configMap('added'));
+  const blind = () => blindAtFirst(rig, ({ service }) => service === 'kubernetes');
+
+  const { changes, pending } = await rig.apply({ ...blind(), disruptive: false });
+  expect([changes, pending].map((all) => all.map(({ action, kind }) => `${action} ${kind}`))).toEqual([
+    ['update manifests'],
+    ['delete ConfigMap'],
+  ]);
+  expect(configMaps(rig)).toEqual(expect.arrayContaining(['kept', 'added', 'dropped']));
+
+  await rig.apply();
+  expect(configMaps(rig)).not.toContain('dropped');
+});
+
+test('a Kubernetes upgrade that is held is not prepared for either', async () => {
+  const rig = await deployed(specOf([[1, 0]]));
+  rig.spec.kubernetes.version = 'v1.36.3';
+  let result;
+  expect(await rig.writesDuring(async () => (result = await rig.apply({ disruptive: false })))).toEqual([]);
+  expect(result.pending.map(({ kind }) => kind)).toContain('kube-apiserver');
+});

@@ -36,7 +36,8 @@ describeWithJudges(['kubectl', 'etcd', 'kube-apiserver', 'kube-controller-manage
     await rig.put({ apiVersion: 'networking.k8s.io/v1beta1', kind: 'ServiceCIDR', metadata: { name: 'extra' }, spec });
 
     expect(await checkRemovedApis(rig.kube, 'v1.36.9')).toEqual([]);
-    expect(await checkRemovedApis(rig.kube, 'v1.37.0')).toEqual(['ServiceCIDR in networking.k8s.io/v1beta1 (extra)']);
+    for (const version of ['v1.37.0', 'v1.37.0-rc.1'])
+      expect(await checkRemovedApis(rig.kube, version)).toEqual(['ServiceCIDR in networking.k8s.io/v1beta1 (extra)']);
   });
 
   test('a webhook goes in after the objects it guards, and does not hold up a plan while it is down', async () => {

@@ -1,5 +1,5 @@
 import { TaloskitError, callOptions, type CallOptions } from '@taloskit/core';
-import { checkFingerprint, environmentOf, observeClouds } from '@taloskit/engine';
+import { checkFingerprint, environmentOf, observeClouds, refuseWhileLoading } from '@taloskit/engine';
 import type { Environment, EnvironmentOptions, ObserveOptions, ObservedClouds } from '@taloskit/engine';
 import type { Limits } from '@taloskit/talos-apply';
 import { secretsFingerprint, type SecretsBundle } from '@taloskit/talos-config';
@@ -35,7 +35,7 @@ export async function open(source: ClusterSource, options: ClusterOptions): Prom
   const file = typeof source === 'string' ? source : undefined;
   const { data, yaml } = file === undefined ? { data: source, yaml: undefined } : await readClusterFile(file);
   const definition = isPipeline(data)
-    ? await compilePipeline(data, environment, directory)
+    ? await compilePipeline(data, environment, { file, directory })
     : await compileSpec(checkSpec(data, { file, yaml, directory }), environment);
   return {
     definition,
@@ -68,6 +68,7 @@ export function isLive({ record, inventory }: ObservedClouds): boolean {
 
 /** Observes the clouds and reads the store, and throws unless the bundle, or its absence, fits what is live. */
 export async function observeWithSecrets(context: Context, options: ObserveOptions, known?: SecretsBundle) {
+  refuseWhileLoading();
   const { local, definition } = context;
   const [clouds, secrets] = await Promise.all([
     observeInfrastructure(context, options),

@@ -1,4 +1,5 @@
 import { PORTS, Secret, dialDirectly, formatHostPort, hasCode, readTextFile, writePrivateFile } from '@taloskit/core';
+import { plainEndpoint } from '@taloskit/engine';
 import * as config from '@taloskit/talos-config';
 import { uniq } from 'es-toolkit/array/uniq';
 import { renderConfigs } from './configs.js';
@@ -45,9 +46,10 @@ async function access(source: ClusterSource, options: ClusterOptions) {
   const { clouds, secrets } = await observeExisting(context);
   const { definition, environment } = context;
   const addresses = clouds.inventory.zones.flatMap(({ endpoints }) => endpoints);
-  const known = definition.endpoint ?? clouds.record?.endpoint ?? addresses[0] ?? '';
-  // The record holds only the hash of a long name.
-  const endpoint = known.includes('_') ? (await renderConfigs(definition, { ...clouds, secrets })).endpoint : known;
+  const endpoint =
+    definition.endpoint ??
+    plainEndpoint(clouds.record) ??
+    (await renderConfigs(definition, { ...clouds, secrets })).endpoint;
   const hosts = addresses.length > 0 ? uniq(addresses) : [endpoint];
   return { secrets, clouds, cluster: definition.name, hosts, endpoint, dial: environment.dial };
 }

@@ -1,4 +1,5 @@
-import type { ObservedClouds, ServerRole } from '@taloskit/engine';
+import type { ClusterConfigs } from '@taloskit/core';
+import { plainEndpoint, type ObservedClouds, type ServerRole } from '@taloskit/engine';
 import type { HealthCheck } from '@taloskit/talos-apply';
 import { renderConfigs } from './configs.js';
 import { observeExisting, open, type ClusterOptions, type ClusterSource, type Context } from './context.js';
@@ -6,13 +7,13 @@ import type { Reach } from './machines.js';
 
 export async function withFleet<T>(
   context: Context,
-  use: (reached: Reach, clouds: ObservedClouds) => Promise<T>,
+  use: (reached: Reach, clouds: ObservedClouds, configs: ClusterConfigs) => Promise<T>,
 ): Promise<T> {
   const [{ clouds, secrets }, { reach }] = await Promise.all([observeExisting(context), import('./machines.js')]);
   const configs = await renderConfigs(context.definition, { ...clouds, secrets });
   const reached = reach(context, clouds, { configs, secrets });
   try {
-    return await use(reached, clouds);
+    return await use(reached, clouds, configs);
   } finally {
     reached.fleet.close();
   }
@@ -61,9 +62,9 @@ const MISSING = { server: 'missing', fault: 'it has no server' } as const;
 /** What is there now. */
 export async function status(source: ClusterSource, options: ClusterOptions = {}): Promise<ClusterStatus> {
   const context = await open(source, options);
-  const { name: cluster, endpoint, pools } = context.definition;
+  const { name: cluster, pools } = context.definition;
   const { talos } = await import('./machines.js');
-  return withFleet(context, async ({ fleet, existing }, { inventory, record }) => {
+  return withFleet(context, async ({ fleet, existing }, { inventory, record }, configs) => {
     const state = await talos.observeFleet(fleet, { ...context.call, only: existing });
     const kubeNodeOf = talos.nodeFinder(state.kubeNodes ?? []);
     const refs = new Map(existing.map((node) => [node.name, node]));
@@ -84,7 +85,7 @@ export async function status(source: ClusterSource, options: ClusterOptions = {}
       .map(({ name, zone, role, address, type }) => ({ name, zone, role, address, type, ...MISSING }));
     return {
       cluster,
-      endpoint: endpoint ?? record?.endpoint,
+      endpoint: plainEndpoint(record) ?? (record && configs.endpoint),
       bootstrapped: record?.bootstrap.state === 'done',
       etcd: state.members && {
         members: state.members.length,

@@ -7,33 +7,36 @@ import { isLive, observeInfrastructure, type Context } from './context.js';
 import type { ObservedCluster, PlanOptions } from './observe.js';
 import { serverControl } from './server-control.js';
 
-type Input = ObservedCluster & NonNullable<ObservedCluster['machines']> & PlanOptions;
-
 /** talos-apply's plan, with the clouds' servers to work on, and what goes before and after it. */
-export async function planNodes(context: Context, input: Input, options: CallOptions): Promise<Proposal[]> {
+export async function planNodes(
+  context: Context,
+  { observed, settings: { allowDataLoss, workerBatch } }: { observed: ObservedCluster; settings: PlanOptions },
+  options: CallOptions,
+): Promise<Proposal[]> {
   const { name: cluster, talos, pools } = context.definition;
-  const { fleet, state, targets, manifests, keeper, inventory, allowDataLoss, workerBatch } = input;
+  const { keeper, inventory } = observed;
+  const { fleet, state, targets, manifests } = observed.machines as NonNullable<typeof observed.machines>;
   const machineRange = ipaddr.IPv4.parseCIDR(pools[0]?.zone.layout.machines ?? '');
   const observeAgain = (call: CallOptions) => observeInfrastructure(context, call);
-  const replan = async (call: CallOptions) => planClouds({ ...input, ...(await observeAgain(call)) }, call);
+  const replan = async (call: CallOptions) => planClouds({ ...observed, ...(await observeAgain(call)) }, call);
   const settings = {
     ...{ targets, manifests, allowDataLoss, workerBatch, record: keeper.bootstrapRecord },
     removeExtensions: (talos.extensions ?? talos.kernelArgs) !== undefined,
-    restore: input.restore ?? (await fleet.snapshots?.awaitingRestore()),
+    restore: observed.restore ?? (await fleet.snapshots?.awaitingRestore()),
     machineIds: async (call: CallOptions) =>
       new Map((await observeAgain(call)).inventory.servers.map(({ name, id }) => [name, id])),
     hosting: {
-      operations: await operationsOf(input, options),
+      operations: await operationsOf(observed, options),
       servers: inventory.servers,
-      control: serverControl(input, replan),
+      control: serverControl(observed, replan),
       ownsAddress: (address: string) => ipaddr.IPv4.isValid(address) && ipaddr.IPv4.parse(address).match(machineRange),
     },
   };
   const machines = await proposeMachines(fleet, state, settings, options);
-  const { kubernetesVersion: kubernetes } = input.configs;
+  const { kubernetesVersion: kubernetes } = observed.configs;
   const summary = `new nodes start at Kubernetes ${kubernetes}`;
   return [
-    ...(await withSchematic(context, { machines, isNew: !isLive(input) }, options)),
+    ...(await withSchematic(context, { machines, isNew: !isLive(observed) }, options)),
     keeper.record.kubernetes === kubernetes
       ? {}
       : keeper.propose({ cluster, phase: 'finish', summary }, { kubernetes }),

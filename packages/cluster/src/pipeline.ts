@@ -1,6 +1,6 @@
 import { TaloskitError, isRecord, messageOf, parseVersion, throwProblems, topologyProblems } from '@taloskit/core';
 import type { Problem, YamlPath } from '@taloskit/core';
-import { isBeingLoaded, type Cloud, type CloudDriver, type Environment } from '@taloskit/engine';
+import type { Cloud, CloudDriver, Environment } from '@taloskit/engine';
 import { schematicFor, schematicId } from '@taloskit/image-factory';
 import type { SecretStore } from '@taloskit/secret-store';
 import { difference } from 'es-toolkit/array/difference';
@@ -80,17 +80,33 @@ function cloudProblems(drivers: readonly CloudDriver[]): Problem[] {
   ];
 }
 
-export async function compilePipeline(source: Pipeline, environment: Environment, base = '.'): Promise<Definition> {
-  const { clouds, store, directory = base } = source;
+export async function compilePipeline(
+  source: Pipeline,
+  environment: Environment,
+  origin: { file?: string; directory?: string },
+): Promise<Definition> {
+  // Not the module's own folder, so that `node` and `taloskit -f` find the same secrets.
+  const { clouds, store, directory = origin.directory ?? '.' } = source;
   const drivers = clouds.map((cloud) => cloud.driverFor(environment));
   const { cluster: name, talos } = drivers[0] as CloudDriver;
   const problems: Problem[] = [];
   const problemAt = (path: YamlPath, message: string) => ({ path: path.join('.'), message });
   const manifests = await fileReader({ directory, problemAt }, problems).manifests(source.manifests ?? []);
   throwProblems(SUBJECT, problems);
-  const common = { name, talos, directory, drivers, manifests, configs: blamingScript(source.configs), store };
-  const definition = { ...common, subject: SUBJECT, pools: poolsOf(drivers), dormant: [], hasPlainSecrets: !store };
-  return isBeingLoaded() ? disconnected(definition) : definition;
+  return {
+    name,
+    subject: SUBJECT,
+    file: origin.file,
+    directory,
+    talos,
+    pools: poolsOf(drivers),
+    drivers,
+    dormant: [],
+    store,
+    hasPlainSecrets: !store,
+    manifests,
+    configs: blamingScript(source.configs),
+  };
 }
 
 /** Any other error would be reported as a fault in taloskit. */
@@ -107,17 +123,5 @@ function blamingScript(configs: Definition['configs']): Definition['configs'] {
         hint,
       });
     }
-  };
-}
-
-/** The script's own calls see the real environment, even where the command that loads it is offline or a rehearsal. */
-function disconnected({ drivers, store, ...definition }: Definition): Definition {
-  const message = 'The script reads its cluster while it is being loaded as a cluster file.';
-  const hint = 'Put calls such as `plan` and `kubeconfig` under `if (process.argv[1] === import.meta.filename)`.';
-  const refuse = () => Promise.reject(new TaloskitError(message, { code: 'refused', hint }));
-  return {
-    ...definition,
-    drivers: drivers.map((driver) => ({ ...driver, observe: refuse })),
-    store: store && { location: store.location, read: refuse, create: refuse },
   };
 }

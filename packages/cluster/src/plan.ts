@@ -35,13 +35,7 @@ export function clusterPlanners(context: Context, settings: PlanOptions) {
   };
   // Loaded on demand, since gRPC is slow to import.
   const machines: Planner<ObservedCluster> = async (observed, options) =>
-    observed.machines
-      ? (await import('./machine-planner.js')).planNodes(
-          context,
-          { ...settings, ...observed, ...observed.machines },
-          options,
-        )
-      : [];
+    observed.machines ? (await import('./machine-planner.js')).planNodes(context, { observed, settings }, options) : [];
   return { planners: [clouds, machines], release: (observed: ObservedCluster) => observed.machines?.fleet.close() };
 }
 

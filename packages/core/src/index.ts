@@ -9,7 +9,7 @@ export type { ErrorCode, ErrorDetails, Place, Problem } from './errors.js';
 export { MEBIBYTE, fileError, readTextFile, writePrivateFile } from './files.js';
 export { UnfinishedError, abridge, changesOf, runSteps, type Step } from './graph.js';
 export { callOptions, type CallOptions, type ProgressEvent } from './progress.js';
-export { rehearsalOf, type Rehearsal } from './rehearsal.js';
+export { isLoopbackUrl, rehearsalOf, type Rehearsal } from './rehearsal.js';
 export { MASK, Secret, reveal } from './secret.js';
 export { STAND_IN_ADDRESS, apiEndpoints } from './topology.js';
 export type * from './topology.js';

@@ -11,13 +11,14 @@ export interface Rehearsal {
 }
 
 const ENDPOINTS = ['HCLOUD_ENDPOINT', 'TALOSKIT_DIAL_URL', 'TALOSKIT_IMAGE_FACTORY_URL'];
-const LOOPBACK = /^http:\/\/(127\.0\.0\.1|localhost|\[::1\]):\d+(\/|$)/;
+
+export const isLoopbackUrl = (url = '') => /^http:\/\/(127\.0\.0\.1|localhost|\[::1\]):\d+(\/|$)/.test(url);
 
 /** Reads the settings of `taloskit sandbox`. A rehearsal refuses every endpoint that is not loopback. */
 export function rehearsalOf(env: Readonly<Record<string, string | undefined>> = process.env): Rehearsal {
   if (!env.TALOSKIT_REHEARSAL) return {};
   const outside = [...ENDPOINTS, ...(env.AWS_ENDPOINT_URL ? ['AWS_ENDPOINT_URL'] : [])].find(
-    (name) => !LOOPBACK.test(env[name] ?? ''),
+    (name) => !isLoopbackUrl(env[name]),
   );
   if (outside !== undefined) {
     throw new TaloskitError(`This is a rehearsal, but ${outside} is not a loopback address.`, {

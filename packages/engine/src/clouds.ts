@@ -1,9 +1,11 @@
 // One cluster's drivers, observed together.
 import type { CallOptions, Platforms } from '@taloskit/core';
 import { difference } from 'es-toolkit/array/difference';
+import { partition } from 'es-toolkit/array/partition';
 import { sumBy } from 'es-toolkit/math/sumBy';
 import type { CloudDriver, CloudView, CostEstimate, Inventory, ObserveOptions, Server } from './driver.js';
 import type { ServerOperation } from './driver.js';
+import { refuseWhileLoading } from './loading.js';
 import type { LockStore } from './lock.js';
 import { latestRecord, recordLocations } from './record-rules.js';
 import type { ClusterRecord } from './record.js';
@@ -23,6 +25,7 @@ export async function observeClouds(
   { drivers, dormant = [] }: { drivers: readonly CloudDriver[]; dormant?: readonly CloudDriver[] },
   options: Omit<ObserveOptions, 'locations'>,
 ): Promise<ObservedClouds> {
+  refuseWhileLoading();
   const seen = new Map<CloudDriver, ObservedClouds['clouds'][number]>();
   const observe = async (driver: CloudDriver, locations: readonly string[]) => {
     seen.set(driver, { driver, locations, view: await driver.observe({ ...options, locations }) });
@@ -65,10 +68,15 @@ export function driverOf({ clouds }: ObservedClouds, { provider }: Server): Clou
 
 export async function costOf({ clouds }: ObservedClouds, options: CallOptions): Promise<CostEstimate> {
   const costs = await Promise.all(clouds.map(({ view }) => view.cost(options)));
+  const priced = costs.filter((cost) => cost.currency !== undefined);
+  const [summed, others] = partition(priced, ({ currency }) => currency === priced[0]?.currency);
+  const inWords = ({ pricedBy = '', planned, currency = '' }: CostEstimate) =>
+    `${pricedBy}, which bills ${planned.toFixed(2)} ${currency} a month`;
   return {
-    ...costs.find(({ currency }) => currency !== undefined),
-    current: sumBy(costs, ({ current }) => current),
-    planned: sumBy(costs, ({ planned }) => planned),
-    unpriced: costs.flatMap(({ unpriced }) => unpriced),
+    pricedBy: summed.map(({ pricedBy }) => pricedBy).join(' and ') || undefined,
+    currency: priced[0]?.currency,
+    current: sumBy(summed, ({ current }) => current),
+    planned: sumBy(summed, ({ planned }) => planned),
+    unpriced: [...costs.flatMap(({ unpriced }) => unpriced), ...others.map(inWords)],
   };
 }

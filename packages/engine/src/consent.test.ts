@@ -30,6 +30,11 @@ describe('a run that may not disrupt', () => {
     expect(held(late)).toEqual([]);
   });
 
+  test('does not prepare for what it holds', () => {
+    const intents = [intent('pull', 'roll', { action: 'check' }), intent('a', 'roll', { impact: [], after: ['pull'] })];
+    expect(holdBack(planOf(intents), { disruptive: false }).intents).toEqual([]);
+  });
+
   test('holds what may have taken an unknown node down', () => {
     const intents = [intent('config', 'settle', { needsEveryNode: true })];
     expect(held(intents, { unknown: [{ name: 'worker', reason: 'silent' }] })).toEqual(['config']);

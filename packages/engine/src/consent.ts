@@ -30,11 +30,15 @@ export function holdBack(plan: Plan, { disruptive = true }: Policy): Plan {
     plan.intents,
     (intent) => effectsOf([intent]).some(isDisruptive) || (intent.needsEveryNode === true && plan.unknown.length > 0),
   );
+  const held = difference(plan.intents, harmless);
+  const neededBy = (intents: readonly Intent[]) => new Set(intents.flatMap(({ after = [] }) => after.map(keyOf)));
+  const [byHeld, byKept] = [neededBy(held), neededBy(harmless)];
+  const onlyPrepares = ({ action, ref, waitsForNode }: Intent) =>
+    action === 'check' && !waitsForNode && byHeld.has(keyOf(ref)) && !byKept.has(keyOf(ref));
   // The last phases take for granted that all before them is done.
-  const firstHeld = difference(plan.intents, harmless)[0];
-  const intents = harmless.filter(
-    ({ phase }) => !firstHeld || phase === firstHeld.phase || (phase !== 'cleanup' && phase !== 'finish'),
-  );
+  const isPremature = ({ phase }: Intent) =>
+    (phase === 'cleanup' || phase === 'finish') && held.length > 0 && phase !== held[0]?.phase;
+  const intents = harmless.filter((intent) => !onlyPrepares(intent) && !isPremature(intent));
   return { ...plan, intents, pending: [...plan.pending, ...effectsOf(difference(plan.intents, intents))] };
 }
 

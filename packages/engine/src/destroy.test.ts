@@ -23,3 +23,14 @@ test("across clouds, networks go after all else, and the spec's own last, since 
   await destroyClouds(async () => ({ clouds }), {});
   expect(deleted).toEqual(['server dropped-1', 'network dropped-1', 'network kept-1']);
 });
+
+test("a cloud's own order among its networks cannot make a circle", async () => {
+  const done = [];
+  const network = (zone, details) => intent(zone, 'cleanup', { kind: 'network', zone, ...details });
+  const kept = network('kept-1', { action: 'delete' });
+  const forgotten = { ...network('dropped-1', { action: 'update' }), after: [kept.ref] };
+  const driver = { zones: [{ pool: { zone: { name: 'kept-1' } } }], lockStores: () => [] };
+  const planDestroy = async () => ({ intents: [kept, forgotten], run: async ({ zone }) => done.push(zone) });
+  await destroyClouds(async () => ({ clouds: [{ driver, view: { planDestroy } }] }), {});
+  expect(done).toEqual(['dropped-1', 'kept-1']);
+});

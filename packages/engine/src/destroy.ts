@@ -19,10 +19,12 @@ async function planDestruction({ clouds }: ObservedClouds, options: DestroyOptio
   const rankOf = ({ ref, zone = '' }: Intent) => (ref.kind !== RECORD_HOLDER ? 0 : inSpec.has(zone) ? 2 : 1);
   const all = proposals.flatMap(({ intents = [] }) => intents);
   const earlier = [0, 1, 2].map((rank) => all.filter((intent) => rankOf(intent) < rank));
-  return proposals.map((proposal) => ({
-    ...proposal,
-    intents: proposal.intents?.map((intent) => runAfter(intent, earlier[rankOf(intent)] ?? [])),
-  }));
+  // The order among networks is decided here alone: a cloud's own could run against it.
+  const ordered = (intent: Intent) => {
+    const after = intent.after?.filter(({ kind }) => kind !== RECORD_HOLDER);
+    return runAfter({ ...intent, after }, earlier[rankOf(intent)] ?? []);
+  };
+  return proposals.map((proposal) => ({ ...proposal, intents: proposal.intents?.map(ordered) }));
 }
 
 /** Deletes everything that carries the cluster's labels, using the cloud APIs alone. */

@@ -7,12 +7,19 @@ export { RECORD_HOLDER } from './driver.js';
 export type * from './driver.js';
 export { distinctChanges, effectsOf, inStages, isDisruptive, keyOf, runAfter, serverRef } from './intent.js';
 export type { Effect, Intent, Phase, Ref } from './intent.js';
-export { isBeingLoaded, loadWithoutChanges } from './loading.js';
+export { isBeingLoaded, loadWithoutChanges, refuseWhileLoading } from './loading.js';
 export { withLock, type LockStore } from './lock.js';
 export { assemble, type Plan, type Planner, type Proposal, type UnknownNode } from './plan.js';
 export { connect, environmentOf, type Environment, type EnvironmentOptions, type Provider } from './provider.js';
 export { preview, reconcile, type ReconcileOptions, type Reconciled, type Reconciler } from './reconcile.js';
 export { RecordKeeper } from './record-keeper.js';
 export { checkFingerprint, latestRecord, recordFor, revised } from './record-rules.js';
-export { FINGERPRINT_LABEL, decodeRecord, encodeRecord, isRecordLabel, recordedEndpoint } from './record.js';
+export {
+  FINGERPRINT_LABEL,
+  decodeRecord,
+  encodeRecord,
+  isRecordLabel,
+  plainEndpoint,
+  recordedEndpoint,
+} from './record.js';
 export type { BootstrapRecord, BootstrapState, ClusterRecord } from './record.js';

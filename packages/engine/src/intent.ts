@@ -56,7 +56,7 @@ export interface Intent<Work = unknown> extends Effect {
   readonly after?: readonly Ref[];
   /** Stand in for its own effect, where it makes several changes. */
   readonly parts?: readonly Effect[];
-  /** It only waits for a node to be well. */
+  /** It cannot end until a node is well, which may be never. */
   readonly waitsForNode?: boolean;
   /** It may be what took an unknown node down, so an unattended run holds it while there is one. */
   readonly needsEveryNode?: boolean;
@@ -64,7 +64,7 @@ export interface Intent<Work = unknown> extends Effect {
   readonly work: Work;
 }
 
-/** The changes that intents make. A mere check or wait is none. */
+/** The changes that intents make. A `check` is none: it waits or prepares, and alters nothing that runs. */
 export function effectsOf(intents: readonly Intent[]): Effect[] {
   return intents.flatMap((intent) => intent.parts ?? intent).filter(({ action }) => action !== 'check');
 }

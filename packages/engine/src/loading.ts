@@ -1,4 +1,4 @@
-// A script that is loaded for its default export must change nothing, or `taloskit plan -f` would apply it.
+// A script that is loaded for its default export must reach no cluster, or `taloskit plan -f` would apply it.
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { TaloskitError } from '@taloskit/core';
 
@@ -15,8 +15,8 @@ export const isBeingLoaded = () => shared[LOADING]?.getStore() === true;
 
 export function refuseWhileLoading(): void {
   if (!isBeingLoaded()) return;
-  throw new TaloskitError('This script would change a cluster while it is being loaded as a cluster file.', {
+  throw new TaloskitError('The script reads its cluster while it is being loaded as a cluster file.', {
     code: 'refused',
-    hint: 'Run it with node, or join its stages with `pipeline` and export that.',
+    hint: 'Export a pipeline, and put calls such as `plan` and `kubeconfig` under `if (process.argv[1] === import.meta.filename)`.',
   });
 }

@@ -1,4 +1,4 @@
-import { TaloskitError, rehearsalOf, type Dial } from '@taloskit/core';
+import { TaloskitError, isLoopbackUrl, rehearsalOf, throwProblems, type Dial } from '@taloskit/core';
 import type { CloudDriver, CloudOptions } from './driver.js';
 
 export type Variables = Readonly<Record<string, string | undefined>>;
@@ -6,7 +6,7 @@ export type Variables = Readonly<Record<string, string | undefined>>;
 export interface EnvironmentOptions {
   /** Where credentials, endpoints and the sandbox's settings are read from. Default: `process.env`. */
   readonly env?: Variables;
-  /** For a tunnel. Default: connect directly, or as the sandbox says. */
+  /** For a tunnel. A sandbox's own outranks it. Default: connect directly. */
   readonly dial?: Dial;
   readonly limits?: { readonly requestMs?: number };
 }
@@ -21,10 +21,12 @@ export interface Environment {
   readonly requestTimeoutMs?: number;
 }
 
-export function environmentOf({ env = process.env, dial, limits }: EnvironmentOptions = {}): Environment {
+/** A process that is under a sandbox's settings stays there, whatever `env` and `dial` say. */
+export function environmentOf({ env: given = process.env, dial, limits }: EnvironmentOptions = {}): Environment {
+  const env = process.env.TALOSKIT_REHEARSAL && !given.TALOSKIT_REHEARSAL ? process.env : given;
   const { id: rehearsal, timeScale, dial: sandboxDial } = rehearsalOf(env);
   const set = Object.fromEntries(Object.entries(env).filter(([, value]) => value));
-  return { env: set, rehearsal, timeScale, dial: dial ?? sandboxDial, requestTimeoutMs: limits?.requestMs };
+  return { env: set, rehearsal, timeScale, dial: sandboxDial ?? dial, requestTimeoutMs: limits?.requestMs };
 }
 
 /** A place where machines run. */
@@ -33,7 +35,7 @@ export interface Provider<Options extends CloudOptions = CloudOptions> {
   readonly id: string;
   /** For messages. */
   readonly title: string;
-  /** The variable by which a sandbox says that it simulates this provider. Without it, rehearsals are refused. */
+  /** The variable that holds the loopback URL of a sandbox's simulation of it. Without it, rehearsals are refused. */
   readonly sandbox?: { readonly variable: string; readonly hint?: string };
   /**
    * Checks the options offline, and fills them in from the environment. In a rehearsal the environment's endpoint and
@@ -49,8 +51,17 @@ export function connect<Options extends CloudOptions>(
   environment: Environment,
 ): CloudDriver {
   const driver = provider.connect(options, environment);
+  // Anything else would be written into a record that no later run could read.
+  const unfit = [driver.provider, ...driver.zones.map(({ location }) => location)].filter(
+    (it) => !/^[a-z0-9][a-z0-9.-]*$/i.test(it),
+  );
+  const rule = "is no provider's id or location; use letters, digits, dots and hyphens";
+  throwProblems(
+    provider.title,
+    unfit.map((name) => ({ path: JSON.stringify(name), message: rule })),
+  );
   const { variable = '', hint = 'Leave its zones out of the rehearsal.' } = provider.sandbox ?? {};
-  if (environment.rehearsal === undefined || environment.env[variable]) return driver;
+  if (environment.rehearsal === undefined || isLoopbackUrl(environment.env[variable])) return driver;
   const message = `This is a rehearsal, and its sandbox does not simulate ${provider.title}.`;
   return { ...driver, observe: () => Promise.reject(new TaloskitError(message, { code: 'refused', hint })) };
 }

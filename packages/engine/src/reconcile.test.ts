@@ -1,5 +1,5 @@
 import { expect, test } from '@jest/globals';
-import { loadWithoutChanges, preview, reconcile } from './index.js';
+import { preview, reconcile } from './index.js';
 import { intent, namesOf } from './testing/intents.js';
 
 /** A world in which each wanted intent is planned until it has run. `log` tells what the engine did, in order. */
@@ -120,14 +120,4 @@ test('every observation is released, also when a planner throws', async () => {
   planners.push(() => Promise.reject(new Error('No.')));
   await expect(reconcile({ ...tracked, planners })).rejects.toThrow('No.');
   expect(open.size).toBe(0);
-});
-
-test('a script that is being loaded changes nothing, even later, while other work goes on', async () => {
-  const [loaded, other] = [world([intent('a')]), world([intent('b')])];
-  let started;
-  await loadWithoutChanges(async () => {
-    started = new Promise((resolve) => setTimeout(resolve, 5)).then(() => reconcile(loaded.reconciler));
-  });
-  const [refusal] = await Promise.all([started.catch(({ code }) => code), reconcile(other.reconciler)]);
-  expect([refusal, loaded.log, [...other.made]]).toEqual(['refused', ['observe'], ['b']]);
 });

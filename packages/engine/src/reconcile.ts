@@ -3,7 +3,6 @@ import { hasCode, runSteps } from '@taloskit/core';
 import type { CallOptions, Change, ProgressEvent } from '@taloskit/core';
 import { Approvals, allowedRound, holdBack, type Policy } from './consent.js';
 import { changeOf, distinctChanges, effectsOf, type Effect, type Intent } from './intent.js';
-import { refuseWhileLoading } from './loading.js';
 import { withLock, type LockStore } from './lock.js';
 import { assemble, type Plan, type Planner, type Proposal } from './plan.js';
 
@@ -121,7 +120,6 @@ export async function reconcile<Observed>(
 
   try {
     if (latest.round.length > 0) {
-      refuseWhileLoading();
       await askConsent();
       const [stores, call] = [reconciler.lockStores?.(latest.observed), { ...callOptions(options), onProgress }];
       await (stores ? withLock(stores, call, runRounds) : runRounds(call)).catch(explainInterruption);

@@ -48,6 +48,10 @@ export function recordedEndpoint(endpoint: string): string {
     : `sha256_${createHash('sha256').update(endpoint).digest('hex').slice(0, 32)}`;
 }
 
+/** Absent if the record holds only its hash. */
+export const plainEndpoint = (record?: ClusterRecord) =>
+  record?.endpoint.startsWith('sha256_') ? undefined : record?.endpoint;
+
 export function isRecordLabel(key: string): boolean {
   return key.startsWith(PREFIX) || key.startsWith(REGION_PREFIX);
 }

@@ -1,5 +1,6 @@
 import { Secret, TaloskitError, retry } from '@taloskit/core';
 import type { CallOptions, ClientCredentials, Dial, Role } from '@taloskit/core';
+import { refuseWhileLoading } from '@taloskit/engine';
 import { kubeClient, type KubeClient } from '@taloskit/kube-client';
 import { talosClient, type NodeApi } from '@taloskit/talos-client';
 import { kubernetesCredentials, parseKubeconfig, parseTalosconfig, talosCredentials } from '@taloskit/talos-config';
@@ -54,6 +55,7 @@ export interface Fleet extends FleetOptions {
 }
 
 export function connect(options: Access & FleetOptions & { readonly nodes: readonly NodeRef[] }): Fleet {
+  refuseWhileLoading();
   const { nodes, dial, limits, snapshots, forceDrain, expectReady = true } = options;
   const requestTimeoutMs = limits?.requestMs;
   const access =

@@ -12,6 +12,8 @@ import type { Manifests } from './read-manifests.js';
 export interface ManifestOptions extends CallOptions {
   /** Also prune namespaces, volumes, volume claims and custom resource definitions. Default: false. */
   readonly allowDataLoss?: boolean;
+  /** If false, what left the manifests stays, and stays listed. Default: true. */
+  readonly prune?: boolean;
 }
 
 export interface ManifestPlan {
@@ -23,7 +25,10 @@ async function compareAll(kube: KubeClient, manifests: Manifests, options: Manif
   const listed = await readInventory(kube, options);
   const stages = await compareManifests(kube, manifests.entries.reveal(), options);
   const wanted = stages.flat().map(({ object }) => refOf(object));
-  const { removals, kept } = await planPruning(kube, { listed, wanted }, options);
+  const { removals, kept } =
+    options.prune === false
+      ? { removals: [], kept: listed.map((ref) => ({ ref, notice: undefined })) }
+      : await planPruning(kube, { listed, wanted }, options);
   const changes = [...stages.flat(), ...removals].flatMap((step) => step.change ?? []);
   const listedIds = new Set(listed.map(identityOf));
   if (changes.length === 0 && !wanted.every((ref) => listedIds.has(identityOf(ref)))) {

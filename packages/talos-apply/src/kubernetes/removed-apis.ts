@@ -21,7 +21,8 @@ export async function checkRemovedApis(kube: KubeClient, targetVersion: string, 
   const usesOf = async (resource: KubeResource): Promise<string[]> => {
     const { apiVersion, kind, verbs } = resource;
     const removedIn = verbs.includes('list') && (await kube.removedIn(resource, options));
-    if (!removedIn || compareVersions(parseVersion(`${removedIn}.0`), target) > 0) return [];
+    // "-0" comes before every pre-release, which lacks the API too.
+    if (!removedIn || compareVersions(parseVersion(`${removedIn}.0-0`), target) > 0) return [];
     const isUse = ({ metadata: { managedFields = [] } }: KubeObject) =>
       managedFields.some((entry) => entry.apiVersion === apiVersion && !SERVER_MANAGER.test(entry.manager));
     const names = (await kube.list(resource, options)).filter(isUse).map((object) => nameOf(refOf(object)));

@@ -1,5 +1,5 @@
 import type { CallOptions, Change, ProgressEvent } from '@taloskit/core';
-import type { Effect } from '@taloskit/engine';
+import type { Effect, Ref } from '@taloskit/engine';
 import { bootstrapManifests, type NodeRef } from '../fleet.js';
 import { cordonedByUs, nodeSettingChanges, planBootstrapManifests, planManifests } from '../kubernetes/index.js';
 import type { PlanContext } from './context.js';
@@ -16,15 +16,24 @@ function objectEffect({ id, kind, name, impact, ...shown }: Change): Effect {
 export async function manifestIntents(context: PlanContext, hasCluster: boolean, options: CallOptions) {
   const { fleet, state, manifests, allowDataLoss } = context;
   if (!manifests) return { drafts: [], notices: [] };
-  const draft = (action: Change['action'], parts?: readonly Effect[]): Draft => ({
-    ...{ ref: SPEC_MANIFESTS, action, parts, summary: `${manifests.size} objects`, impact: 'none' },
-    after: [ETCD],
-    work: { do: 'apply-manifests' },
-  });
-  if (!state.kubeNodes)
-    return { drafts: manifests.size > 0 ? [draft(hasCluster ? 'check' : 'create')] : [], notices: [] };
+  const common = { ref: SPEC_MANIFESTS, impact: 'none', after: [ETCD] as Ref[] } as const;
+  if (!state.kubeNodes) {
+    // What would be pruned cannot be seen yet, so that is left to a later round, and to consent.
+    const summary = `${manifests.size} objects${hasCluster ? ', once the Kubernetes API answers' : ''}`;
+    const work = { do: 'apply-manifests', prune: false } as const;
+    const blind: Draft = {
+      ...common,
+      action: hasCluster ? 'update' : 'create',
+      summary,
+      waitsForNode: hasCluster,
+      work,
+    };
+    return { drafts: manifests.size > 0 ? [blind] : [], notices: [] };
+  }
   const { changes, notices } = await planManifests(await fleet.kube(options), manifests, { ...options, allowDataLoss });
-  return { drafts: changes.length > 0 ? [draft('update', changes.map(objectEffect))] : [], notices };
+  const work = { do: 'apply-manifests', prune: true } as const;
+  const draft: Draft = { ...common, action: 'update', parts: changes.map(objectEffect), work };
+  return { drafts: changes.length > 0 ? [draft] : [], notices };
 }
 
 /** Talos only creates its own manifests, so kube-proxy, CoreDNS and inline manifests change only through this. */

@@ -20,14 +20,16 @@ import type { PlanContext } from './context.js';
 
 /** The intent's ref names the node. Configs hold secrets, so they stay with the observation. */
 export type Work =
-  | { readonly do: 'bootstrap' | 'wait-for-etcd' | 'restore-etcd' | 'apply-manifests' | 'apply-talos-manifests' }
+  | { readonly do: 'bootstrap' | 'wait-for-etcd' | 'restore-etcd' | 'apply-talos-manifests' }
+  | { readonly do: 'apply-manifests'; readonly prune: boolean }
   | { readonly do: 'wait-for-node' | 'sync-node-settings' | 'uncordon' | 'apply-config' | 'delete-kube-node' }
   | { readonly do: 'upgrade-talos'; readonly installer: string }
   | { readonly do: 'prepare-kubernetes'; readonly version?: string }
   | ({ readonly do: 'upgrade-component' } & ComponentStep)
   | { readonly do: 'remove-member'; readonly id: string }
-  /** The first two keep the cluster whole around the operation. The last leaves a deleted server to the next round. */
+  /** Behind the gate, and a node also behind a drain. */
   | { readonly do: 'operate-node' | 'operate-router'; readonly operation: ServerOperation }
+  /** The cloud's part alone. A deleted server is made again by the next round. */
   | { readonly do: 'operate-server'; readonly operation: ServerOperation; readonly isGated: boolean };
 
 export async function perform(
@@ -50,7 +52,8 @@ export async function perform(
       const kube = await fleet.kube(options);
       const hint = 'Check `taloskit health --skip-kubernetes`, and any patch to cluster.apiServer.';
       await waitFor('the Kubernetes API', () => kube.ready(options), nodeWait(fleet, options, hint, 1000));
-      return applyManifests(kube, present(context.manifests), { ...options, allowDataLoss: context.allowDataLoss });
+      const { manifests, allowDataLoss } = context;
+      return applyManifests(kube, present(manifests), { ...options, allowDataLoss, prune: work.prune });
     }
     case 'apply-talos-manifests':
       return applyBootstrapManifests(await fleet.kube(options), await bootstrapManifests(fleet, options), options);
