@@ -200,6 +200,17 @@ describeWithJudges(['moto_server'], 'AWS zones on moto', () => {
     expect((await hand.ec2('DescribeVolumes')).Volumes.map((item) => item.VolumeId)).toEqual([stranger.VolumeId]);
   });
 
+  test('destroy looks for volumes in a recorded region where nothing else is left', async () => {
+    const Tags = [{ Key: 'taloskit/used-by', Value: 'demo' }];
+    const { VolumeId } = await consoleAt(account.moto.url, 'eu-west-1').ec2('CreateVolume', {
+      AvailabilityZone: 'eu-west-1a',
+      Size: 5,
+      TagSpecifications: [{ ResourceType: 'volume', Tags }],
+    });
+    const view = await account.deploy([zoneOptions()]).driver.observe({ ...fast, locations: ['eu-west-1'] });
+    expect((await view.planDestroy(fast)).notices).toEqual([expect.stringContaining(VolumeId)]);
+  });
+
   test('of duplicates, the one in use stays and the other is cleaned up', async () => {
     const { hand, deploy } = account;
     const cluster = deploy([zoneOptions({ public: true, workers: 0 })]);

@@ -1,6 +1,6 @@
 // A third cloud, on public exports alone. Its zones are public: each node has an address, and there is no router.
 import { LABELS, RETIRING, checkedZones, cloudDriver, named, ownerLabels } from 'taloskit/cloud-kit';
-import { serverOperation, userDataFor } from 'taloskit/cloud-kit';
+import { serverChanges, userDataFor } from 'taloskit/cloud-kit';
 import { Secret, throwProblems } from 'taloskit/core';
 import { FINGERPRINT_LABEL, encodeRecord, isRecordLabel } from 'taloskit/engine';
 import { schematicFor, schematicId } from 'taloskit/image-factory';
@@ -91,13 +91,8 @@ function acmeApi(service, { cluster, talos }) {
     lockStores: () => [lock],
 
     list: async () => ['network', 'address', 'server'].flatMap(owned).map(resourceOf),
-    check: async (state) => ({
-      operations: state.networks.flatMap(({ servers, live }) =>
-        servers.flatMap((spec) => {
-          const found = live.find('server', spec.name);
-          return (found && serverOperation(state, { spec, live: found })) ?? [];
-        }),
-      ),
+    check: async ({ networks }) => ({
+      operations: networks.flatMap((network) => serverChanges(network)).flatMap(({ operation }) => operation ?? []),
     }),
     addresses: (network) =>
       network.addresses.map(({ name, role }) =>

@@ -37,7 +37,7 @@ function factsOf(location: string, { kind, id, details }: Resource) {
   return { summary, server: { location, address, type, running: State?.Name === 'running' } };
 }
 
-/** Among namesakes, the highest is the one in use. */
+/** Of resources that share a name, the highest score marks the one in use. */
 function useOf(item: Resource, all: readonly Resource[]): number {
   switch (item.kind) {
     case 'network':

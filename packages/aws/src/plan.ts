@@ -1,5 +1,5 @@
 import { gzipSync } from 'node:zlib';
-import { isNode, userDataFor, type CloudState, type PlanInput, type Resources } from '@taloskit/cloud-kit';
+import { isNode, userDataFor, type PlanInput, type Resources } from '@taloskit/cloud-kit';
 import { Secret, throwProblems, type CallOptions, type Problem } from '@taloskit/core';
 import { encodeRecord } from '@taloskit/engine';
 import { EMPTY_SCHEMATIC_ID, schematicFor, schematicId } from '@taloskit/image-factory';
@@ -13,7 +13,6 @@ import type { Resource } from './resources.js';
 import { groupRecipe } from './security-groups.js';
 import { hasOwnInterface, interfaceRecipe, serverRecipe, typeOf } from './servers.js';
 import { explainShortage, wanted } from './wanted.js';
-import type { Zone } from './zone.js';
 
 /** AWS allows 50 tags on a VPC, and five are the VPC's own. */
 const MOST_RECORD_TAGS = 45;
@@ -26,18 +25,18 @@ const USER_DATA = {
 } as const;
 
 export function wantedResources(
-  { networks }: CloudState<Zone, Resource>,
+  sites: readonly Site[],
   { facts, configs, record }: PlanInput<Preflight>,
   { regionAt, talos }: Account,
 ): Resources<Resource> {
   const peers = clusterPeers(configs.platforms);
   const problems = [...facts.problems];
   const notices: string[] = [];
-  if (networks.length > 0 && Object.keys(encodeRecord(record)).length > MOST_RECORD_TAGS) {
+  if (sites.length > 0 && Object.keys(encodeRecord(record)).length > MOST_RECORD_TAGS) {
     problems.push({ path: 'regions', message: "are more than a VPC's 50 tags can record; use fewer, with more zones" });
   }
 
-  const all = networks.flatMap((site) => {
+  const all = sites.flatMap((site) => {
     const region = regionAt(site.home.location);
     const availabilityZone = facts.availabilityZones.get(site.name) ?? '';
     const groups = groupRules(site, peers);

@@ -1,6 +1,6 @@
 // Finds, before any write, what AWS would refuse and what must not change.
-import { isNode, optionOf, serverOperation } from '@taloskit/cloud-kit';
-import type { Checked, CloudState, ServerSpec, ZoneChecks } from '@taloskit/cloud-kit';
+import { isNode, optionOf, serverChanges } from '@taloskit/cloud-kit';
+import type { Checked, ServerSpec, ZoneChecks } from '@taloskit/cloud-kit';
 import { TaloskitError, parseVersion, type CallOptions, type Problem, type TalosImage } from '@taloskit/core';
 import { uniq } from 'es-toolkit/array/uniq';
 import { Catalogue, architectureOf, debianImage, talosImage, type OfferedType } from './catalogue.js';
@@ -8,7 +8,7 @@ import { isNodeServer } from './inventory.js';
 import { accessOf } from './network.js';
 import { partOf, type Site } from './recipe.js';
 import type { Region } from './region.js';
-import { TAGS, isEnding, type Resource } from './resources.js';
+import { TAGS, isEnding } from './resources.js';
 import { typeOf, type BootImage } from './servers.js';
 import type { Zone } from './zone.js';
 
@@ -53,15 +53,15 @@ export function refuseFixedChanges(site: Site): void {
 
 /** Reads the catalogue only for servers that are to be launched or resized. */
 export async function preflight(
-  state: CloudState<Zone, Resource>,
+  sites: readonly Site[],
   { regionAt, talos }: Account,
   options: CallOptions,
 ): Promise<Preflight> {
-  state.networks.forEach(refuseFixedChanges);
+  sites.forEach(refuseFixedChanges);
   const problems: Problem[] = [];
   const availabilityZones = new Map<string, string>();
   const images = new Map<string, BootImage>();
-  const checks = state.networks.map(async (site) => {
+  const checks = sites.map(async (site) => {
     const { home: zone, live } = site;
     const { catalogue } = regionAt(zone.location);
     const report = (option: string, message: string) => problems.push({ path: `${zone.name}.${option}`, message });
@@ -75,30 +75,24 @@ export async function preflight(
       }
     }
     availabilityZones.set(site.name, availabilityZone);
-    const changing = site.servers.filter((spec) => {
-      const found = live.find('server', spec.name);
-      return !found || serverOperation(state, { spec, live: found });
-    });
-    const types = await catalogue.types(changing.map(typeOf), options);
+    const typeNames = serverChanges(site).map(({ spec }) => typeOf(spec));
+    const types = await catalogue.types(typeNames, options);
     const context = { zone, catalogue, talos, availabilityZone, types, report };
-    const checkServer = async (spec: ServerSpec) => {
+    const changes = serverChanges(site, (spec, { details }) => {
+      const { architecture } = types.get(typeOf(spec)) ?? {};
+      const isOther = architecture && architecture !== architectureOf(details.Architecture);
+      return isOther ? `${typeOf(spec)} is ${architecture}, so the disk cannot be kept` : undefined;
+    });
+    const checkServer = async ({ spec, operation }: (typeof changes)[number]) => {
       const type = await checkType(spec, context, options);
-      if (!type) return undefined;
-      const found = live.find('server', spec.name);
-      const keepsDisk = architectureOf(found?.details.Architecture) === type.architecture;
-      const replaceBecause = keepsDisk
-        ? undefined
-        : `${typeOf(spec)} is ${type.architecture}, so the disk cannot be kept`;
-      const operation = found && serverOperation(state, { spec, live: found, replaceBecause });
       // A replacement is checked now, while the old server still stands.
-      const image = operation?.action !== 'resize' && (await checkImage(spec, { ...context, ...type }, options));
+      const image = type && operation?.action !== 'resize' && (await checkImage(spec, type, context, options));
       if (image) images.set(spec.name, image);
-      return operation;
     };
-    return Promise.all(changing.map(checkServer));
+    await Promise.all(changes.map(checkServer));
+    return changes.flatMap(({ operation }) => operation ?? []);
   });
-  const operations = (await Promise.all(checks)).flat().filter((operation) => operation !== undefined);
-  return { problems, availabilityZones, images, operations };
+  return { operations: (await Promise.all(checks)).flat(), problems, availabilityZones, images };
 }
 
 interface Context extends Pick<Account, 'talos'>, Pick<ZoneChecks, 'report'> {
@@ -108,27 +102,24 @@ interface Context extends Pick<Account, 'talos'>, Pick<ZoneChecks, 'report'> {
   readonly types: ReadonlyMap<string, OfferedType>;
 }
 
-async function checkType(spec: ServerSpec, context: Context, options: CallOptions) {
+async function checkType(spec: ServerSpec, context: Context, options: CallOptions): Promise<OfferedType | undefined> {
   const { zone, catalogue, availabilityZone, types, report } = context;
-  const [option, type] = [`${optionOf(spec)}.type`, typeOf(spec)];
-  const { zones = [], architecture, bootModes } = types.get(type) ?? {};
-  if (!zones.includes(availabilityZone)) {
-    const elsewhere = zones.length > 0 ? `it is only in ${zones.join(', ')}` : `nor does the rest of ${zone.location}`;
-    const others = await catalogue.alternatives(type, availabilityZone, options);
-    report(option, `is ${type}, which ${availabilityZone} does not offer (${elsewhere}); it has ${others}`);
+  const [option, name] = [`${optionOf(spec)}.type`, typeOf(spec)];
+  const type = types.get(name);
+  if (!type?.zones.includes(availabilityZone)) {
+    const elsewhere = type ? `it is only in ${type.zones.join(', ')}` : `nor does the rest of ${zone.location}`;
+    const others = await catalogue.alternatives(name, availabilityZone, options);
+    report(option, `is ${name}, which ${availabilityZone} does not offer (${elsewhere}); it has ${others}`);
     return undefined;
   }
-  if (architecture) return { architecture, bootModes };
-  report(option, `is ${type}, which does not run 64-bit Linux; choose another`);
-  return undefined;
+  if (!type.architecture) report(option, `is ${name}, which does not run 64-bit Linux; choose another`);
+  return type;
 }
 
-async function checkImage(
-  spec: ServerSpec,
-  context: Context & NonNullable<Awaited<ReturnType<typeof checkType>>>,
-  options: CallOptions,
-) {
-  const { zone, catalogue, architecture, bootModes, report } = context;
+async function checkImage(spec: ServerSpec, offered: OfferedType, context: Context, options: CallOptions) {
+  const { zone, catalogue, report } = context;
+  const { architecture, bootModes } = offered;
+  if (!architecture) return undefined;
   const [option, type] = [isNode(spec) ? 'image' : `${optionOf(spec)}.image`, typeOf(spec)];
   const official = isNode(spec)
     ? talosImage(parseVersion(context.talos.version).tag, zone.location, architecture)

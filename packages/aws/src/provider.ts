@@ -76,10 +76,10 @@ export function awsApi(options: AwsOptions & { zones: readonly Zone[] }): CloudA
       await checkRegions(zones, (location) => regionAt(location).api, call);
       return inEach(call.locations, async (region) => classify(region.api.region, await listAll(region, call)));
     },
-    check: (state, call) => preflight(state, { regionAt, talos }, call),
+    check: ({ networks }, call) => preflight(networks, { regionAt, talos }, call),
     addresses: (site, facts) =>
       addressRecipes(site, facts.problems).map((recipe) => wanted(regionAt(site.home.location), site, recipe)),
-    resources: (state, input) => Promise.resolve(wantedResources(state, input, { regionAt, talos })),
+    resources: ({ networks }, input) => Promise.resolve(wantedResources(networks, input, { regionAt, talos })),
     remove: (resource, call) => remove(regionAt(resource.region ?? ''), resource, call),
     cost: ({ networks }) => Promise.resolve({ unpriced: networks.map(billedItems) }),
 

@@ -5,12 +5,12 @@ import { Catalogue } from './catalogue.js';
 import { listOwned } from './listing.js';
 import type { Kind, ResourceOf } from './resources.js';
 
-/** Lets steps that began together share their first read. */
+/** Lets writes that began together share their first read. */
 const GATHER_MS = 200;
 const POLL_MS: Partial<Record<Kind, number>> = { server: 4000, 'load balancer': 3000 };
 const DEFAULT_POLL_MS = 1000;
 
-export interface Subject<K extends Kind> {
+interface Subject<K extends Kind> {
   readonly kind: K;
   readonly name: string;
   /** Its existence is enough: a balancer's listeners and a group's targets may be left out. */
@@ -22,7 +22,7 @@ interface Poll {
   readonly result: Promise<ResourceOf<Kind>[]>;
 }
 
-/** A cluster's resources in one region. However many steps wait on a kind, they share one poll. */
+/** A cluster's resources in one region. However many writes wait on a kind, they share one poll. */
 export class Region {
   readonly api: Api;
   readonly cluster: string;

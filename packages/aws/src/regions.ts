@@ -11,12 +11,12 @@ const OTHER_PARTITIONS = /^(cn|us-gov|eusc|\w+-iso\w?)-/;
 
 /** A region that does not exist has no endpoint to say so, so another is asked. */
 export async function checkRegions(zones: readonly Zone[], apiOf: (region: string) => Api, options: CallOptions) {
-  const doubtful = zones.filter(({ location }) => !WELL_KNOWN.test(location) && !OTHER_PARTITIONS.test(location));
-  if (doubtful.length === 0) return;
+  const unknown = zones.filter(({ location }) => !WELL_KNOWN.test(location) && !OTHER_PARTITIONS.test(location));
+  if (unknown.length === 0) return;
   const asked = zones.find(({ location }) => WELL_KNOWN.test(location))?.location ?? 'us-east-1';
   const { Regions = [] } = await apiOf(asked).call(ec2('DescribeRegions', { AllRegions: true }), options);
   const names = Regions.map(({ RegionName = '' }) => RegionName).sort();
-  const problems = doubtful
+  const problems = unknown
     .filter(({ location }) => !names.includes(location))
     .map(({ name, location }) => {
       const nearest = nearestName(location, names);

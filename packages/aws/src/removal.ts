@@ -21,54 +21,43 @@ export const DEPENDENCIES = {
   volume: ['network'],
 } satisfies Partial<Record<Kind, Kind[]>>;
 
-function removalRequests({ kind, id, role, details }: Resource): Request[] {
-  switch (kind) {
-    case 'server':
-      return [ec2('TerminateInstances', { InstanceIds: [id] })];
-    case 'load balancer':
-      return [elb('DeleteLoadBalancer', { LoadBalancerArn: id })];
-    case 'target group':
-      return [elb('DeleteTargetGroup', { TargetGroupArn: id })];
-    case 'address': {
-      // Only its balancer can let go of a balancer's address.
-      const AssociationId = role === 'load-balancer' ? undefined : details.AssociationId;
-      const release = ec2('ReleaseAddress', { AllocationId: id });
-      return AssociationId ? [ec2('DisassociateAddress', { AssociationId }), release] : [release];
-    }
-    case 'interface':
-      return [ec2('DeleteNetworkInterface', { NetworkInterfaceId: id })];
-    case 'route table':
-      return [
-        ...(details.Associations ?? [])
-          .filter(({ Main }) => !Main)
-          .map((link) => ec2('DisassociateRouteTable', { AssociationId: link.RouteTableAssociationId })),
-        ec2('DeleteRouteTable', { RouteTableId: id }),
-      ];
-    case 'security group':
-      return [ec2('DeleteSecurityGroup', { GroupId: id })];
-    case 'subnet':
-      return [ec2('DeleteSubnet', { SubnetId: id })];
-    case 'gateway':
-      return [
-        ...(details.Attachments ?? []).map(({ VpcId }) =>
-          ec2('DetachInternetGateway', { InternetGatewayId: id, VpcId }),
-        ),
-        ec2('DeleteInternetGateway', { InternetGatewayId: id }),
-      ];
-    case 'volume':
-      return [ec2('DeleteVolume', { VolumeId: id })];
-    case 'network':
-      return [ec2('DeleteVpc', { VpcId: id })];
-  }
-}
+const REMOVALS: { [K in Kind]: (item: ResourceOf<K>) => Request[] } = {
+  server: ({ id }) => [ec2('TerminateInstances', { InstanceIds: [id] })],
+  'load balancer': ({ id }) => [elb('DeleteLoadBalancer', { LoadBalancerArn: id })],
+  'target group': ({ id }) => [elb('DeleteTargetGroup', { TargetGroupArn: id })],
+  address: ({ id, role, details: { AssociationId } }) => [
+    // Only its balancer can let go of a balancer's address.
+    ...(AssociationId && role !== 'load-balancer' ? [ec2('DisassociateAddress', { AssociationId })] : []),
+    ec2('ReleaseAddress', { AllocationId: id }),
+  ],
+  interface: ({ id }) => [ec2('DeleteNetworkInterface', { NetworkInterfaceId: id })],
+  'route table': ({ id, details: { Associations = [] } }) => [
+    ...Associations.filter(({ Main }) => !Main).map((link) =>
+      ec2('DisassociateRouteTable', { AssociationId: link.RouteTableAssociationId }),
+    ),
+    ec2('DeleteRouteTable', { RouteTableId: id }),
+  ],
+  'security group': ({ id }) => [ec2('DeleteSecurityGroup', { GroupId: id })],
+  subnet: ({ id }) => [ec2('DeleteSubnet', { SubnetId: id })],
+  gateway: ({ id: InternetGatewayId, details: { Attachments = [] } }) => [
+    ...Attachments.map(({ VpcId }) => ec2('DetachInternetGateway', { InternetGatewayId, VpcId })),
+    ec2('DeleteInternetGateway', { InternetGatewayId }),
+  ],
+  volume: ({ id }) => [ec2('DeleteVolume', { VolumeId: id })],
+  network: ({ id }) => [ec2('DeleteVpc', { VpcId: id })],
+};
 
 /** Returns once reads no longer show it. */
-export async function remove(region: Region, target: Resource, options: CallOptions): Promise<void> {
+export async function remove<K extends Kind>(
+  region: Region,
+  target: ResourceOf<K>,
+  options: CallOptions,
+): Promise<void> {
   const subject = { kind: target.kind, name: target.name, brief: true };
-  for (const request of removalRequests(target)) {
+  for (const request of REMOVALS[target.kind](target)) {
     const attempt = () =>
       sendRemoval(region, request, options).catch(async (error: unknown) => {
-        // So AWS answers for an address that a balancer still holds, or that has gone on to another account.
+        // AWS answers AuthFailure for an address that a balancer still holds, or that another account now has.
         if (target.kind !== 'address' || !hasServiceCode(error, /^AuthFailure$/)) throw error;
         return (await region.read(subject, options)).every(({ id }) => id !== target.id) || new NotYet('still held');
       });

@@ -50,7 +50,7 @@ export function resource<K extends Kind>(
   return { kind, id, name, zone, role, labels, vpcId, details };
 }
 
-/** Past saving, though it may still hold its address. */
+/** A server that is terminated, or about to be. It may still hold its address. */
 export function isEnding(item: ResourceOf<Kind>): boolean {
   const state = item.kind === 'server' && (item.details as Ec2.Instance).State?.Name;
   return state === 'shutting-down' || state === 'terminated';

@@ -18,7 +18,7 @@ export interface BootImage {
   readonly imageGib: number;
 }
 
-export interface Launch extends BootImage {
+interface Launch extends BootImage {
   /** Base64. */
   readonly userData: Secret;
 }

@@ -27,7 +27,7 @@ export function wanted(region: Region, site: Site, recipe: Recipe): Wanted<Resou
       const diff = (item: ResourceOf<Kind>) => [...(recipe.diff?.(item) ?? [])].filter(({ late }) => !late);
       const attempt = async () => {
         const made = await create(region, recipe, options);
-        site.live.add(made);
+        site.live.add(made as Resource);
         await update(region, made, { ...recipe, diff }, options).catch(async (error: unknown) => {
           if (hasServiceCode(error, LOST_BY_AWS)) await remove(region, made, options);
           throw error;

@@ -8,7 +8,7 @@ import { hasServiceCode, isThrottled, mayPassLater } from './errors.js';
 import type { Fix, Goal, Recipe } from './recipe.js';
 import type { Region } from './region.js';
 import { remove } from './removal.js';
-import { TAGS, isEnding, tagged, toPairs, type Kind, type Resource, type ResourceOf } from './resources.js';
+import { TAGS, isEnding, tagged, toPairs, type Kind, type ResourceOf } from './resources.js';
 
 /** For each kind that we create: where the answer has its id, and what EC2 calls the things to tag. */
 const CREATIONS: Partial<Record<Kind, [idOf: (answer: never) => string | undefined, ...Ec2.ResourceType[]]>> = {
@@ -38,13 +38,13 @@ const CLASH =
   /^(InvalidPermission\.Duplicate|RouteAlreadyExists|Resource\.AlreadyAssociated|CidrConflict|InvalidVpc\.Range|DuplicateListener|InvalidTarget|Incorrect(Instance)?State)$/;
 
 /** Makes the resource, or finds that an earlier request did, and returns it once reads show it. */
-export async function create(region: Region, recipe: Recipe, options: CallOptions): Promise<Resource> {
+export async function create(region: Region, recipe: Recipe, options: CallOptions): Promise<ResourceOf<Kind>> {
   const id = await sendCreation(region, recipe, options);
   const outcomeOf = (found: ResourceOf<Kind>[]) => {
     const own = found.find((item) => item.id === id);
     const isTwin = (item: ResourceOf<Kind>) => UNGUARDED.includes(recipe.kind) || item.vpcId === own?.vpcId;
     const twin = found.find((item) => item !== own && !isEnding(item) && isTwin(item));
-    return own ? ({ own, twin } as { own: Resource; twin?: Resource }) : new NotYet('not listed yet');
+    return own ? { own, twin } : new NotYet('not listed yet');
   };
   const { own, twin } = await region.watch({ ...recipe, brief: true }, outcomeOf, options);
   if (!twin) return own;

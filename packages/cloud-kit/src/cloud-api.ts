@@ -9,7 +9,7 @@ import type { Resource, Wanted } from './resources.js';
 
 /** What the cloud found when it compared the spec's servers with its catalogue. */
 export interface Checked {
-  /** From `serverOperation`. The kit adds the nodes that the spec dropped. */
+  /** From `serverChanges`. The kit adds the nodes that the spec dropped. */
   readonly operations: readonly ServerOperation[];
 }
 
@@ -47,7 +47,7 @@ export interface CloudApi<Zone extends BlueprintZone, Live extends Resource, Fac
   readonly platform: Omit<PlatformSettings, 'installer'> & { readonly name?: string };
   /** All that carries the cluster's label, its own writes included. A wanted resource has the blueprint's name. */
   list(blueprints: readonly Blueprint<Zone>[], options: ObserveOptions): Promise<readonly Live[]>;
-  /** Throws for what the cloud would refuse, so that nothing is reserved for a spec that cannot be built. */
+  /** Finds what the cloud would refuse. Either it throws, or `resources` and each address's `create` do. */
   check(state: CloudState<Zone, Live>, options: CallOptions): Promise<Facts>;
   /** What must exist before configs are rendered. */
   addresses(network: Network<Zone, Live>, facts: Facts): readonly Wanted[];

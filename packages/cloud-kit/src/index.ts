@@ -1,12 +1,12 @@
 export { API_PORTS, blueprintOf, isNode, named, optionOf } from './blueprint.js';
-export type { BalancerSpec, Blueprint, BlueprintZone, Named, ServerSpec, ServiceSpec } from './blueprint.js';
+export type { BalancerSpec, Blueprint, Named, ServerSpec, ServiceSpec } from './blueprint.js';
 export type { Checked, CloudApi, PlanInput, Resources, Teardown } from './cloud-api.js';
 export { cloudDriver } from './driver.js';
 export { LABELS, RETIRING, isRetiring, ownerLabels } from './labels.js';
-export { serverOperation, type CloudState, type Network } from './networks.js';
+export { serverChanges, type CloudState, type Network } from './networks.js';
 export { checkedZones, type ConnectionOptions, type ZoneChecks } from './options.js';
 export { ReadCache } from './read-cache.js';
 export { removalRef } from './reconciler.js';
-export { ResourceSet, type Fix, type Resource, type Wanted } from './resources.js';
+export type { Fix, Resource, Wanted } from './resources.js';
 export { ROUTER_PORTS, routerCloudInit, testClientCloudInit } from './router.js';
-export { userDataFor, type UserDataRules } from './user-data.js';
+export { userDataFor } from './user-data.js';

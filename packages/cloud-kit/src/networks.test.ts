@@ -3,7 +3,7 @@ import { STAND_IN_ADDRESS } from '@taloskit/core';
 import { encodeRecord } from '@taloskit/engine';
 import { blueprintOf } from './blueprint.js';
 import { RETIRING } from './labels.js';
-import { inventoryOf, platformsOf, serverOperation, stateOf } from './networks.js';
+import { inventoryOf, platformsOf, serverChanges, stateOf } from './networks.js';
 import { live, zoneOf } from './testing/fixtures.js';
 
 const record = {
@@ -74,10 +74,14 @@ test('each zone of a public network is reached at its own first control plane', 
 });
 
 test.each([
-  ['the same type', { type: 'small' }, {}, undefined],
-  ['no type', {}, {}, undefined],
-  ['another type', { type: 'large' }, {}, 'resize'],
-  ['a retiring server', { type: 'large' }, RETIRING, 'replace'],
-])('a spec with %s gives its operation', (_, spec, labels, action) => {
-  expect(serverOperation(stateWith([]), { spec, live: live('server', 'worker-1', { labels }) })?.action).toBe(action);
+  ['as wanted', {}, undefined, []],
+  ['of another type', { server: { type: 'large' } }, undefined, ['resize']],
+  ['with an obstacle', { server: { type: 'large' } }, 'its disk is too large', ['replace']],
+  ['that is retiring', { labels: RETIRING }, undefined, ['replace']],
+  ['that is ending', { unused: 'ending' }, undefined, ['create']],
+])('a node %s calls for its change, beside a router of any type', (_, facts, obstacle, expected) => {
+  const servers = [live('server', 'router', { server: { type: 'any' } }), live('server', 'worker-1', facts)];
+  const [site] = stateWith(servers, [zoneOf({ controlPlanes: 0 })]).networks;
+  const changes = serverChanges(site, ({ role }) => (role === 'worker' ? obstacle : undefined));
+  expect(changes.map(({ operation }) => operation?.action ?? 'create')).toEqual(expected);
 });

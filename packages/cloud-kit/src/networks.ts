@@ -13,7 +13,9 @@ export interface LiveNetwork<Live extends Resource = Resource> {
 
 /** A network of the spec, with what exists of it. */
 export interface Network<Zone extends BlueprintZone = BlueprintZone, Live extends Resource = Resource>
-  extends Blueprint<Zone>, LiveNetwork<Live> {}
+  extends Blueprint<Zone>, LiveNetwork<Live> {
+  readonly provider: string;
+}
 
 export interface CloudState<Zone extends BlueprintZone = BlueprintZone, Live extends Resource = Resource> {
   readonly provider: string;
@@ -38,7 +40,7 @@ export function stateOf<Zone extends BlueprintZone, Live extends Resource>(
   };
   const zoned = resources.filter(({ zone }) => zone !== undefined);
   const owned = groupBy(zoned, ownerOf);
-  const networks = blueprints.map((blueprint) => ({ ...blueprint, live: new ResourceSet(owned.get(blueprint)) }));
+  const networks = blueprints.map((it) => ({ ...it, provider, live: new ResourceSet(owned.get(it)) }));
   const dropped = [...groupBy(owned.get(undefined) ?? [], ({ zone, region }) => [zone, region].join())]
     .sort(([a], [b]) => a.localeCompare(b))
     .map(([, all]) => ({ live: new ResourceSet(all) }));
@@ -91,24 +93,35 @@ export function platformsOf(networks: readonly Network[], settings: PlatformSett
   return Object.fromEntries(entries);
 }
 
-/** What must happen to a live server of the spec. `replaceBecause` says why it cannot be changed in place. */
-export function serverOperation(
-  { provider }: CloudState,
-  { spec, live, replaceBecause }: { spec: ServerSpec; live: Resource; replaceBecause?: string },
-): ServerOperation | undefined {
-  const server = serverOf(provider, live);
-  if (!server || spec.role === 'test-client') return undefined;
-  const reason = server.retiring ? 'marked for replacement' : replaceBecause;
-  if (reason !== undefined) return { action: 'replace', server, reason };
-  if (spec.type === undefined || spec.type === server.type) return undefined;
-  return { action: 'resize', server, type: spec.type, reason: `${server.type} to ${spec.type}` };
+interface ServerChange {
+  readonly spec: ServerSpec;
+  readonly operation?: ServerOperation;
+}
+
+/**
+ * The network's servers that are missing and, with an `operation`, those that must be resized or replaced.
+ * `obstacle` says why a live one cannot be kept, if it cannot.
+ */
+export function serverChanges<Live extends Resource>(
+  { provider, servers, live }: Network<BlueprintZone, Live>,
+  obstacle?: (spec: ServerSpec, live: Live & { kind: 'server' }) => string | undefined,
+): ServerChange[] {
+  return servers.flatMap((spec): ServerChange[] => {
+    const found = live.find('server', spec.name);
+    if (!found) return [{ spec }];
+    const server = serverOf(provider, found);
+    if (!server || spec.role === 'test-client') return [];
+    const reason = server.retiring ? 'marked for replacement' : obstacle?.(spec, found);
+    if (reason !== undefined) return [{ spec, operation: { action: 'replace', server, reason } }];
+    const { type = server.type } = spec;
+    if (type === server.type) return [];
+    return [{ spec, operation: { action: 'resize', server, type, reason: `${server.type} to ${type}` } }];
+  });
 }
 
 /** The nodes that the spec dropped. */
-export function nodeDeletions(state: CloudState, { servers }: Inventory): ServerOperation[] {
-  const wanted = new Set(
-    state.networks.flatMap(({ servers: specs, live }) => specs.map(({ name }) => live.find('server', name)?.id)),
-  );
+export function nodeDeletions({ networks }: CloudState, { servers }: Inventory): ServerOperation[] {
+  const wanted = new Set(networks.flatMap((it) => it.servers.map(({ name }) => it.live.find('server', name)?.id)));
   return servers
     .filter((server) => isNode(server) && !wanted.has(server.id))
     .map((server) => ({ action: 'delete', server, reason: 'no longer in the spec' }));

@@ -13,7 +13,7 @@ export const ROUTER_PORTS = { first: wireguardPort('.1'), last: wireguardPort(`.
  * It names no interface: a Hetzner router has two and an AWS router one, and their names vary.
  * The router itself answers only ICMP, DHCP and, from its own zone, SSH, even if the cloud's firewall is taken off.
  */
-export function routerRuleset(cidr: string): string {
+function routerRuleset(cidr: string): string {
   const prefix = cidr.slice(0, cidr.lastIndexOf('.'));
   const hosts = Array.from({ length: LAST_HOST }, (_, index) => `${prefix}.${index + 1}`);
   return `flush ruleset

@@ -5,21 +5,23 @@ import { routerCloudInit, testClientCloudInit } from './router.js';
 /** Real addresses are longer than stand-ins, and compress less well. */
 const STAND_IN_MARGIN = 256;
 
-export interface UserDataRules {
+interface UserDataRules {
   /** In bytes. */
   readonly limit: number;
   /** Used only where the text is too long, so that user data stays readable. Default: none. */
   readonly compress?: (text: string) => string | Buffer;
+  /** Of the result. Default: it is text. */
+  readonly encoding?: 'base64';
   /** For a test client, where DHCP gives none. */
   readonly gateway?: string;
   readonly nameservers?: readonly string[];
 }
 
-/** What a server boots with, as `encoding` says, or else why it cannot. */
+/** What a server boots with, or else why it cannot. */
 export function userDataFor(
   spec: ServerSpec,
   { network, configs }: { network: Blueprint; configs: ClusterConfigs },
-  { compress, encoding, ...rules }: UserDataRules & { readonly encoding?: 'base64' },
+  { compress, encoding, ...rules }: UserDataRules,
 ): Secret | Problem {
   const path = `${spec.zone}.${optionOf(spec)}`;
   let text = configs.nodes[spec.name]?.reveal();

@@ -1,15 +1,16 @@
 import { TaloskitError, abortedError, formatDuration, pause, throwIfAborted, type CallOptions } from '@taloskit/core';
+import { clamp } from 'es-toolkit/math/clamp';
 import type { Api } from './api.js';
 import { FailedAction } from './refusals.js';
 import { singular, type Action, type Kind, type Started } from './wire.js';
 
 /** As many as Hetzner's own clients send. */
 const IDS_PER_POLL = 25;
-const BRISK_MS = 1000;
-const IDLE_MS = 3000;
+const FAST_POLL_MS = 1000;
+const SLOW_POLL_MS = 3000;
 const SLOWDOWN = 1.3;
 /** An action is next in line after this share of its age, so that short ones do not wait behind long ones. */
-const PATIENCE = 0.1;
+const AGE_SHARE = 0.1;
 
 interface Waiter {
   readonly action: Action;
@@ -28,7 +29,7 @@ export class Actions {
   readonly #waiters = new Set<Waiter>();
   readonly #listings = new Map<AbortSignal | undefined, Map<Kind, Promise<Action[]>>>();
   #poller: AbortController | undefined;
-  #paceMs = BRISK_MS;
+  #paceMs = FAST_POLL_MS;
 
   constructor(api: Api, timeoutMs: number) {
     this.#api = api;
@@ -55,7 +56,7 @@ export class Actions {
     await Promise.all(own.map((action) => this.#ended(action, about, options)));
   }
 
-  /** Steps that start together share one listing, which is sent only after the last of them has asked. */
+  /** Callers that start together share one listing, which is sent only after the last of them has asked. */
   #running(kind: Kind, options: CallOptions): Promise<Action[]> {
     const gathering = this.#listings.get(options.signal) ?? new Map<Kind, Promise<Action[]>>();
     const listing =
@@ -85,7 +86,7 @@ export class Actions {
       const waiter: Waiter = { action, about, options, since, dueAt: since, ...ends };
       options.signal?.addEventListener('abort', abort);
       this.#waiters.add(waiter);
-      this.#paceMs = BRISK_MS;
+      this.#paceMs = FAST_POLL_MS;
       if (!this.#poller) void this.#poll((this.#poller = new AbortController()).signal, options);
     });
   }
@@ -107,8 +108,8 @@ export class Actions {
         const answers = await this.#api.read<Action[]>('/actions', 'actions', { id }, options);
         const ended = batch.filter((waiter) => this.#update(waiter, answers)).length;
         // A poll that ends most of a full batch has paid for itself, and more are likely to be over.
-        if (ended > IDS_PER_POLL / 2) this.#paceMs = 0;
-        else this.#paceMs = ended > 0 ? BRISK_MS : Math.min(IDLE_MS, Math.max(BRISK_MS, this.#paceMs * SLOWDOWN));
+        if (ended > 0) this.#paceMs = ended > IDS_PER_POLL / 2 ? 0 : FAST_POLL_MS;
+        else this.#paceMs = clamp(this.#paceMs * SLOWDOWN, FAST_POLL_MS, SLOW_POLL_MS);
       }
     } catch (error) {
       if (!signal.aborted) for (const waiter of [...this.#waiters]) waiter.reject(error);
@@ -123,7 +124,7 @@ export class Actions {
       return true;
     }
     const now = performance.now();
-    waiter.dueAt = now + (now - waiter.since) * PATIENCE;
+    waiter.dueAt = now + (now - waiter.since) * AGE_SHARE;
     if (now - waiter.since > this.#timeoutMs) {
       const what = `Hetzner's ${action.command} of ${waiter.about} (action ${action.id})`;
       const hint = 'Look at it in the Hetzner Console, then run the same command again: it continues from here.';

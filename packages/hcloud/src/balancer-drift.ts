@@ -1,7 +1,9 @@
 // Pure. Services and targets that we never made, such as a cloud controller's, are not drift.
 import { API_PORTS, LABELS } from '@taloskit/cloud-kit';
+import { difference } from 'es-toolkit/array/difference';
+import { partition } from 'es-toolkit/array/partition';
 import { SERVICE_LABEL, zoneSelector, type DesiredBalancer } from './desired.js';
-import { action, identityFixes, labelFixes, type Fix } from './drift.js';
+import { action, attachFix, identityFixes, labelFixes, type Fix } from './drift.js';
 import type { Balancer, BalancerType, Network, Service } from './wire.js';
 
 interface Context {
@@ -10,55 +12,48 @@ interface Context {
   readonly type: BalancerType;
 }
 
-/** All that can be done while the zone's old nodes still run. */
+/** The way to departing control planes, and a smaller type, are left until the nodes that the spec dropped are gone. */
 export function balancerFixes(desired: DesiredBalancer, live: Balancer, { network, type }: Context): Fix[] {
-  const droppedPorts = ownPorts(live).filter((port) => !wants(desired, port) && !API_PORTS.includes(port));
+  const dropped = ownPorts(live).filter((port) => !wants(desired, port));
+  const [apiPorts, otherPorts] = partition(dropped, (port) => API_PORTS.includes(port));
   // A port is in the labels before its service exists and until that is gone, so no interruption orphans one.
   const labelled = { ...live, labels: { ...live.labels, ...desired.labels } };
   const attachment = live.private_net[0];
   const isAttached = attachment?.network === network?.id && attachment?.ip === desired.address;
-  const attaching = { network: network?.id, ip: desired.address };
-  const kept = desired.selectors.filter((selector) =>
-    live.targets.some((it) => it.label_selector?.selector === selector && it.use_private_ip),
-  );
-  const stale = ownSelectors(desired, live).filter((selector) =>
-    desired.selectors.includes(selector) ? !kept.includes(selector) : !selectsControlPlanes(selector),
-  );
   // Targets that use private addresses do not outlast a change of network.
-  const moving = attachment !== undefined && !isAttached;
-  return [
-    ...identityFixes(desired, live),
-    ...dropServices(labelled, droppedPorts),
-    ...(isSmaller(type, live) ? [] : typeFixes(live, type)),
-    ...(live.public_net.enabled
-      ? []
-      : [action('enable_public_interface', undefined, { path: 'public', from: 'false', to: 'true' })]),
-    ...(moving ? ownSelectors(desired, live) : stale).map(removeTarget),
-    ...(moving
-      ? [action('detach_from_network', { network: attachment.network }, { path: 'address', from: attachment.ip })]
-      : []),
-    ...(isAttached ? [] : [action('attach_to_network', attaching, { path: 'address', to: desired.address })]),
-    ...desired.selectors.filter((selector) => moving || !kept.includes(selector)).map(addTarget),
-    ...desired.services.flatMap((service) => serviceFixes(service, live)),
-  ];
-}
+  const isMoving = attachment !== undefined && !isAttached;
+  const isKept = (selector: string) =>
+    !isMoving && live.targets.some((it) => it.label_selector?.selector === selector && it.use_private_ip);
+  const [own, unwanted] = partition(ownSelectors(desired, live), (selector) => desired.selectors.includes(selector));
+  const departing = unwanted.filter((selector) => !isMoving && selector.endsWith(`${LABELS.role}=control-plane`));
+  const isSmaller = type.max_targets < live.load_balancer_type.max_targets;
 
-/** What must wait until the nodes that the spec dropped are gone: the way to control planes, and a smaller type. */
-export function balancerCleanup(desired: DesiredBalancer, live: Balancer, type: BalancerType): Fix[] {
-  const selectors = ownSelectors(desired, live).filter(selectsControlPlanes);
-  return [
-    ...selectors.filter((selector) => !desired.selectors.includes(selector)).map(removeTarget),
-    ...dropServices(
-      live,
-      ownPorts(live).filter((port) => !wants(desired, port) && API_PORTS.includes(port)),
-    ),
-    ...(isSmaller(type, live) ? typeFixes(live, type) : []),
+  const fixes = [...identityFixes(desired, live), ...dropServices(labelled, otherPorts)];
+  if (!isSmaller) fixes.push(...typeFixes(live, type));
+  if (!live.public_net.enabled) {
+    fixes.push(action('enable_public_interface', undefined, { path: 'public', from: 'false', to: 'true' }));
+  }
+  fixes.push(...[...own.filter((it) => !isKept(it)), ...difference(unwanted, departing)].map(removeTarget));
+  if (isMoving) {
+    fixes.push(
+      action('detach_from_network', { network: attachment.network }, { path: 'address', from: attachment.ip }),
+    );
+  }
+  if (!isAttached) fixes.push(attachFix(network, desired.address));
+  fixes.push(...desired.selectors.filter((it) => !isKept(it)).map(addTarget));
+  fixes.push(...desired.services.flatMap((service) => serviceFixes(service, live)));
+  const late = [
+    ...departing.map(removeTarget),
+    ...dropServices(live, apiPorts),
+    ...(isSmaller ? typeFixes(live, type) : []),
   ];
+  return [...fixes, ...late.map((fix) => ({ ...fix, late: true }))];
 }
 
 /** Whether a type has room for the spec's services and targets beside others' services. */
 export function holds(type: BalancerType, desired: DesiredBalancer, live: Balancer | undefined): boolean {
-  const foreign = live?.services.filter(({ listen_port: port }) => !wants(desired, port) && !isOwn(live, port)) ?? [];
+  const own = live ? ownPorts(live) : [];
+  const foreign = live?.services.filter(({ listen_port: port }) => !wants(desired, port) && !own.includes(port)) ?? [];
   return type.max_services >= desired.services.length + foreign.length && type.max_targets >= desired.targetCount;
 }
 
@@ -71,17 +66,9 @@ function ownPorts({ labels }: Balancer): number[] {
   return keys.map((key) => Number(key.slice(SERVICE_LABEL.length)));
 }
 
-function isOwn(live: Balancer, port: number): boolean {
-  return `${SERVICE_LABEL}${port}` in live.labels;
-}
-
 function ownSelectors({ labels }: DesiredBalancer, { targets }: Balancer): string[] {
   const selectors = targets.flatMap(({ label_selector }) => label_selector?.selector ?? []);
   return selectors.filter((selector) => selector.startsWith(`${zoneSelector(labels)},${LABELS.role}=`));
-}
-
-function selectsControlPlanes(selector: string): boolean {
-  return selector.endsWith(`${LABELS.role}=control-plane`);
 }
 
 function addTarget(selector: string): Fix {
@@ -92,10 +79,6 @@ function addTarget(selector: string): Fix {
 function removeTarget(selector: string): Fix {
   const body = { type: 'label_selector', label_selector: { selector } };
   return action('remove_target', body, { path: 'targets', from: selector });
-}
-
-function isSmaller(type: BalancerType, live: Balancer): boolean {
-  return type.max_targets < live.load_balancer_type.max_targets;
 }
 
 function typeFixes({ load_balancer_type: { name: from } }: Balancer, { name: to }: BalancerType): Fix[] {

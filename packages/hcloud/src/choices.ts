@@ -1,12 +1,12 @@
 // Pure: settles what the spec leaves open, and finds what Hetzner would refuse, before anything is written.
-import { isNode, isRetiring, named, serverOperation, type Checked, type ServerSpec } from '@taloskit/cloud-kit';
+import { isNode, named, serverChanges, type Checked, type ServerSpec, type ZoneChecks } from '@taloskit/cloud-kit';
 import { abridge, throwProblems, type Problem } from '@taloskit/core';
 import type { ServerOperation } from '@taloskit/engine';
 import { holds } from './balancer-drift.js';
 import { imageFor, inStock, isInStock, isRetired, type Catalog } from './catalog.js';
 import { sharedOf } from './desired.js';
 import { missingSubnets } from './drift.js';
-import type { Site, State } from './inventory.js';
+import type { LiveOf, Site, State } from './inventory.js';
 import { SERVERS_PER_NETWORK } from './options.js';
 import type { BalancerType, Image, LiveServer, ServerType } from './wire.js';
 
@@ -27,15 +27,12 @@ export interface Choices extends Checked {
 
 /** False for a cluster that only needs mending, which is then planned from an empty catalogue. */
 export function needsCatalog({ networks }: State): boolean {
-  return networks.some((site) => {
-    const isChanging = (spec: ServerSpec, live = site.live.find('server', spec.name)) =>
-      !live || isRetiring(live) || changesType(spec, live.details) || replacementReason(site, spec, live.details);
-    return (
+  return networks.some(
+    (site) =>
       missingSubnets(sharedOf(site).network, networkOf(site)).length > 0 ||
       (site.balancer && !keptBalancerType(site)) ||
-      site.servers.some((spec) => isChanging(spec))
-    );
-  });
+      serverChanges(site, (spec, { details }) => replacementReason(site, spec, details)).length > 0,
+  );
 }
 
 export function choose(state: State, offer: Catalog | undefined): Choices {
@@ -53,15 +50,13 @@ export function choose(state: State, offer: Catalog | undefined): Choices {
       report('location', `is "${location}", which Hetzner does not have; use one of ${known.join(', ')}`);
       continue;
     }
-    for (const spec of site.servers) {
-      const live = site.live.find('server', spec.name);
-      const replaceBecause =
-        live && (replacementReason(site, spec, live.details) ?? resizeObstacle(spec, live.details, catalog));
-      const operation = live && serverOperation(state, { spec, live, replaceBecause });
+    const obstacle = (spec: ServerSpec, { details }: LiveOf<'servers'>) =>
+      replacementReason(site, spec, details) ?? resizeObstacle(spec, details, catalog);
+    for (const { spec, operation } of serverChanges(site, obstacle)) {
       if (operation) operations.push(operation);
-      if (live && !operation) continue;
-      const order = orderFor(spec, catalog, { needsImage: operation?.action !== 'resize', report });
-      if (order && operation?.action !== 'resize') orders.set(spec.name, order);
+      const isMade = operation?.action !== 'resize';
+      const order = orderFor(spec, catalog, isMade, report);
+      if (order && isMade) orders.set(spec.name, order);
     }
     const type = balancerType(site, catalog, report);
     if (type) balancerTypes.set(site.name, type);
@@ -74,15 +69,10 @@ export function choose(state: State, offer: Catalog | undefined): Choices {
 const networkOf = ({ home, live }: Site) => live.find('network', named(home, 'network', '').name)?.details;
 const balancerOf = ({ balancer, live }: Site) => balancer && live.find('load balancer', balancer.name)?.details;
 
-type Report = (path: string, message: string) => void;
-
-function changesType({ type }: ServerSpec, live: LiveServer): boolean {
-  return type !== undefined && type !== live.server_type.name;
-}
+type Report = ZoneChecks['report'];
 
 /** Why a server cannot stay, whatever its type. A node's image is no reason: Talos upgrades in place. */
 function replacementReason(site: Site, spec: ServerSpec, live: LiveServer): string | undefined {
-  if (spec.role === 'test-client') return undefined;
   const [network, routerAddress] = [networkOf(site), site.live.find('address', spec.name)?.details];
   const address = live.private_net.find((it) => it.network === network?.id)?.ip ?? spec.address;
   if (address !== spec.address) return `it is at ${address}, not ${spec.address}`;
@@ -105,11 +95,7 @@ function resizeObstacle(spec: ServerSpec, live: LiveServer, { serverTypes }: Cat
   return to.disk < live.primary_disk_size ? `${move} needs a smaller disk` : undefined;
 }
 
-function orderFor(
-  spec: ServerSpec,
-  catalog: Catalog,
-  { needsImage, report }: { needsImage: boolean; report: Report },
-): Order | undefined {
+function orderFor(spec: ServerSpec, catalog: Catalog, needsImage: boolean, report: Report): Order | undefined {
   const { location, role, image: wanted } = spec;
   const subject = role === 'test-client' ? 'testClient' : isNode(spec) ? 'pool' : role;
   const stock = inStock(catalog, location);

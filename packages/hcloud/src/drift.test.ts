@@ -1,5 +1,5 @@
 import { expect, test } from '@jest/globals';
-import { balancerCleanup, balancerFixes } from './balancer-drift.js';
+import { balancerFixes } from './balancer-drift.js';
 import { firewallFixes, labelFixes, serverFixes } from './drift.js';
 import { built, catalog, zone } from './testing/fixtures.js';
 
@@ -46,6 +46,15 @@ test('a smaller balancer type waits for the cleanup, when surplus targets are go
   const { load_balancers, networks } = built(desired);
   const [type, larger] = catalog.balancerTypes;
   const live = { ...load_balancers[0], load_balancer_type: larger };
-  expect(balancerFixes(desired.balancer, live, { network: networks[0], type })).toEqual([]);
-  expect(names(balancerCleanup(desired.balancer, live, type))).toEqual(['change_type']);
+  expect(balancerFixes(desired.balancer, live, { network: networks[0], type })).toMatchObject([
+    { command: 'change_type', late: true },
+  ]);
+});
+
+test('a balancer in another network loses its targets, moves, and gets them again', () => {
+  const desired = zone();
+  const { load_balancers, networks } = built(desired);
+  const live = { ...load_balancers[0], private_net: [{ network: 9, ip: '10.9.0.5' }] };
+  const fixes = balancerFixes(desired.balancer, live, { network: networks[0], type: catalog.balancerTypes[0] });
+  expect(names(fixes)).toEqual(['remove_target', 'detach_from_network', 'attach_to_network', 'add_target']);
 });

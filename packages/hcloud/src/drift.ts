@@ -1,16 +1,17 @@
 // Pure: how a live resource differs from the desired one, as the writes that mend it.
-import { isRetiring, type Named, type ServerSpec } from '@taloskit/cloud-kit';
+import { isRetiring, type Fix as CloudFix, type Named, type ServerSpec } from '@taloskit/cloud-kit';
 import type { FieldChange, Labels } from '@taloskit/core';
 import { encodeRecord, isRecordLabel, type ClusterRecord } from '@taloskit/engine';
 import { ROUTER_RULES, type DesiredNetwork } from './desired.js';
 import type { Address, Firewall, LiveServer, Network, Resource, Rule } from './wire.js';
 
 /** One write, and how a plan shows it. */
-export type Fix = { readonly fields: readonly FieldChange[]; readonly late?: boolean } & (
-  | { readonly update: { readonly name?: string; readonly labels?: Labels; readonly auto_delete?: boolean } }
-  /** `on` is the path of the resource that takes the action, if that is another. */
-  | { readonly command: string; readonly body?: object; readonly on?: string }
-);
+export type Fix = CloudFix &
+  (
+    | { readonly update: { readonly name?: string; readonly labels?: Labels; readonly auto_delete?: boolean } }
+    /** `on` is the path of the resource that takes the action, if that is another. */
+    | { readonly command: string; readonly body?: object; readonly on?: string }
+  );
 
 export function action(command: string, body: object | undefined, field: FieldChange): Fix {
   return { command, body, fields: [field] };
@@ -87,7 +88,15 @@ export function releaseFixes({ applied_to }: Firewall): Fix[] {
   const users = applied_to.map(({ type, server, label_selector }) =>
     type === 'server' ? { type, server } : { type, label_selector },
   );
-  return users.length > 0 ? [{ command: 'remove_from_resources', body: { remove_from: users }, fields: [] }] : [];
+  return users.length > 0 ? [{ command: 'remove_from_resources', body: { remove_from: users } }] : [];
+}
+
+export function attachFix(network: Network | undefined, ip: string): Fix {
+  return action('attach_to_network', { network: network?.id, ip }, { path: 'address', to: ip });
+}
+
+export function stopFixes({ status }: LiveServer, command: 'shutdown' | 'poweroff' = 'poweroff'): Fix[] {
+  return status === 'off' ? [] : [{ command }];
 }
 
 export function startFixes({ status }: LiveServer): Fix[] {
@@ -107,9 +116,6 @@ export function serverFixes(
     const assign = action('assign', body, { path: 'publicAddress', to: address?.ip ?? 'a new one' });
     fixes.push({ ...assign, on: `/primary_ips/${address?.id ?? ''}` });
   }
-  if (!live.private_net.some((it) => it.network === network?.id)) {
-    const body = { network: network?.id, ip: desired.address };
-    fixes.push(action('attach_to_network', body, { path: 'address', to: desired.address }));
-  }
+  if (!live.private_net.some((it) => it.network === network?.id)) fixes.push(attachFix(network, desired.address));
   return [...fixes, ...startFixes(live)];
 }

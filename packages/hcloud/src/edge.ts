@@ -1,7 +1,7 @@
 // A network's public side: its addresses and its load balancer.
 import type { Wanted } from '@taloskit/cloud-kit';
 import { TaloskitError } from '@taloskit/core';
-import { balancerCleanup, balancerFixes } from './balancer-drift.js';
+import { balancerFixes } from './balancer-drift.js';
 import type { Choices } from './choices.js';
 import { sharedOf, type DesiredBalancer } from './desired.js';
 import { addressFixes, type Fix } from './drift.js';
@@ -23,7 +23,7 @@ export function wantedAddresses(project: Project, site: Site, { balancerTypes }:
   const { routerAddress, balancerAddress, balancer } = sharedOf(site);
   const { location } = site.home;
   const addresses = [routerAddress, ...(usesReservedAddress(site) ? [balancerAddress] : [])].map((identity) =>
-    wanted({ project, live: site.live }, 'primary_ips', {
+    wanted(project, site, 'primary_ips', {
       ...identity,
       summary: `IPv4 in ${location}`,
       body: () => ({ type: 'ipv4', location, auto_delete: false }),
@@ -65,10 +65,8 @@ export function wantedBalancer(project: Project, site: Site, { balancerTypes }: 
     zone: site.name,
     live,
     dependsOn: [network],
-    diff: ({ details }) => [
-      ...balancerFixes(balancer, details, { network: site.live.find('network', network.name)?.details, type }),
-      ...balancerCleanup(balancer, details, type).map((fix) => ({ ...fix, late: true })),
-    ],
+    diff: ({ details }) =>
+      balancerFixes(balancer, details, { network: site.live.find('network', network.name)?.details, type }),
     async update({ details }, diff, options) {
       // A creation that was left to run may have failed since.
       const found =

@@ -2,7 +2,7 @@
 import { ownerLabels } from '@taloskit/cloud-kit';
 import { hasCode, messageOf, parseVersion, type Architecture, type CallOptions, type Labels } from '@taloskit/core';
 import { diskImageUrl, imageFactory, schematicFor } from '@taloskit/image-factory';
-import { startFixes } from './drift.js';
+import { startFixes, stopFixes } from './drift.js';
 import type { Project } from './project.js';
 import { FailedAction, hasServiceCode, unlessMissing, withRetries } from './refusals.js';
 import { writeDisk } from './rescue.js';
@@ -45,13 +45,12 @@ export async function buildSnapshot(project: Project, build: Build, options: Cal
     made.ssh_keys = key;
     const server = await createBuilder(project, { ...owned, ssh_keys: [key.name] }, build.builders, options);
     made.servers = server;
-    const rescue = { command: 'enable_rescue', body: { type: 'linux64', ssh_keys: [key.id] }, fields: [] };
+    const rescue = { command: 'enable_rescue', body: { type: 'linux64', ssh_keys: [key.id] } };
     await project.applyFixes('servers', server, (live) => (live.rescue_enabled ? [] : [rescue]), options);
     await project.applyFixes('servers', { ...server, status: 'off' }, startFixes, options);
     await writeDisk({ host: server.public_net.ipv4?.ip ?? '', privateKey, imageUrl, dial, timeoutMs }, options);
     // The disk is synced, and a reboot would let Talos initialise itself.
-    const stop = { command: 'poweroff', fields: [] };
-    await project.update('servers', server, ({ status }) => (status === 'off' ? [] : [stop]), options);
+    await project.update('servers', server, stopFixes, options);
     return await takeSnapshot(project, server, build, options);
   } finally {
     await cleanUp(project, owned.name, made, options);

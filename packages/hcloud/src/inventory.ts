@@ -33,7 +33,7 @@ export async function listOwned(project: Project, options: CallOptions): Promise
 }
 
 /**
- * Matches by name, or else by role or private address, so that renaming something by hand never costs it its life.
+ * Matches by name, or else by role or private address, so that what was renamed by hand is not deleted as a stray.
  * What matches takes the spec's name, zone and role, which outrank labels that anyone can edit.
  */
 export function classify(blueprints: readonly Blueprint[], listed: readonly Listed[]): Live[] {

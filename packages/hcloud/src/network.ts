@@ -22,17 +22,16 @@ interface Input extends PlanInput<Choices> {
 export function wantedNetwork(site: Site, input: Input): Wanted[] {
   const { project, record, facts } = input;
   const { network, firewall, placementGroup } = sharedOf(site);
-  const owner = { project, live: site.live };
   const networkZone = facts.catalog.locations.find(({ name }) => name === site.home.location)?.network_zone ?? '';
   const router = site.router && site.live.find('server', site.router.name);
   const group = (identity: Named) =>
-    wanted(owner, 'placement_groups', {
+    wanted(project, site, 'placement_groups', {
       ...identity,
       body: () => ({ type: 'spread' }),
       diff: (live) => identityFixes(identity, live),
     });
   return [
-    wanted(owner, 'networks', {
+    wanted(project, site, 'networks', {
       name: network.name,
       labels: { ...network.labels, ...encodeRecord(record) },
       summary: site.zones.map(({ pool }) => pool.zone.cidr).join(', '),
@@ -43,7 +42,7 @@ export function wantedNetwork(site: Site, input: Input): Wanted[] {
       }),
       diff: (live) => networkFixes(network, live, { record, networkZone }),
     }),
-    wanted(owner, 'firewalls', {
+    wanted(project, site, 'firewalls', {
       ...firewall,
       summary: 'WireGuard and ICMP',
       body: () => ({ rules: ROUTER_RULES }),
@@ -82,7 +81,7 @@ function wantedServer(spec: ServerSpec, site: Site, input: Input): Wanted {
     placement_group: group && live.find('placement group', group.name)?.details.id,
   });
 
-  return wanted({ project: input.project, live }, 'servers', {
+  return wanted(input.project, site, 'servers', {
     ...spec,
     label: labelOf(role),
     summary: `${order?.type.name ?? ''} at ${address}`,

@@ -2,7 +2,6 @@ import { blueprintOf, checkedZones, type ConnectionOptions, type ZoneChecks } fr
 import { LABEL_VALUE, Secret, reveal, type Dial } from '@taloskit/core';
 import type { CloudOptions, Environment, ZoneOptions } from '@taloskit/engine';
 import { sharedOf } from './desired.js';
-import type { Connection } from './transport.js';
 
 export interface HcloudOptions extends CloudOptions, ConnectionOptions {
   /** Default: `HCLOUD_TOKEN`. Needed only from the first call on. */
@@ -17,8 +16,8 @@ export interface HcloudOptions extends CloudOptions, ConnectionOptions {
   readonly actionTimeoutMs?: number;
 }
 
-export interface Settings extends Connection, CloudOptions, Pick<HcloudOptions, 'imageFactoryUrl' | 'dial'> {
-  readonly actionTimeoutMs: number;
+export interface Settings extends Required<ConnectionOptions>, Omit<HcloudOptions, keyof ConnectionOptions> {
+  readonly token?: Secret;
 }
 
 export const SERVERS_PER_NETWORK = 100;

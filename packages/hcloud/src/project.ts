@@ -9,7 +9,7 @@ import { FailedAction, refusalError, unlessMissing, withRetries } from './refusa
 import { createTransport } from './transport.js';
 import { KIND_WORDS, singular, type Kind, type Kinds, type Resource, type Started } from './wire.js';
 
-type Named = Pick<Resource, 'id' | 'name'>;
+export type Target = Pick<Resource, 'id' | 'name'>;
 
 const LAG_PAUSES_MS = [500, 1000, 2000, 4000, 8000];
 const SPARE_ATTEMPTS = 8;
@@ -74,7 +74,7 @@ export class Project {
   }
 
   /** The resource once nothing runs on it, or undefined if it is gone. */
-  async settled<K extends Kind>(kind: K, resource: Named, options: CallOptions): Promise<Kinds[K] | undefined> {
+  async settled<K extends Kind>(kind: K, resource: Target, options: CallOptions): Promise<Kinds[K] | undefined> {
     await this.actions.settle(kind, resource.id, describe(kind, resource), options);
     return this.api.find(`/${kind}/${resource.id}`, singular(kind), options);
   }
@@ -126,14 +126,14 @@ export class Project {
   /** As `applyFixes`, for a resource that was observed some time ago. */
   async update<K extends Kind>(
     kind: K,
-    resource: Named,
+    resource: Target,
     fixesFor: (live: Kinds[K]) => readonly Fix[],
     options: CallOptions,
   ): Promise<void> {
     await this.applyFixes(kind, await this.existing(kind, resource, options), fixesFor, options);
   }
 
-  async existing<K extends Kind>(kind: K, resource: Named, options: CallOptions): Promise<Kinds[K]> {
+  async existing<K extends Kind>(kind: K, resource: Target, options: CallOptions): Promise<Kinds[K]> {
     const live = await this.settled(kind, resource, options);
     if (live) return live;
     const hint = 'Run the same command again.';
@@ -141,7 +141,7 @@ export class Project {
   }
 
   /** Succeeds if it is already gone. */
-  async remove(kind: Kind, resource: Named, options: CallOptions): Promise<void> {
+  async remove(kind: Kind, resource: Target, options: CallOptions): Promise<void> {
     const [path, about] = [`/${kind}/${resource.id}`, describe(kind, resource)];
     await withRetries(async (isRepeat) => {
       if (isRepeat) await this.actions.settle(kind, resource.id, about, options);
@@ -152,7 +152,7 @@ export class Project {
     this.#deleted.add(path);
   }
 
-  async #apply(kind: Kind, live: Named, fix: Fix, options: CallOptions): Promise<void> {
+  async #apply(kind: Kind, live: Target, fix: Fix, options: CallOptions): Promise<void> {
     const [path, about] = [`/${kind}/${live.id}`, describe(kind, live)];
     if ('update' in fix) {
       await this.api.send({ method: 'PUT', path, body: fix.update, about }, options);

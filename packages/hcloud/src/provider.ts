@@ -16,7 +16,6 @@ import { wantedResources } from './plan.js';
 import { Project } from './project.js';
 import { resize } from './resize.js';
 import { planTeardown } from './teardown.js';
-import { createTransport } from './transport.js';
 import { remove } from './wanted.js';
 import type { LiveServer, Pricing, Resource } from './wire.js';
 

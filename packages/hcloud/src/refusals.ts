@@ -33,7 +33,7 @@ const PERMANENT: Readonly<Record<string, readonly [ErrorCode, string]>> = {
   deprecated_api_endpoint: ['failed', 'Upgrade taloskit.'],
 };
 
-const PASSING = new Set(['conflict', 'locked', 'rate_limit_exceeded']);
+const TRANSIENT = new Set(['conflict', 'locked', 'rate_limit_exceeded']);
 
 /** Each means that an earlier write is still taking effect, or else is permanent. A fresh read tells which. */
 const AMBIGUOUS = new Set([
@@ -60,7 +60,7 @@ export function refusalError(
   refusal: Refusal | undefined,
 ): TaloskitError {
   const source = [refusal?.code, `HTTP ${status}`, requestId && `request ${requestId}`].filter(Boolean).join(', ');
-  const transient = status < 300 || status >= 500 || [408, 429].includes(status) || PASSING.has(refusal?.code ?? '');
+  const transient = status < 300 || status >= 500 || [408, 429].includes(status) || TRANSIENT.has(refusal?.code ?? '');
   if (!refusal) {
     const hint = transient ? RUN_AGAIN : 'Check HCLOUD_ENDPOINT, which ends in /v1, and any proxy in between.';
     const message = `The answer to ${what} is not from Hetzner's API (${source}).`;

@@ -1,17 +1,15 @@
 import { pause, type CallOptions } from '@taloskit/core';
-import { startFixes, type Fix } from './drift.js';
-import type { Project } from './project.js';
-import type { LiveServer, Resource } from './wire.js';
+import { startFixes, stopFixes } from './drift.js';
+import type { Project, Target } from './project.js';
+import type { LiveServer } from './wire.js';
 
 const SHUTDOWN_CHECKS = 40;
 const SHUTDOWN_CHECK_MS = 3000;
 
-type Target = Pick<Resource, 'id' | 'name'>;
-
 /** Keeps the disk's size, so that the server can be made smaller again. */
 export async function resize(project: Project, server: Target, type: string, options: CallOptions): Promise<void> {
-  const retype = { command: 'change_type', body: { server_type: type, upgrade_disk: false }, fields: [] };
-  const fixes = (live: LiveServer) => (live.server_type.name === type ? [] : [...stopping('poweroff', live), retype]);
+  const retype = { command: 'change_type', body: { server_type: type, upgrade_disk: false } };
+  const fixes = (live: LiveServer) => (live.server_type.name === type ? [] : [...stopFixes(live), retype]);
   const start = () => project.update('servers', server, startFixes, options);
   const live = await project.existing('servers', server, options);
   try {
@@ -25,13 +23,9 @@ export async function resize(project: Project, server: Target, type: string, opt
   await start();
 }
 
-function stopping(command: 'shutdown' | 'poweroff', { status }: LiveServer): Fix[] {
-  return status === 'off' ? [] : [{ command, fields: [] }];
-}
-
 /** Hetzner's action only presses the button. Returns when the server is off, or has had two minutes. */
 async function shutDown(project: Project, server: LiveServer, options: CallOptions): Promise<void> {
-  await project.applyFixes('servers', server, (live) => stopping('shutdown', live), options);
+  await project.applyFixes('servers', server, (live) => stopFixes(live, 'shutdown'), options);
   options.onProgress?.({ type: 'waiting', message: `${server.name} to shut down` });
   for (let check = 0; check < SHUTDOWN_CHECKS; check++) {
     const live = await project.api.find<LiveServer>(`/servers/${server.id}`, 'server', options);

@@ -1,4 +1,4 @@
-import { LABELS, ResourceSet, type Teardown } from '@taloskit/cloud-kit';
+import { LABELS, type Teardown, type Wanted } from '@taloskit/cloud-kit';
 import { abridge, type CallOptions } from '@taloskit/core';
 import { decodeRecord, type DestroyOptions } from '@taloskit/engine';
 import { partition } from 'es-toolkit/array/partition';
@@ -8,7 +8,6 @@ import { liveOf, type Live, type State } from './inventory.js';
 import type { Project } from './project.js';
 import { listSnapshots } from './snapshots.js';
 import { listKeys } from './ssh-key.js';
-import { wanted } from './wanted.js';
 import { KIND_WORDS, type Image, type Resource, type Volume } from './wire.js';
 
 export async function planTeardown(
@@ -20,11 +19,11 @@ export async function planTeardown(
   const records = state.resources.flatMap(
     ({ kind, name, labels }) => (kind === 'network' && decodeRecord(labels, `network ${name}`)) || [],
   );
-  const [keys, volumes, snapshots, guests, dns] = await Promise.all([
+  const [keys, volumes, snapshots, foreign, dns] = await Promise.all([
     listKeys(project, options),
     project.api.list('volumes', {}, options),
     listSnapshots(project, options),
-    describeGuests(project, state, options),
+    describeForeign(project, state, options),
     listDnsRecords(project, records[0]?.endpoint, options),
   ]);
 
@@ -36,18 +35,19 @@ export async function planTeardown(
   const describe = ({ name, size, location }: Volume) => `Volume ${name} (${size} GB in ${location.name})`;
   const data = doomed.map((volume) => ({ ...liveOf('volumes', volume), holdsData: true }));
   // Only its server ties a volume to the cluster, so it is labelled before that goes.
-  const mark = ({ name, labels }: Live) =>
-    wanted({ project, live: new ResourceSet<Live>(data) }, 'volumes', {
-      name,
-      labels,
-      body: () => ({}),
-      diff: (volume) => labelFixes(volume, { [LABELS.cluster]: project.cluster }),
-    });
+  const diff = (volume: Volume) => labelFixes(volume, { [LABELS.cluster]: project.cluster });
+  const mark = (live: Volume): Wanted<Volume> => ({
+    kind: 'volume',
+    name: live.name,
+    live,
+    diff,
+    update: (_, __, call) => project.update('volumes', live, diff, call),
+  });
   return {
-    updates: data.map(mark),
+    updates: doomed.map(mark),
     more: [...keys, ...dns, ...data],
     leftovers: [
-      ...guests,
+      ...foreign,
       ...kept.map((it) => `${describe(it)} was used by the cluster, and is kept.`),
       ...unattached
         .filter((it) => !project.owns(it))
@@ -68,14 +68,14 @@ function isClaimed({ name, labels }: Volume): boolean {
 }
 
 /** Members of our networks that are not ours, such as a cloud controller's balancers. */
-async function describeGuests(project: Project, { resources }: State, options: CallOptions): Promise<string[]> {
+async function describeForeign(project: Project, { resources }: State, options: CallOptions): Promise<string[]> {
   const networks = resources.filter((item) => item.kind === 'network');
   const describe = async (kind: 'servers' | 'load_balancers', word: string) => {
     const ours = new Set(resources.filter((item) => item.kind === KIND_WORDS[kind]).map(({ id }) => Number(id)));
     const ids = new Set(networks.flatMap(({ details }) => details[kind] ?? []).filter((id) => !ours.has(id)));
     const all: Resource[] = ids.size > 0 ? await project.api.list(kind, {}, options) : [];
-    const guests = all.filter((it) => ids.has(it.id) && !project.owns(it));
-    return guests.map(
+    const foreign = all.filter((it) => ids.has(it.id) && !project.owns(it));
+    return foreign.map(
       ({ name, id }) => `${word} ${name} (id ${id}) is in the cluster's network but not ours, and is kept.`,
     );
   };

@@ -1,6 +1,7 @@
 // The only file that touches the wire. The build inlines hcloud-js here.
 import { MEBIBYTE, Secret, TaloskitError, systemCode, withDeadline, type CallOptions } from '@taloskit/core';
 import type { AxiosInstance } from 'axios';
+import type { Settings } from './options.js';
 
 interface HcloudJs {
   readonly default: { readonly Client: new (options: { token: string; baseURL: string }) => { axios: AxiosInstance } };
@@ -20,12 +21,6 @@ export interface Reply {
   readonly allowance?: { readonly limit: number; readonly remaining: number };
 }
 
-export interface Connection {
-  readonly token: Secret | undefined;
-  readonly endpoint: string;
-  readonly requestTimeoutMs: number;
-}
-
 /** One exchange. Any status is a reply; only a missing reply is an error. */
 export type Transport = (request: Request, options: CallOptions) => Promise<Reply>;
 
@@ -39,7 +34,7 @@ const REQUEST_SETTINGS = {
   validateStatus: () => true,
 } as const;
 
-export function createTransport({ token, endpoint, requestTimeoutMs }: Connection): Transport {
+export function createTransport({ token, endpoint, requestTimeoutMs }: Settings): Transport {
   let client: Promise<AxiosInstance> | undefined;
 
   return async ({ method, path, query, body }, options) => {

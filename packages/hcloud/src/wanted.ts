@@ -1,13 +1,13 @@
-import { LABELS, ResourceSet, type Named, type Wanted } from '@taloskit/cloud-kit';
+import { LABELS, type Named, type Wanted } from '@taloskit/cloud-kit';
 import type { CallOptions } from '@taloskit/core';
 import { removeDnsRecord } from './dns.js';
 import { releaseFixes, type Fix } from './drift.js';
 import { BUILDER_ROLE } from './image-builder.js';
-import { liveOf, type Live, type LiveOf } from './inventory.js';
+import { liveOf, type Live, type LiveOf, type Site } from './inventory.js';
 import type { Project } from './project.js';
 import { KIND_WORDS, type Kind, type Kinds } from './wire.js';
 
-export interface Recipe<K extends Kind> extends Named, Pick<Wanted, 'summary' | 'label' | 'dependsOn'> {
+interface Recipe<K extends Kind> extends Named, Pick<Wanted, 'summary' | 'label' | 'dependsOn'> {
   /** Of the request that creates it, besides the name and labels. */
   body(): object;
   diff?(live: Kinds[K]): readonly Fix[];
@@ -17,7 +17,8 @@ export interface Recipe<K extends Kind> extends Named, Pick<Wanted, 'summary' | 
 
 /** Gives a recipe the means to act. */
 export function wanted<K extends Kind>(
-  { project, live }: { project: Project; live: ResourceSet<Live> },
+  project: Project,
+  { live }: Site,
   path: K,
   recipe: Recipe<K>,
 ): Wanted<LiveOf<K>, Fix> {

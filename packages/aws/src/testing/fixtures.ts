@@ -1,8 +1,9 @@
-import { ResourceSet, blueprintOf } from '@taloskit/cloud-kit';
+import { blueprintOf } from '@taloskit/cloud-kit';
 import { Secret, apiEndpoints } from '@taloskit/core';
 import { networkLayout } from '@taloskit/network-layout';
 import { networkZone } from '@taloskit/network-zone';
 import { nodePool } from '@taloskit/node-pool';
+import { ResourceSet } from '../../../cloud-kit/src/resources.js';
 import { classify } from '../inventory.js';
 import { zonesFrom } from '../zone.js';
 
@@ -61,5 +62,9 @@ export const record = {
 export const checkedZone = (options = {}) => zonesFrom({ cluster: 'demo', talos, zones: [zoneOptions(options)] })[0];
 
 export function siteOf(options = {}, resources = []) {
-  return { ...blueprintOf([checkedZone(options)]), live: new ResourceSet(classify('eu-central-1', resources)) };
+  return {
+    ...blueprintOf([checkedZone(options)]),
+    provider: 'aws',
+    live: new ResourceSet(classify('eu-central-1', resources)),
+  };
 }
