@@ -9,7 +9,7 @@ import { schematicFor, schematicId } from 'taloskit/image-factory';
 export const acmeProvider = (service) => ({
   id: 'acme',
   title: 'Acme',
-  sandbox: { variable: 'ACME_SIMULATED' },
+  sandbox: { variable: 'ACME_ENDPOINT' },
   defaults: { cloud: 3 },
   schema: (z) => ({ rack: z.string().describe('Acme only. Where new servers are placed.').optional() }),
   starter: (withControlPlanes) => `  north:

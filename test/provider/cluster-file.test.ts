@@ -17,7 +17,7 @@ const withRack = (text, rack) => text.replace(/^ {6}1:.*\n/m, `$&        rack: $
 async function rigWith(text) {
   const rig = await startRig(undefined);
   rig.spec = join(rig.directory, 'cluster.yaml');
-  rig.options.env = { ...rig.options.env, ACME_SIMULATED: '1' };
+  rig.options.env = { ...rig.options.env, ACME_ENDPOINT: 'http://127.0.0.1' };
   await writeFile(rig.spec, text);
   return rig;
 }
