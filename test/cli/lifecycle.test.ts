@@ -6,7 +6,7 @@ import { describe, expect, test } from '@jest/globals';
 import { parse } from 'yaml';
 import { workspace } from '../support/cli.js';
 import { describeWithJudges, judge } from '../support/judges.js';
-import { controlPlane, deployed, specOf, startRig, until, worker } from '../support/rig.js';
+import { controlPlane, deployed, seeded, specOf, until, worker } from '../support/rig.js';
 
 /** The CLI, on the rig's sandbox and secrets. */
 function cliOf(rig) {
@@ -14,12 +14,6 @@ function cliOf(rig) {
   symlinkSync(`${rig.directory}/.taloskit`, space.path('.taloskit'));
   space.write('cluster.yaml', rig.spec);
   return space;
-}
-
-async function seeded(spec) {
-  const rig = await startRig(spec);
-  await rig.seedSecrets();
-  return rig;
 }
 
 test('a cluster goes from plan to destroy', async () => {

@@ -4,7 +4,7 @@ import { describe, expect, test } from '@jest/globals';
 import * as cluster from '@taloskit/cluster';
 import { formatSecrets, generateSecrets } from '@taloskit/talos-config';
 import { parse, stringify } from 'yaml';
-import { controlPlane, deployed, specOf, startRig, worker } from '../support/rig.js';
+import { controlPlane, deployed, seeded, specOf, startRig, worker } from '../support/rig.js';
 
 const sixZones = async () => {
   const spec = parse(await readFile('examples/multi-region.yaml', 'utf8'), { merge: true });
@@ -69,7 +69,7 @@ test('adding a worker, or a zone, changes no other node or router', async () => 
 });
 
 test('--infra-only never contacts a node, and leaves removals pending', async () => {
-  const rig = await startRig(specOf([[1, 2]]));
+  const rig = await seeded(specOf([[1, 2]]));
   const infraOnly = { infraOnly: true };
   const calls = await rig.callsDuring(() => rig.apply(infraOnly));
   expect(calls.filter(({ service }) => service !== 'hcloud')).toEqual([]);
@@ -238,7 +238,7 @@ describe('a DNS name as the endpoint', () => {
       .sort();
 
   test('is managed in Hetzner DNS, and frees the first zone', async () => {
-    const rig = await startRig(spec());
+    const rig = await seeded(spec());
     rig.sandbox.hcloud.addZone('example.com');
     const records = () =>
       rig.sandbox.hcloud
@@ -261,7 +261,7 @@ describe('a DNS name as the endpoint', () => {
   });
 
   test('has its records printed before anything waits on them', async () => {
-    const rig = await startRig(spec());
+    const rig = await seeded(spec());
     const events = [];
     const onProgress = (event) => {
       events.push(event);
@@ -285,7 +285,7 @@ describe('a DNS name as the endpoint', () => {
 });
 
 test('extensions get a snapshot built as a planned change', async () => {
-  const rig = await startRig(specOf([[1, 1]]));
+  const rig = await seeded(specOf([[1, 1]]));
   rig.spec.talos.extensions = ['siderolabs/iscsi-tools'];
   expect((await rig.plan()).changes.filter(({ kind }) => /image|snapshot/.test(kind))).toHaveLength(1);
 

@@ -7,7 +7,7 @@ import * as cluster from '@taloskit/cluster';
 import { talosClient } from '@taloskit/talos-client';
 import { generateSecrets, formatSecrets, parseKubeconfig, parseTalosconfig } from '@taloskit/talos-config';
 import { crashAt } from '../support/crash.js';
-import { controlPlane, deployed, onEachCloud, specOf, startRig, until, worker } from '../support/rig.js';
+import { controlPlane, deployed, onEachCloud, seeded, specOf, startRig, until, worker } from '../support/rig.js';
 import { storedState } from '../support/stored-state.js';
 import { budget, configMap, deployment, needsReboot, sysctl } from '../support/workloads.js';
 
@@ -15,7 +15,7 @@ const soon = { limits: { nodeMs: 1500 } };
 
 describe('lost clusters and lost data', () => {
   test('destroy spares unrelated servers and a cluster with a similar name', async () => {
-    const rig = await startRig({ ...specOf([[1, 1]]), name: 'demo-r' });
+    const rig = await seeded({ ...specOf([[1, 1]]), name: 'demo-r' });
     await rig.apply({ infraOnly: true });
     rig.sandbox.hcloud.addServer({ name: 'demo-r-1-worker-9' });
     const others = await rig.inventory();
@@ -298,7 +298,7 @@ describe('plans and drift', () => {
 
 describe('the cloud says no', () => {
   test('a create whose reply never comes is found, not repeated', async () => {
-    const rig = await startRig(specOf([[1, 1]]));
+    const rig = await seeded(specOf([[1, 1]]));
     const lost = new Set();
     rig.sandbox.traffic.intercept = ({ operation, target }) =>
       operation === 'POST /servers' && !lost.has(target) && lost.add(target) ? 'lost-reply' : undefined;
@@ -311,7 +311,7 @@ describe('the cloud says no', () => {
   });
 
   test('a type that is out of stock is named with its location and the choices, and a later run continues', async () => {
-    const rig = await startRig(specOf([[1, 1]]), { hcloud: { stock: { 'cpx22@nbg1': false } } });
+    const rig = await seeded(specOf([[1, 1]]), { hcloud: { stock: { 'cpx22@nbg1': false } } });
     expect(await rig.writesDuring(() => expect(rig.apply()).rejects.toThrow(/cpx22.*nbg1.*cpx32/s))).toEqual([]);
     rig.sandbox.hcloud.settings.stock = {};
     await rig.apply();
@@ -319,7 +319,7 @@ describe('the cloud says no', () => {
   });
 
   test('an image is built on whatever type is in stock, and a failed build leaves no builder', async () => {
-    const rig = await startRig(specOf([[1, 0]]), {
+    const rig = await seeded(specOf([[1, 0]]), {
       snapshots: false,
       hcloud: { failDownloads: true, stock: { cpx02: false, cpx12: false } },
     });
@@ -333,7 +333,7 @@ describe('the cloud says no', () => {
 
 describe('destroy', () => {
   test('a broken, half-built cluster is destroyed through the cloud API alone', async () => {
-    const rig = await startRig(specOf());
+    const rig = await seeded(specOf());
     await crashAt(rig, rig.apply, (name) => name.endsWith('attach_to_network #3'));
     const calls = await rig.callsDuring(() => rig.destroy());
     expect(calls.filter(({ service }) => service !== 'hcloud')).toEqual([]);

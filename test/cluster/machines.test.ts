@@ -4,7 +4,7 @@ import { describe, expect, test } from '@jest/globals';
 import * as cluster from '@taloskit/cluster';
 import { readSnapshot } from '@taloskit/talos-apply';
 import { crashAt } from '../support/crash.js';
-import { controlPlane, deployed, specOf, startRig, until, worker } from '../support/rig.js';
+import { controlPlane, deployed, seeded, specOf, until, worker } from '../support/rig.js';
 import { budget, configMap, deployment, needsReboot, sysctl } from '../support/workloads.js';
 
 const refused = async (rig, message) => {
@@ -203,7 +203,7 @@ describe('upgrades', () => {
 
 describe('manifests', () => {
   test('a CNI is applied before Nodes are awaited, and never travels in user data', async () => {
-    const rig = await startRig({
+    const rig = await seeded({
       ...specOf([[1, 1]]),
       patches: { all: [{ cluster: { network: { cni: { name: 'none' } } } }] },
     });

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { expect, test } from '@jest/globals';
 import * as cluster from '@taloskit/cluster';
 import { crashAt } from '../support/crash.js';
-import { controlPlane, deployed, specOf, startRig, until } from '../support/rig.js';
+import { controlPlane, deployed, seeded, specOf, until } from '../support/rig.js';
 import { configMap } from '../support/workloads.js';
 
 const soon = { limits: { nodeMs: 3000 } };
@@ -133,7 +133,7 @@ test('a lone control plane that is unwell can be replaced', async () => {
 });
 
 test('control planes that gave up waiting for a late bootstrap are brought in', async () => {
-  const rig = await startRig(specOf([[3, 0]]));
+  const rig = await seeded(specOf([[3, 0]]));
   await rig.apply({ infraOnly: true });
   await until(() => rig.world.nodes().every(({ stage }) => stage === 'booting'));
   for (const node of rig.world.nodes()) node.giveUpJoining();

@@ -141,10 +141,16 @@ export async function startRig(spec, { moto = undefined, limits = {}, ...sandbox
   return rig;
 }
 
-/** A rig whose cluster is up. */
-export async function deployed(spec = specOf(), options = {}) {
+/** A rig that has its secrets, for tests that are not about making them. */
+export async function seeded(spec, options = {}) {
   const rig = await startRig(spec, options);
   await rig.seedSecrets();
+  return rig;
+}
+
+/** A rig whose cluster is up. */
+export async function deployed(spec = specOf(), options = {}) {
+  const rig = await seeded(spec, options);
   await rig.apply();
   return rig;
 }

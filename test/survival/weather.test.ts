@@ -1,6 +1,6 @@
 import { expect, test } from '@jest/globals';
 import { weather } from '@taloskit/sandbox';
-import { controlPlane, deployed, onEachCloud, specOf, startRig, until, worker } from '../support/rig.js';
+import { controlPlane, deployed, onEachCloud, seeded, specOf, until, worker } from '../support/rig.js';
 
 const FIRST_SEED = Number(process.env.TALOSKIT_TEST_SEED ?? 1);
 const seeds = Array.from({ length: Number(process.env.TALOSKIT_TEST_RUNS ?? 1) }, (_, index) => FIRST_SEED + index);
@@ -9,7 +9,7 @@ onEachCloud('hostile weather', ({ provider, options }) => {
   test.each(seeds)(
     'with a fifth of all calls failing and reads lagging, create, scale-down, upgrade and destroy each converge (seed %i)',
     async (seed) => {
-      const rig = await startRig(
+      const rig = await seeded(
         specOf(
           [
             [3, 1],
@@ -24,7 +24,6 @@ onEachCloud('hostile weather', ({ provider, options }) => {
           limits: { requestMs: 1000, nodeMs: 90_000, drainMs: 60_000 },
         },
       );
-      await rig.seedSecrets();
       // moto loads a region on first use, which on a busy machine outlasts the short deadline above.
       await rig.plan({ limits: { requestMs: 60_000 } });
       rig.world.delayBoot(worker(1), 600);
@@ -48,7 +47,7 @@ onEachCloud('hostile weather', ({ provider, options }) => {
   );
 
   test('a cloud that keeps failing stops the run, naming the resource, its own error and the next step', async () => {
-    const rig = await startRig(specOf([[1, 0]], provider), options);
+    const rig = await seeded(specOf([[1, 0]], provider), options);
     rig.sandbox.traffic.intercept = ({ operation }) =>
       ['POST /servers', 'RunInstances'].includes(operation) ? 'server-error' : undefined;
     let error;
@@ -85,7 +84,7 @@ test('a node that never boots stops the run at the time limit, after the rest is
 });
 
 test('a control plane that never boots holds back the bootstrap, and can be replaced before it', async () => {
-  const rig = await startRig(specOf([[3, 0]]));
+  const rig = await seeded(specOf([[3, 0]]));
   rig.world.delayBoot(controlPlane(3), Infinity);
   await expect(rig.apply({ limits: { nodeMs: 2000 } })).rejects.toThrow(/waiting for the control planes/);
   expect(rig.records.bootstraps).toEqual([]);
@@ -100,13 +99,12 @@ test('a control plane that never boots holds back the bootstrap, and can be repl
 });
 
 test('a permanent error is not retried, and one failing zone does not abandon the others', async () => {
-  const rig = await startRig(
+  const rig = await seeded(
     specOf([
       [1, 1],
       [0, 1],
     ]),
   );
-  await rig.seedSecrets();
   // The name is taken only once the plan is made.
   const confirm = () => Boolean(rig.sandbox.hcloud.addServer({ name: worker(1, 2) }));
 
