@@ -52,7 +52,7 @@ test('`validate` and `plan` write nothing, whatever the script goes on to do', a
   expect(writesTo(rig)).toEqual([]);
 });
 
-test("`apply` makes the cluster, and a rehearsal keeps off the script's store, token and endpoint", async () => {
+test("`apply` makes the cluster and refuses a rename, and a rehearsal keeps off the script's store and token", async () => {
   const [rig, real] = [await startRig(undefined), await startRig(undefined)];
   const cli = project(rig.sandbox.env);
   const cloud = `token: 'not-the-sandboxes', endpoint: '${real.sandbox.env.HCLOUD_ENDPOINT}'`;
@@ -67,6 +67,10 @@ test("`apply` makes the cluster, and a rehearsal keeps off the script's store, t
   expect(calls.map(({ service }) => service)).toContain('talos');
   expect(calls.filter(({ write }) => write)).toEqual([]);
   expect(real.sandbox.traffic.calls).toEqual([]);
+
+  cli.write('demo.mjs', script().replaceAll("'demo'", "'renamed'"));
+  const renamed = await cli.run('apply --yes -f demo.mjs');
+  expect(renamed).toMatchObject({ code: 1, stderr: expect.stringContaining('cannot be renamed') });
 });
 
 test("outside a rehearsal, errors of the script's store and cloud are shown with their hints", async () => {
@@ -76,11 +80,14 @@ test("outside a rehearsal, errors of the script's store and cloud are shown with
   cli.write('store.mjs', script({ store: SEALED }));
   cli.write('cloud.mjs', script({ cloud: `token: '${'x'.repeat(64)}'` }));
 
-  const [store, cloud] = await Promise.all(
-    ['store', 'cloud'].map((name) => cli.run(`apply --yes --json -f ${name}.mjs`)),
+  cli.write('plain.mjs', script({ store: `{ ...${SEALED}, read: () => Promise.reject(new Error('No key.')) }` }));
+
+  const [store, cloud, plain] = await Promise.all(
+    ['store', 'cloud', 'plain'].map((name) => cli.run(`apply --yes --json -f ${name}.mjs`)),
   );
 
   expect(store).toMatchObject({ code: 1, stderr: expect.stringContaining('Error: The safe is sealed.\nUnseal it.\n') });
+  expect(plain.stderr).toContain("The pipeline's `store.read` failed: No key.\nMend");
   expect(JSON.parse(cloud.stdout).error).toMatchObject({ code: 'unauthorized', hint: expect.stringMatching(/token/i) });
   expect(writesTo(rig)).toEqual([]);
 });

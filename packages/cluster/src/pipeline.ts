@@ -102,26 +102,26 @@ export async function compilePipeline(
     pools: poolsOf(drivers),
     drivers,
     dormant: [],
-    store,
+    store: store && {
+      location: store.location,
+      read: ownCode('store.read', store.read.bind(store)),
+      create: ownCode('store.create', store.create.bind(store)),
+    },
     hasPlainSecrets: !store,
     manifests,
-    configs: blamingScript(source.configs),
+    configs: ownCode('configs', source.configs),
   };
 }
 
-/** Any other error would be reported as a fault in taloskit. */
-function blamingScript(configs: Definition['configs']): Definition['configs'] {
-  return async (input) => {
+/** Wraps a function of the script's, whose plain errors would otherwise be reported as faults in taloskit. */
+function ownCode<Input extends unknown[], Output>(name: string, call: (...input: Input) => Output | Promise<Output>) {
+  return async (...input: Input): Promise<Output> => {
     try {
-      return await configs(input);
+      return await call(...input);
     } catch (cause) {
       if (cause instanceof TaloskitError) throw cause;
-      const hint = 'Mend that function in the script.';
-      throw new TaloskitError(`${SUBJECT}'s \`configs\` failed: ${messageOf(cause)}`, {
-        code: 'invalid-input',
-        cause,
-        hint,
-      });
+      const details = { code: 'invalid-input', cause, hint: 'Mend that function in the script.' } as const;
+      throw new TaloskitError(`${SUBJECT}'s \`${name}\` failed: ${messageOf(cause)}`, details);
     }
   };
 }
