@@ -102,7 +102,7 @@ test('a script that reads its cluster as it loads is refused, or `--sandbox` wou
 
   expect({ code, stderr }).toEqual({
     code: 1,
-    stderr: expect.stringMatching(/^Error: The script reads its cluster.*\nPut/),
+    stderr: expect.stringMatching(/^Error: The script reads its cluster.*\nExport a pipeline, and put/),
   });
   expect(real.sandbox.traffic.calls).toEqual([]);
 });
