@@ -1,3 +1,6 @@
+/** A rehearsal asks for a loopback URL. The service is called in process, so nothing connects to it. */
+export const ENDPOINT = 'http://127.0.0.1:1';
+
 /** The API of an imaginary cloud: one table of labelled items, whose servers are hosts of a sandbox's world. */
 export function acmeService(world) {
   const items = new Map();

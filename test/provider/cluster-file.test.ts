@@ -2,7 +2,7 @@ import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { expect, jest, test } from '@jest/globals';
 import { PROVIDERS } from '../../packages/cluster/src/providers.js';
-import { acmeService } from './acme-service.js';
+import { ENDPOINT, acmeService } from './acme-service.js';
 import { acmeProvider } from './acme.js';
 
 let service;
@@ -17,7 +17,7 @@ const withRack = (text, rack) => text.replace(/^ {6}1:.*\n/m, `$&        rack: $
 async function rigWith(text) {
   const rig = await startRig(undefined);
   rig.spec = join(rig.directory, 'cluster.yaml');
-  rig.options.env = { ...rig.options.env, ACME_ENDPOINT: 'http://127.0.0.1' };
+  rig.options.env = { ...rig.options.env, ACME_ENDPOINT: ENDPOINT };
   await writeFile(rig.spec, text);
   return rig;
 }

@@ -9,7 +9,7 @@ import { nodePool } from 'taloskit/node-pool';
 import { talosConfig } from 'taloskit/talos-config';
 import { VERSIONS, controlPlane, startRig, worker } from '../support/rig.js';
 import { deployment } from '../support/workloads.js';
-import { acmeService } from './acme-service.js';
+import { ENDPOINT, acmeService } from './acme-service.js';
 import { acmeProvider } from './acme.js';
 
 function script(service, workers) {
@@ -31,7 +31,7 @@ test('a provider from outside the packages creates, shrinks and destroys a clust
   await writeFile(join(rig.directory, 'app.json'), JSON.stringify(deployment('app', 4)));
   rig.spec = script(service, 2);
   await expect(rig.plan()).rejects.toThrow('its sandbox does not simulate Acme');
-  rig.options.env = { ...rig.options.env, ACME_ENDPOINT: 'http://127.0.0.1' };
+  rig.options.env = { ...rig.options.env, ACME_ENDPOINT: ENDPOINT };
   await rig.seedSecrets();
 
   await rig.apply();
