@@ -46,3 +46,9 @@ test("under a sandbox's settings, neither `env` nor `dial` leads out of it", () 
 test.each([{ provider: 'my_cloud' }, { zones: [{ location: 'rack 1' }] }])('%j cannot go in the record', (options) => {
   expect(() => connect(provider, options, environmentOf({ env: {} }))).toThrow('use letters, digits, dots and hyphens');
 });
+
+test('a driver that a rehearsal does not simulate refuses its writes and its lock too', async () => {
+  const driver = connect(provider, { deleteServer: async () => 'deleted' }, environmentOf({ env: rehearsal }));
+  await expect(driver.deleteServer()).rejects.toMatchObject({ code: 'refused' });
+  await expect(driver.lockStores([])[0].create()).rejects.toMatchObject({ code: 'refused' });
+});

@@ -44,7 +44,7 @@ export interface Provider<Options extends CloudOptions = CloudOptions> {
   connect(options: Options, environment: Environment): CloudDriver;
 }
 
-/** The provider's driver. In a rehearsal that does not simulate it, one that refuses to observe, and so to act. */
+/** The provider's driver. In a rehearsal that does not simulate it, one that refuses every call. */
 export function connect<Options extends CloudOptions>(
   provider: Provider<Options>,
   options: Options,
@@ -63,5 +63,8 @@ export function connect<Options extends CloudOptions>(
   const { variable = '', hint = 'Leave its zones out of the rehearsal.' } = provider.sandbox ?? {};
   if (environment.rehearsal === undefined || isLoopbackUrl(environment.env[variable])) return driver;
   const message = `This is a rehearsal, and its sandbox does not simulate ${provider.title}.`;
-  return { ...driver, observe: () => Promise.reject(new TaloskitError(message, { code: 'refused', hint })) };
+  const refuse = () => Promise.reject(new TaloskitError(message, { code: 'refused', hint }));
+  const writes = { writeRecord: refuse, retireServer: refuse, deleteServer: refuse, resizeServer: refuse };
+  const lock = { create: refuse, read: refuse, renew: refuse, remove: refuse };
+  return { ...driver, ...writes, observe: refuse, findCluster: refuse, lockStores: () => [lock] };
 }
