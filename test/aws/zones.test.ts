@@ -234,6 +234,12 @@ describeWithJudges(['moto_server'], 'AWS zones on moto', () => {
     expect(await hand.census()).toEqual(publicZone(1));
   });
 
+  test('a router whose type left the spec stays, even when a server of the default type is added', async () => {
+    await account.deploy([zoneOptions({ router: { type: 't4g.large' } })]).apply();
+    const { changes, pending } = await account.deploy([zoneOptions({ testClient: true })]).plan();
+    expect([described(changes), pending]).toEqual([['create server demo-frankfurt-1-test-client'], []]);
+  });
+
   test('the lock has one holder, and an old id neither renews nor removes a later lock', async () => {
     const [[one], [other]] = [1, 2].map(() => account.deploy([zoneOptions()]).driver.lockStores([]));
     expect(await one.read(fast)).toBeUndefined();

@@ -1,5 +1,5 @@
 import { expect, test } from '@jest/globals';
-import { latestRecord, revised } from '@taloskit/engine';
+import { latestRecord, revised } from '../../packages/engine/src/record-rules.js';
 import { stepsOf } from '../support/cloud-plan.js';
 import { SMALL, described, planes, rig, workers } from './rig.js';
 

@@ -20,3 +20,15 @@ export async function storedState(rig) {
     text = text.replace(new RegExp(`${ip.replaceAll('.', '\\.')}(?!\\d)`, 'g'), `(${name})`);
   return JSON.parse(text);
 }
+
+/** Every AWS resource's tags, with what differs from run to run put in words. */
+export async function storedTags(rig) {
+  const varying = { 'record.taloskit/fingerprint': '(from the bundle)', 'record.taloskit/endpoint': '(an address)' };
+  const lineOf = ({ kind, tags }) => [
+    kind,
+    ...Object.entries(tags)
+      .map(([key, value]) => `${key}=${varying[key] ?? value}`)
+      .sort(),
+  ];
+  return (await rig.sandbox.aws.resources()).map((resource) => lineOf(resource).join(' ')).sort();
+}

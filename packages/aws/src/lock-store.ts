@@ -36,7 +36,7 @@ export function lockStore(api: Api, cluster: string): LockStore {
       confirmed = undefined;
       const lock = own ?? (await find(options));
       if (own || !lock) return lock;
-      // moto lists a template with its first labels, which would make a renewed lock look abandoned.
+      // moto lists a template with its first tags, which would make a renewed lock look abandoned.
       const tags = await api.list(
         ec2('DescribeTags', { Filters: filters({ 'resource-id': lock.id }) }),
         'Tags',

@@ -119,3 +119,13 @@ test('nodes in two VPCs of one zone are never cleaned up as duplicates', () => {
   ];
   expect(() => refuseFixedChanges(siteOf({}, resources))).toThrow('has nodes in vpc-1 and vpc-2');
 });
+
+test('a server whose role tag was edited is never cleaned up', async () => {
+  const { cleanup, operations } = await plan({}, [vpc(), worker(2, 'running', { role: 'mine' })]);
+  expect([cleanup, operations]).toEqual([[], []]);
+});
+
+test('a balancer that AWS could not set up stops the plan, whatever else it lacks', async () => {
+  const failed = live('load balancer', 'load-balancer', { State: { Code: 'failed' }, Listeners: [] });
+  await expect(plan({}, [vpc(), failed])).rejects.toThrow('could not set up load balancer');
+});

@@ -79,7 +79,8 @@ export async function preflight(
     const types = await catalogue.types(typeNames, options);
     const context = { zone, catalogue, talos, availabilityZone, types, report };
     const changes = serverChanges(site, (spec, { details }) => {
-      const { architecture } = types.get(typeOf(spec)) ?? {};
+      // A router with no type in the spec may stay whatever it is.
+      const { architecture } = types.get(spec.type ?? '') ?? {};
       const isOther = architecture && architecture !== architectureOf(details.Architecture);
       return isOther ? `${typeOf(spec)} is ${architecture}, so the disk cannot be kept` : undefined;
     });

@@ -52,7 +52,9 @@ export const awsProvider = {
     const endpoint = env.AWS_ENDPOINT_URL;
     // A rehearsal never touches the user's own credentials, nor the metadata service that the SDK's chain asks.
     const sandbox = rehearsal && { endpoint, credentials: { accessKeyId: 'sandbox', secretAccessKey: 'sandbox' } };
-    const settings = { requestTimeoutMs, ...options, endpoint: options.endpoint ?? endpoint, ...sandbox };
+    // The SDK reads the process's own variables, and knows some that outrank this one.
+    const fromEnv = endpoint === process.env.AWS_ENDPOINT_URL ? undefined : endpoint;
+    const settings = { requestTimeoutMs, ...options, endpoint: options.endpoint ?? fromEnv, ...sandbox };
     const zones = zonesFrom(settings);
     return cloudDriver({ ...settings, zones }, awsApi({ ...settings, zones }));
   },

@@ -14,7 +14,7 @@ export const TAGS = {
   usedBy: 'taloskit/used-by',
 } as const;
 
-/** The description of an interface that comes and goes with its instance. Having no labels, it is never listed as ours. */
+/** The description of an interface that comes and goes with its instance. Having no tags, it is never listed as ours. */
 export const LAUNCHED_INTERFACE = 'taloskit server';
 
 export interface Details {

@@ -11,7 +11,7 @@ import { RUNNING, stateOf } from './servers.js';
 import { explainShortage } from './wanted.js';
 import { update } from './writes.js';
 
-/** By id and ownership labels, so that neither a successor of the same name nor a stranger's server is touched. */
+/** By id and ownership tags, so that neither a successor of the same name nor a stranger's server is touched. */
 async function current(region: Region, { id, name }: Server, options: CallOptions) {
   return (await region.read({ kind: 'server', name }, options)).find((item) => item.id === id);
 }

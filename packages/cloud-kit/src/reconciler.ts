@@ -42,8 +42,9 @@ export function ensure(wanted: Wanted, phase: Phase): Task[] {
   if (live === undefined) return [{ ...task, action: 'create', summary, run: (options) => wanted.create?.(options) }];
   if (kind === 'server' && isRetiring(live as Resource)) return [];
   const { fixes, run } = updateOf(wanted, { late: false });
-  if (fixes.length > 0) return [{ ...task, ...describe(fixes), action: 'update', run }];
+  // Asked first, since it throws for a resource that is past mending.
   const pending = wanted.pending?.(live);
+  if (fixes.length > 0) return [{ ...task, ...describe(fixes), action: 'update', run }];
   return pending === undefined ? [] : [{ ...task, action: 'check', summary: `still ${pending}`, run }];
 }
 

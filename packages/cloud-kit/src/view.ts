@@ -2,7 +2,7 @@ import type { CallOptions } from '@taloskit/core';
 import { RECORD_HOLDER, inStages, type CloudView, type Phase } from '@taloskit/engine';
 import { difference } from 'es-toolkit/array/difference';
 import { partition } from 'es-toolkit/array/partition';
-import { isNode, type BlueprintZone } from './blueprint.js';
+import type { BlueprintZone } from './blueprint.js';
 import type { Checked, CloudApi, Teardown } from './cloud-api.js';
 import { inventoryOf, nodeDeletions, type CloudState } from './networks.js';
 import { ensure, proposalOf, removals, trim, type Task } from './reconciler.js';
@@ -72,5 +72,5 @@ export function viewOf<Zone extends BlueprintZone, Live extends Resource, Facts 
 /** A node goes by `operations`, behind a drain and the quorum gate. A server of no known role is left alone. */
 function isDisposable(item: Resource): boolean {
   if (item.unused) return item.unused === 'duplicate';
-  return item.kind !== 'server' || (item.server !== undefined && !isNode(item));
+  return item.kind !== 'server' || item.role === 'router' || item.role === 'test-client';
 }

@@ -34,7 +34,9 @@ export function localOf(definition: Definition, { rehearsal }: Environment): Loc
       }
     },
     async remember() {
-      if ((await originOf(cluster)) === basename(file ?? '')) return;
+      // A run with no file keeps what an earlier one noted.
+      const noted = await originOf(cluster);
+      if (noted !== undefined && (file === undefined || noted === basename(file))) return;
       await writePrivateFile(join(root, '.gitignore'), '*\n');
       await writePrivateFile(join(folder, ORIGIN), basename(file ?? ''));
     },

@@ -12,7 +12,8 @@ export { callOptions, type CallOptions, type ProgressEvent } from './progress.js
 export { isLoopbackUrl, rehearsalOf, type Rehearsal } from './rehearsal.js';
 export { MASK, Secret, reveal } from './secret.js';
 export { STAND_IN_ADDRESS, apiEndpoints } from './topology.js';
-export type * from './topology.js';
+export type { Architecture, ClusterConfigs, LayoutSize, LiveSettings, Machine, NetworkLayout } from './topology.js';
+export type { NetworkZone, NodePool, Patch, Platforms, Role, Taint, TalosImage, ZonePlatform } from './topology.js';
 export { VERSION_PATTERN, compareVersions, parseVersion, type Version } from './versions.js';
 export { NotYet, abortedError, anySignal, formatDuration, pause, retry } from './waiting.js';
 export { throwIfAborted, waitFor, withDeadline, type RetryOptions, type WaitOptions } from './waiting.js';

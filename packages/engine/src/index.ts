@@ -4,7 +4,9 @@ export { costOf, driverOf, lockStoresOf, observeClouds, operationsOf, type Obser
 export type { Policy } from './consent.js';
 export { destroyClouds, type Destruction } from './destroy.js';
 export { RECORD_HOLDER } from './driver.js';
-export type * from './driver.js';
+export type { BalancerOptions, BalancerService, CloudDriver, CloudOptions, CloudProposal } from './driver.js';
+export type { CloudView, CostEstimate, DestroyOptions, Inventory, LiveZone, ObserveOptions, Server } from './driver.js';
+export type { ServerControl, ServerOperation, ServerRole, ZoneOptions } from './driver.js';
 export { distinctChanges, effectsOf, inStages, isDisruptive, keyOf, runAfter, serverRef } from './intent.js';
 export type { Effect, Intent, Phase, Ref } from './intent.js';
 export { isBeingLoaded, loadWithoutChanges, refuseWhileLoading } from './loading.js';
@@ -13,7 +15,7 @@ export { assemble, type Plan, type Planner, type Proposal, type UnknownNode } fr
 export { connect, environmentOf, type Environment, type EnvironmentOptions, type Provider } from './provider.js';
 export { preview, reconcile, type ReconcileOptions, type Reconciled, type Reconciler } from './reconcile.js';
 export { RecordKeeper } from './record-keeper.js';
-export { checkFingerprint, latestRecord, recordFor, revised } from './record-rules.js';
+export { checkFingerprint, recordFor, revised } from './record-rules.js';
 export {
   FINGERPRINT_LABEL,
   decodeRecord,

@@ -2,7 +2,7 @@ import { expect, test } from '@jest/globals';
 import { networkLayout } from '@taloskit/network-layout';
 import { networkZone } from '@taloskit/network-zone';
 import { errorOf } from '../../../test/support/properties.js';
-import { latestRecord, recordFor } from './index.js';
+import { latestRecord, recordFor } from './record-rules.js';
 
 const inventoryOf = (...records) => ({
   zones: records.map((record, index) => ({ name: `nbg-${index + 1}`, record })),
