@@ -8,7 +8,13 @@ const root = join(import.meta.dirname, '../..');
 const PATHS = {
   survival: ['test/survival/'],
   conformance: ['test/conformance/', 'test/kubernetes/kubernetes.test.ts', 'test/hcloud/conformance.test.ts'],
-  packaging: ['test/packaging/install.test.ts', 'test/compatibility/'],
+  packaging: [
+    'test/packaging/install.test.ts',
+    'test/compatibility/',
+    'test/examples/scripts.test.ts',
+    'test/examples/smoke.test.ts',
+    'test/examples/start.test.ts',
+  ],
 };
 
 export const SLOW_SUITES = ['moto', ...Object.keys(PATHS)];

@@ -40,7 +40,8 @@ test("under a sandbox's settings, neither `env` nor `dial` leads out of it", () 
   real.restore();
   expect(environment).toMatchObject({ rehearsal: 'abc', env: rehearsal });
   expect([environment.env.HCLOUD_TOKEN, environment.dial === dial]).toEqual([undefined, false]);
-  expect(environmentOf({ env: {}, dial }).dial).toBe(dial);
+  // A caller who passes a sandbox's settings knows of it, and may wrap its dial.
+  expect([{}, rehearsal].map((env) => environmentOf({ env, dial }).dial)).toEqual([dial, dial]);
 });
 
 test.each([{ provider: 'my_cloud' }, { zones: [{ location: 'rack 1' }] }])('%j cannot go in the record', (options) => {

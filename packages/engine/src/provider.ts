@@ -6,7 +6,7 @@ export type Variables = Readonly<Record<string, string | undefined>>;
 export interface EnvironmentOptions {
   /** Where credentials, endpoints and the sandbox's settings are read from. Default: `process.env`. */
   readonly env?: Variables;
-  /** For a tunnel. A sandbox's own outranks it. Default: connect directly. */
+  /** For a tunnel. Default: connect directly, or as the sandbox says. */
   readonly dial?: Dial;
   readonly limits?: { readonly requestMs?: number };
 }
@@ -26,7 +26,13 @@ export function environmentOf({ env: given = process.env, dial, limits }: Enviro
   const env = process.env.TALOSKIT_REHEARSAL && !given.TALOSKIT_REHEARSAL ? process.env : given;
   const { id: rehearsal, timeScale, dial: sandboxDial } = rehearsalOf(env);
   const set = Object.fromEntries(Object.entries(env).filter(([, value]) => value));
-  return { env: set, rehearsal, timeScale, dial: sandboxDial ?? dial, requestTimeoutMs: limits?.requestMs };
+  return {
+    env: set,
+    rehearsal,
+    timeScale,
+    dial: env === process.env ? (sandboxDial ?? dial) : (dial ?? sandboxDial),
+    requestTimeoutMs: limits?.requestMs,
+  };
 }
 
 /** A place where machines run. */

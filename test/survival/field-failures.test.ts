@@ -254,7 +254,7 @@ describe('plans and drift', () => {
 
   test('a new release with the same inputs plans nothing', async () => {
     // What version 0.1 put on nodes and cloud resources. Never regenerate it: live clusters hold the same.
-    const released = JSON.parse(await readFile('test/cluster/fixtures/release-0.1.json', 'utf8'));
+    const released = JSON.parse(await readFile('test/survival/fixtures/release-0.1.json', 'utf8'));
     const rig = await deployed(released.spec);
     expect(await storedState(rig)).toEqual({ configs: released.configs, labels: released.labels });
   });
