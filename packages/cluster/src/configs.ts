@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { abridge, apiEndpoints, parseVersion, throwProblems, type ClusterConfigs, type NodePool } from '@taloskit/core';
 import { recordedEndpoint, type ObservedClouds } from '@taloskit/engine';
 import { secretsFingerprint, type SecretsBundle } from '@taloskit/talos-config';
+import { difference } from 'es-toolkit/array/difference';
 import { keyBy } from 'es-toolkit/array/keyBy';
 import { memoize } from 'es-toolkit/function/memoize';
 import { mapValues } from 'es-toolkit/object/mapValues';
@@ -40,7 +41,8 @@ const nodesOf = (pools: readonly NodePool[]) =>
 /** A script gives its pools and versions twice, to the clouds and to `talosConfig`. */
 function configFaults({ pools, talos }: Definition, input: RenderInput, configs: ClusterConfigs | undefined): string[] {
   if (!configs?.nodes) return ['gives no configs; return what talosConfig does'];
-  const [ours, theirs] = [nodesOf(pools), nodesOf(configs.pools)];
+  // As a rule they are the very same objects, which need no comparing.
+  const [ours, theirs] = [nodesOf(difference(pools, configs.pools)), nodesOf(difference(configs.pools, pools))];
   const names = Object.keys({ ...ours, ...theirs }).filter((name) => !isDeepStrictEqual(ours[name], theirs[name]));
   const odd = abridge(names).join(', ');
   const { kubernetesVersion = configs.kubernetesVersion, secrets } = input;
