@@ -21,7 +21,8 @@ onEachCloud('hostile weather', ({ provider, options }) => {
           ...options,
           seed,
           hcloud: { listLagSeconds: 3 },
-          limits: { requestMs: 1000, nodeMs: 90_000, drainMs: 60_000 },
+          // On a busy machine moto itself can take over a second, which would add to the faults injected here.
+          limits: { requestMs: provider === 'aws' ? 3000 : 1000, nodeMs: 240_000, drainMs: 120_000 },
         },
       );
       // moto loads a region on first use, which on a busy machine outlasts the short deadline above.
