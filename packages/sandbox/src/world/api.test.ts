@@ -151,13 +151,12 @@ describe('applying a config', () => {
     const { kube } = rig.world;
     await apply(rig, rig.world.node('cp1').activeConfig.replaceAll('v1.33.0', 'v1.34.0'), NO_REBOOT);
     await until(() => kube.list('Node')[0].status.nodeInfo.kubeletVersion === 'v1.34.0');
-    await rig.healthy();
     const image = (name) =>
-      kube.list('Pod').find(({ metadata }) => metadata.name.startsWith(name)).spec.containers[0].image;
-    expect([image('kube-apiserver'), image('kube-proxy')].map((name) => name.split(':')[1])).toEqual([
-      'v1.34.0',
-      'v1.33.0',
-    ]);
+      kube.list('Pod').find(({ metadata }) => metadata.name.startsWith(name))?.spec.containers[0].image;
+    // Static pods follow a config on the kubelet's own poll, so the node can be ready before they have.
+    await until(() => image('kube-apiserver')?.endsWith(':v1.34.0'));
+    await rig.healthy();
+    expect(image('kube-proxy')).toMatch(/:v1\.33\.0$/);
   });
 });
 
