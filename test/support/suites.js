@@ -6,6 +6,7 @@ const root = join(import.meta.dirname, '../..');
 
 /** These take whole files, by the start of their paths. `quick` and `moto` share the other files, test by test. */
 const PATHS = {
+  safety: ['test/safety/'],
   survival: ['test/survival/'],
   conformance: ['test/conformance/', 'test/kubernetes/kubernetes.test.ts', 'test/hcloud/conformance.test.ts'],
   packaging: [

@@ -13,6 +13,8 @@ export interface Flags {
   readonly allowUnknown?: string[];
   readonly infraOnly?: boolean;
   readonly allowDataLoss?: boolean;
+  readonly allowDowngrade?: boolean;
+  readonly allowDeleteFirst?: boolean;
   readonly replaceAllControlPlanes?: boolean;
   readonly forceDrain?: boolean;
   readonly workerBatch?: number;

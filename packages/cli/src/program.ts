@@ -27,7 +27,11 @@ const FLAGS = {
   file: () => new Option('-f, --file <path>', 'the cluster file: YAML, JSON or a module').default('cluster.yaml'),
   yes: () => new Option('-y, --yes', 'do not ask'),
   infraOnly: () => new Option('--infra-only', 'stop before the nodes are contacted'),
-  allowDataLoss: () => new Option('--allow-data-loss', 'let pruning delete namespaces, volumes, claims and CRDs'),
+  allowDataLoss: () =>
+    new Option('--allow-data-loss', 'delete local volumes, namespaces, claims, Secrets and custom resources'),
+  allowDowngrade: () => new Option('--allow-downgrade', 'take nodes to an older Talos minor'),
+  allowDeleteFirst: () =>
+    new Option('--allow-delete-first', 'at the quota, delete a server before its successor is made'),
   replaceAll: () =>
     new Option('--replace-all-control-planes', 'accept an edit that moves etcd to all new control planes'),
   forceDrain: () => new Option('--force-drain', 'when a drain runs out of time, delete pods despite their budgets'),
@@ -41,7 +45,15 @@ const FLAGS = {
   timeScale: () =>
     new Option('--time-scale <factor>', '1 takes as long as a real cloud (default: fast)').argParser(positive),
 };
-const ROLLOUT = ['allowDataLoss', 'forceDrain', 'workerBatch', 'nodeTimeout', 'drainTimeout'] as const;
+const ROLLOUT = [
+  'allowDataLoss',
+  'allowDowngrade',
+  'allowDeleteFirst',
+  'forceDrain',
+  'workerBatch',
+  'nodeTimeout',
+  'drainTimeout',
+] as const;
 
 export function program(): Command {
   const root = new Command('taloskit')
@@ -111,7 +123,7 @@ export function program(): Command {
     'plan',
     'plan',
     ['Show what apply would change, and the cost', 'plan --json'],
-    ['file', 'infraOnly', 'allowDataLoss', 'replaceAll'],
+    ['file', 'infraOnly', 'allowDataLoss', 'allowDowngrade', 'replaceAll'],
   );
   add(
     root,

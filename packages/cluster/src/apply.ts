@@ -39,7 +39,7 @@ export async function reconcileCluster(
 ): Promise<ApplyResult> {
   const { name: cluster } = context.definition;
   if (isBeingLoaded()) return { cluster, changes: [], pending: [] };
-  const { confirm, disruptive, waitForNodes } = options;
+  const { confirm, waitForNodes } = options;
   const observe = clusterObserver(context, options, generateSecrets);
   // Planned as if it were marked already, until `begin` does mark it.
   let unmarked = repair;
@@ -71,7 +71,7 @@ export async function reconcileCluster(
   };
 
   const { changes, pending } = await reconcile(reconciler, {
-    ...{ ...context.call, disruptive, waitForNodes },
+    ...{ ...options, ...context.call },
     confirm: confirm && ((planned, observed) => confirm(describePlan(context, planned, observed))),
   });
   return { cluster, changes, pending };

@@ -1,6 +1,6 @@
 import { TaloskitError, apiEndpoints, type ClusterConfigs } from '@taloskit/core';
 import { RecordKeeper, costOf } from '@taloskit/engine';
-import type { CloudGoal, CostEstimate, ObserveOptions, ObservedClouds } from '@taloskit/engine';
+import type { CloudGoal, CostEstimate, ObserveOptions, ObservedClouds, Permissions } from '@taloskit/engine';
 import type { FleetState, PendingRestore } from '@taloskit/talos-apply';
 import { secretsFingerprint, type SecretsBundle } from '@taloskit/talos-config';
 import { once } from 'es-toolkit/function/once';
@@ -11,11 +11,9 @@ import { renamedError } from './local.js';
 import type { Reach } from './machines.js';
 import { bootVersion, currentRecord } from './record.js';
 
-export interface PlanOptions extends ClusterOptions {
+export interface PlanOptions extends ClusterOptions, Permissions {
   /** Stop before the nodes are contacted. What needs them is left pending. Default: false. */
   readonly infraOnly?: boolean;
-  /** Let pruning delete namespaces, volumes, claims and CRDs that left the manifests. Default: false. */
-  readonly allowDataLoss?: boolean;
   /** Accept an edit that moves etcd to all new control planes. Default: false. */
   readonly replaceAllControlPlanes?: boolean;
   /** Delete the pods that a disruption budget still protects when a drain runs out of time. Default: false. */

@@ -20,7 +20,7 @@ export interface ClusterPlan extends Pick<Plan, 'unknown' | 'notices'> {
 export async function plan(source: ClusterSource, options: PlanOptions = {}): Promise<ClusterPlan> {
   const context = await open(source, options);
   const observe = clusterObserver(context, options, () => generateSecrets({ serviceAccountKey: 'p256' }));
-  const planned = await preview({ observe, ...clusterPlanners(context, options) }, context.call);
+  const planned = await preview({ observe, ...clusterPlanners(context, options) }, { ...options, ...context.call });
   return describePlan(context, planned.plan, planned.observed);
 }
 

@@ -13,7 +13,7 @@ export interface Condition {
   readonly time: string;
 }
 
-export interface WatchOptions extends Omit<ApplyOptions, 'confirm' | 'waitForNodes' | 'disruptive'> {
+export interface WatchOptions extends Omit<ApplyOptions, 'confirm' | 'waitForNodes' | 'disruptive' | 'unattended'> {
   /** Called whenever a condition changes, and for each round that changed something. */
   readonly onCondition: (condition: Condition) => void;
   /** Between rounds. Default: a minute. */
@@ -43,7 +43,12 @@ export async function watch(source: ClusterSource, options: WatchOptions): Promi
     try {
       context = await open(source, options);
       // It never waits for a node, which would hold the lock against whoever comes to mend that node.
-      const { changes, pending } = await reconcileCluster(context, { ...options, disruptive, waitForNodes: false });
+      const { changes, pending } = await reconcileCluster(context, {
+        ...options,
+        disruptive,
+        waitForNodes: false,
+        unattended: true,
+      });
       const list = (all: typeof changes) => abridge(all.map(describeChange)).join(', ');
       if (changes.length > 0) report({ type: 'Synced', status: 'False', reason: 'Changed', message: list(changes) });
       if (pending.length > 0)

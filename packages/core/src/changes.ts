@@ -1,4 +1,4 @@
-export type Impact = 'restart' | 'reboot' | 'outage' | 'rename' | 'data-loss';
+export type Impact = 'restart' | 'reboot' | 'outage' | 'eviction' | 'rename' | 'downgrade' | 'data-loss';
 
 /** Values are ready to print: secrets are already masked. An absent side means added or removed. */
 export interface FieldChange {

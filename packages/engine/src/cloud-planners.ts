@@ -3,7 +3,7 @@ import type { CallOptions, ClusterConfigs } from '@taloskit/core';
 import { partition } from 'es-toolkit/array/partition';
 import { operationsOf, type ObservedClouds } from './clouds.js';
 import type { CloudProposal, ServerOperation } from './driver.js';
-import { effectsOf, serverRef, type Effect } from './intent.js';
+import { effectsOf, serverRef, type Effect, type Intent } from './intent.js';
 import type { Proposal } from './plan.js';
 import { RecordKeeper } from './record-keeper.js';
 
@@ -40,8 +40,12 @@ export async function planCloudsAlone(goal: CloudGoal, options: CallOptions): Pr
   return [{ pending: (await operationsOf(goal, options)).map(operationEffect) }, ...additive];
 }
 
-export function operationEffect({ action, server: { name, zone, role }, reason }: ServerOperation): Effect {
+export function operationEffect(operation: ServerOperation): Effect & Pick<Intent, 'obstacle'> {
+  const { action, reason, objections, obstacle } = operation;
+  const { name, zone, role } = operation.server;
   return {
+    ...(objections && { objections }),
+    ...(obstacle && { obstacle }),
     ref: { kind: role === 'router' ? 'router' : 'node', name },
     action: action === 'resize' ? 'update' : action,
     impact: [role === 'router' ? 'outage' : action === 'resize' ? 'reboot' : 'data-loss'],

@@ -1,11 +1,24 @@
 // What a run may do: what its policy holds back, and what its caller has confirmed.
-import { TaloskitError, groupBy } from '@taloskit/core';
+import { TaloskitError, abridge, groupBy } from '@taloskit/core';
 import { difference } from 'es-toolkit/array/difference';
 import { partition } from 'es-toolkit/array/partition';
-import { PHASES, effectsOf, isDisruptive, keyOf, serverRef, type Effect, type Intent } from './intent.js';
+import {
+  PHASES,
+  effectsOf,
+  isDisruptive,
+  keyOf,
+  serverRef,
+  type Effect,
+  type Hindrance,
+  type Intent,
+  type Permissions,
+} from './intent.js';
+import { uniq } from 'es-toolkit/array/uniq';
 import { nextRound, type Plan } from './plan.js';
 
-export interface Policy {
+export interface Policy extends Permissions {
+  /** Nobody sees the plan, so what is objected to is left pending, not refused. Default: false. */
+  readonly unattended?: boolean;
   /** If false, whatever is not known to be harmless is left pending. Default: true. */
   readonly disruptive?: boolean;
   /** If false, the run ends where it would only wait for nodes. Default: true. */
@@ -23,13 +36,35 @@ function without(intents: readonly Intent[], isDropped: (intent: Intent) => bool
   return without(left, isBlocked);
 }
 
-/** The plan with what the policy forbids moved to `pending`. */
-export function holdBack(plan: Plan, { disruptive = true }: Policy): Plan {
-  if (disruptive) return plan;
+function hindranceError(hindrances: readonly Hindrance[], code: 'refused' | 'unavailable'): TaloskitError {
+  const message = abridge(uniq(hindrances.map(({ reason }) => reason))).join('\n');
+  return new TaloskitError(message, { code, hint: uniq(hindrances.map(({ hint }) => hint)).join(' ') });
+}
+
+/** Throws for what a run had to leave undone. */
+export function throwObstacles({ obstacles }: Plan): void {
+  if (obstacles.length > 0) throw hindranceError(obstacles, 'unavailable');
+}
+
+/** The plan with what cannot be done, and what the policy forbids, moved to `pending`. Throws for objections. */
+export function holdBack(plan: Plan, policy: Policy): Plan {
+  const { disruptive = true, unattended = false } = policy;
+  const objectionsTo = (intent: Intent) =>
+    effectsOf([intent]).flatMap(({ objections = [] }) =>
+      objections.filter(({ liftedBy }) => !(liftedBy && policy[liftedBy])),
+    );
+  const objections = plan.intents.flatMap(objectionsTo);
+  if (objections.length > 0 && disruptive && !unattended) throw hindranceError(objections, 'refused');
+  const isRisky = (intent: Intent) =>
+    effectsOf([intent]).some(isDisruptive) || (intent.needsEveryNode === true && plan.unknown.length > 0);
+  // What is missing may be what was to take over from the nodes that these phases take down.
+  const isObstructed = ({ obstacle, phase }: Intent) =>
+    obstacle !== undefined || (plan.obstacles.length > 0 && (phase === 'shrink' || phase === 'roll'));
   const harmless = without(
     plan.intents,
-    (intent) => effectsOf([intent]).some(isDisruptive) || (intent.needsEveryNode === true && plan.unknown.length > 0),
+    (intent) => isObstructed(intent) || objectionsTo(intent).length > 0 || (!disruptive && isRisky(intent)),
   );
+  if (harmless.length === plan.intents.length) return plan;
   const held = difference(plan.intents, harmless);
   const neededBy = (intents: readonly Intent[]) => new Set(intents.flatMap(({ after = [] }) => after.map(keyOf)));
   const [byHeld, byKept] = [neededBy(held), neededBy(harmless)];
@@ -39,7 +74,9 @@ export function holdBack(plan: Plan, { disruptive = true }: Policy): Plan {
   const isPremature = ({ phase }: Intent) =>
     (phase === 'cleanup' || phase === 'finish') && held.length > 0 && phase !== held[0]?.phase;
   const intents = harmless.filter((intent) => !onlyPrepares(intent) && !isPremature(intent));
-  return { ...plan, intents, pending: [...plan.pending, ...effectsOf(difference(plan.intents, intents))] };
+  const pending = [...plan.pending, ...effectsOf(difference(plan.intents, intents))];
+  const reasons = [...objections, ...plan.obstacles].map(({ reason, hint }) => `${reason} ${hint}`);
+  return { ...plan, intents, pending, notices: uniq([...plan.notices, ...reasons]) };
 }
 
 export function allowedRound(plan: Plan, { waitForNodes = true }: Policy): Intent[] {

@@ -1,5 +1,6 @@
 // What the engine asks of a provider. `taloskit/cloud-kit` builds most of it for a cloud.
 import type { CallOptions, ClusterConfigs, NodePool, Platforms, Role, TalosImage } from '@taloskit/core';
+import type { Intent } from './intent.js';
 import type { LockStore } from './lock.js';
 import type { Proposal } from './plan.js';
 import type { ClusterRecord } from './record.js';
@@ -76,9 +77,10 @@ export interface Inventory {
 }
 
 /** A change to a node or router that a cloud never makes by itself, since the cluster must be prepared first. */
-export type ServerOperation = { readonly server: Server; readonly reason: string } & (
-  { readonly action: 'delete' | 'replace' } | { readonly action: 'resize'; readonly type: string }
-);
+export type ServerOperation = Pick<Intent, 'objections' | 'obstacle'> & {
+  readonly server: Server;
+  readonly reason: string;
+} & ({ readonly action: 'delete' | 'replace' } | { readonly action: 'resize'; readonly type: string });
 
 /** The kind of resource that holds the cluster record. A destroy takes it last, so that it can always be resumed. */
 export const RECORD_HOLDER = 'network';

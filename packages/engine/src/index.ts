@@ -8,7 +8,7 @@ export type { BalancerOptions, BalancerService, CloudDriver, CloudOptions, Cloud
 export type { CloudView, CostEstimate, DestroyOptions, Inventory, LiveZone, ObserveOptions, Server } from './driver.js';
 export type { ServerControl, ServerOperation, ServerRole, ZoneOptions } from './driver.js';
 export { distinctChanges, effectsOf, inStages, isDisruptive, keyOf, runAfter, serverRef } from './intent.js';
-export type { Effect, Intent, Phase, Ref } from './intent.js';
+export type { Effect, Hindrance, Intent, Objection, Permissions, Phase, Ref } from './intent.js';
 export { isBeingLoaded, loadWithoutChanges, refuseWhileLoading } from './loading.js';
 export { withLock, type LockStore } from './lock.js';
 export { assemble, type Plan, type Planner, type Proposal, type UnknownNode } from './plan.js';

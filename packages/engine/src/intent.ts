@@ -39,11 +39,34 @@ export const PHASES = [
 
 export type Phase = (typeof PHASES)[number];
 
+/** What confirming a plan does not allow by itself. Each is an option of its own, false by default. */
+export interface Permissions {
+  /** Delete data: local volumes, namespaces, claims, Secrets and custom resources. */
+  readonly allowDataLoss?: boolean;
+  /** Take nodes to an older Talos minor. */
+  readonly allowDowngrade?: boolean;
+  /** Delete a server before its successor is made, where the cloud has no room for both. */
+  readonly allowDeleteFirst?: boolean;
+}
+
+/** Why a change may not, or cannot, be made. Both are whole sentences. */
+export interface Hindrance {
+  readonly reason: string;
+  readonly hint: string;
+}
+
+export interface Objection extends Hindrance {
+  /** Default: nothing lifts it. */
+  readonly liftedBy?: keyof Permissions;
+}
+
 /** One change, as consent judges it and a plan shows it. */
 export interface Effect extends Pick<Change, 'action' | 'zone' | 'summary' | 'fields'> {
   readonly ref: Ref;
   /** Only `none` is harmless. An effect that says nothing, or lists nothing, counts as disruptive. */
   readonly impact?: 'none' | readonly Impact[];
+  /** While one stands, a run refuses the whole plan, and an unattended run holds this change. */
+  readonly objections?: readonly Objection[];
   /** The name of the server that it disturbs, if there is just one. */
   readonly server?: string;
   /** For display only, in place of the ref's kind. */
@@ -60,6 +83,8 @@ export interface Intent<Work = unknown> extends Effect {
   readonly waitsForNode?: boolean;
   /** It may be what took an unknown node down, so an unattended run holds it while there is one. */
   readonly needsEveryNode?: boolean;
+  /** It cannot be done now. All that does not depend on it is done, and then the run fails with this. */
+  readonly obstacle?: Hindrance;
   /** Tells its planner what to do. */
   readonly work: Work;
 }

@@ -1,6 +1,16 @@
 import { groupBy, type CallOptions, type Step } from '@taloskit/core';
 import { uniq } from 'es-toolkit/array/uniq';
-import { PHASES, changeOf, inStages, keyOf, type Effect, type Intent, type Phase, type Ref } from './intent.js';
+import {
+  PHASES,
+  changeOf,
+  inStages,
+  keyOf,
+  type Effect,
+  type Hindrance,
+  type Intent,
+  type Phase,
+  type Ref,
+} from './intent.js';
 
 export interface UnknownNode {
   readonly name: string;
@@ -14,13 +24,15 @@ export interface Plan<Work = unknown> {
   readonly pending: readonly Effect[];
   /** What could not be seen, and so may be anything. */
   readonly unknown: readonly UnknownNode[];
+  /** Those of its intents, held or not. */
+  readonly obstacles: readonly Hindrance[];
   readonly notices: readonly string[];
   /** Notices that the user must act on while the run goes on. Each is also reported as progress, once. */
   readonly alerts: readonly string[];
 }
 
 /** One planner's share of a plan. */
-export interface Proposal<Work = unknown> extends Partial<Plan<Work>> {
+export interface Proposal<Work = unknown> extends Partial<Omit<Plan<Work>, 'obstacles'>> {
   /** What exists, for any intent to depend on. */
   readonly observed?: readonly Ref[];
   /** Carries out one of its own intents. Nothing else of a planner's may write. */
@@ -65,6 +77,7 @@ export function assemble(proposals: readonly Proposal[]): { plan: Plan; bind: Bi
     intents,
     pending: proposals.flatMap(({ pending = [] }) => pending),
     unknown: proposals.flatMap(({ unknown = [] }) => unknown),
+    obstacles: intents.flatMap(({ obstacle }) => obstacle ?? []),
     notices: uniq(proposals.flatMap(({ notices = [] }) => notices)),
     alerts: proposals.flatMap(({ alerts = [] }) => alerts),
   };

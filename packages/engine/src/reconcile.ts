@@ -1,7 +1,7 @@
 import { TaloskitError, UnfinishedError, abortedError, abridge, callOptions, describeChange } from '@taloskit/core';
 import { hasCode, runSteps } from '@taloskit/core';
 import type { CallOptions, Change, ProgressEvent } from '@taloskit/core';
-import { Approvals, allowedRound, holdBack, type Policy } from './consent.js';
+import { Approvals, allowedRound, holdBack, throwObstacles, type Policy } from './consent.js';
 import { changeOf, distinctChanges, effectsOf, type Effect, type Intent } from './intent.js';
 import { withLock, type LockStore } from './lock.js';
 import { assemble, type Plan, type Planner, type Proposal } from './plan.js';
@@ -108,7 +108,7 @@ export async function reconcile<Observed>(
       if (reconciler.singleRound) return;
       await observeAgain(call);
     }
-    await reconciler.finish?.(latest.observed, call);
+    if (latest.plan.obstacles.length === 0) await reconciler.finish?.(latest.observed, call);
   }
 
   function explainInterruption(error: unknown): never {
@@ -128,6 +128,7 @@ export async function reconcile<Observed>(
     reconciler.release?.(latest.observed);
   }
   const { observed, plan, round } = latest;
+  if (!options.unattended) throwObstacles(plan);
   const pending = distinctChanges([...plan.pending, ...(round.length > 0 ? [] : effectsOf(plan.intents))]);
   return { observed, plan, changes: distinctChanges(done), pending, notices };
 }

@@ -75,7 +75,10 @@ export async function talosApply(options: TalosApplyOptions): Promise<TalosApply
       record ??= memoryRecord({ state: state.etcdData.includes('present') ? 'done' : 'none' });
       return proposeMachines(fleet, state, { ...options, upgrade, targets, record, machineIds }, planning);
     };
-    const { changes } = await reconcile({ observe: (it) => observeFleet(fleet, it), planners: [planner] }, call);
+    const { changes } = await reconcile(
+      { observe: (it) => observeFleet(fleet, it), planners: [planner] },
+      { ...options, ...call },
+    );
     await confirmHealth(fleet, call);
     return { changes, kubeconfig: await fetchKubeconfig(fleet, call) };
   } finally {

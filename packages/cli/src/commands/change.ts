@@ -8,9 +8,27 @@ import { nextCommands } from './next.js';
 import { rehearse } from './sandbox.js';
 
 export function applyOptions({ flags, call }: Invocation): cluster.ApplyOptions {
-  const { infraOnly, allowDataLoss, replaceAllControlPlanes, forceDrain, workerBatch } = flags;
+  const {
+    infraOnly,
+    allowDataLoss,
+    allowDowngrade,
+    allowDeleteFirst,
+    replaceAllControlPlanes,
+    forceDrain,
+    workerBatch,
+  } = flags;
   const limits = { nodeMs: flags.nodeTimeout, drainMs: flags.drainTimeout };
-  return { ...call, infraOnly, allowDataLoss, replaceAllControlPlanes, forceDrain, workerBatch, limits };
+  return {
+    ...call,
+    infraOnly,
+    allowDataLoss,
+    allowDowngrade,
+    allowDeleteFirst,
+    replaceAllControlPlanes,
+    forceDrain,
+    workerBatch,
+    limits,
+  };
 }
 
 /** Shows a plan and asks. With --json, stdout is kept for the result. */

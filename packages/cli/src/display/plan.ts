@@ -15,6 +15,8 @@ const IMPACTS = {
   reboot: 'reboot',
   outage: 'zone outage',
   rename: 'renames the node',
+  eviction: 'evicts pods',
+  downgrade: 'downgrade',
   'data-loss': 'data loss',
 };
 

@@ -1,5 +1,5 @@
 import { Secret, type CallOptions, type Taint } from '@taloskit/core';
-import type { BootstrapRecord, Server, ServerControl, ServerOperation } from '@taloskit/engine';
+import type { BootstrapRecord, Permissions, Server, ServerControl, ServerOperation } from '@taloskit/engine';
 import type { NodeRef } from '../fleet.js';
 import type { Manifests } from '../kubernetes/index.js';
 import type { PendingRestore } from '../snapshots.js';
@@ -20,11 +20,9 @@ export interface Hosting {
   readonly ownsAddress: (address: string) => boolean;
 }
 
-export interface PlanSettings {
+export interface PlanSettings extends Permissions {
   /** Applied once the API answers. Default: none are applied, and none pruned. */
   readonly manifests?: Manifests;
-  /** Let pruning delete namespaces, volumes, claims and CRDs. Default: false. */
-  readonly allowDataLoss?: boolean;
   /** How many workers are changed at once. Default: a tenth of them, rounded up. */
   readonly workerBatch?: number;
   /**
