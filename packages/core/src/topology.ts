@@ -91,6 +91,8 @@ export interface LiveSettings {
   /** These two are fixed at creation, so they are the defaults. */
   readonly endpoint?: string;
   readonly contract?: string;
+  /** The DNS name or address that the cluster was made with. Service-account tokens go on naming it after a move. */
+  readonly firstEndpoint?: string;
   /** Outranks the wanted version, in the configs that new nodes boot with before an upgrade. */
   readonly kubernetesVersion?: string;
 }

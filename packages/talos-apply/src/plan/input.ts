@@ -32,6 +32,8 @@ export interface PlanSettings extends Permissions {
   readonly upgrade?: boolean;
   /** Let an installer that names no extensions take a node's extensions away. Default: false. */
   readonly removeExtensions?: boolean;
+  /** Let the nodes' endpoint change, with the flags that keep the first one in tokens. Default: false. */
+  readonly moveEndpoint?: boolean;
 }
 
 export interface PlanInput extends PlanSettings {

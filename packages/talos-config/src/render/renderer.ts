@@ -159,7 +159,7 @@ export class Renderer {
 
 const DNS_NAME = /^(?=.{1,253}$)([a-z\d]([a-z\d-]{0,61}[a-z\d])?\.)*(?!\d+$)[a-z\d]([a-z\d-]{0,61}[a-z\d])?$/;
 
-function parseEndpoint(text: string): BaseOptions['endpoint'] | undefined {
+export function parseEndpoint(text: string): BaseOptions['endpoint'] | undefined {
   const host = text.trim().toLowerCase().replace(/\.$/, '');
   if (!isIP(host) && !DNS_NAME.test(host)) return undefined;
   return { host, url: `https://${formatHostPort({ host, port: PORTS.kubernetes })}` };

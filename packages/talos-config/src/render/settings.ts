@@ -84,6 +84,11 @@ export function certificateSettings(
   return [talosApi, main({ cluster: { apiServer: { certSANs } } })];
 }
 
+/** Talos takes both from the endpoint, so a new endpoint would void every service-account token that is in use. */
+export function issuerSetting(url: string): ConfigDocument {
+  return main({ cluster: { apiServer: { extraArgs: { 'service-account-issuer': url, 'api-audiences': url } } } });
+}
+
 export function hostnameSetting(contract: number, hostname: string): ConfigDocument {
   return contract < FIRST_MULTI_DOCUMENT
     ? main({ machine: { network: { hostname } } })

@@ -40,6 +40,19 @@ describe('our settings', () => {
     expect(ofKind(configs, WORKER, 'HostnameConfig')).toMatchObject([{ auto: 'off', hostname: WORKER }]);
   });
 
+  test('after the endpoint has moved, tokens keep the first one as their issuer and audience', () => {
+    const since = (firstEndpoint) =>
+      render({ platform: (zonePool) => ({ ...PLATFORMS.hetzner(zonePool), cluster: { firstEndpoint } }) });
+    const first = 'https://192.0.2.77:6443';
+
+    expect(mainOf(since('192.0.2.77'), CONTROL_PLANE).cluster).toMatchObject({
+      controlPlane: { endpoint: 'https://192.0.2.1:6443' },
+      apiServer: { extraArgs: { 'service-account-issuer': first, 'api-audiences': first } },
+    });
+    expect(textsOf(since('192.0.2.77'))[WORKER]).toBe(textsOf(render())[WORKER]);
+    expect(textsOf(since('192.0.2.1'))).toEqual(textsOf(render()));
+  });
+
   test('a public node announces its own address, and a lone public control plane runs workloads', () => {
     const configs = render({ platform: PLATFORMS.awsPublic });
     const three = render({ platform: PLATFORMS.awsPublic, pools: [pool(1, { controlPlanes: 3 })] });

@@ -7,8 +7,8 @@ import { clusterChecker } from '../checks/cluster.js';
 import { documentOf, type Config, type ConfigDocument } from '../documents/config.js';
 import { writeConfig } from '../documents/write.js';
 import { secretsFingerprint } from '../secrets/index.js';
-import { Renderer, newerFormsIn, withSettings, type RenderOptions } from './renderer.js';
-import { certificateSettings, hostnameSetting, labelSettings, main, siteSettings } from './settings.js';
+import { Renderer, newerFormsIn, parseEndpoint, withSettings, type RenderOptions } from './renderer.js';
+import { certificateSettings, hostnameSetting, issuerSetting, labelSettings, main, siteSettings } from './settings.js';
 
 export interface TalosConfigOptions extends RenderOptions {
   readonly pools: readonly NodePool[];
@@ -59,7 +59,8 @@ export function talosConfig(options: TalosConfigOptions): ClusterConfigs {
   renderer.throwIfFaulty();
 
   const { contract, kubernetesVersion } = renderer.base;
-  const { host } = renderer.base.endpoint;
+  const { host, url } = renderer.base.endpoint;
+  const issuer = parseEndpoint(live?.firstEndpoint ?? host)?.url ?? url;
   const isLoneControlPlane = nodes.filter(({ node }) => node.role === 'control-plane').length === 1;
   const poolStart = poolStarts(renderer);
   const checkInCluster = clusterChecker(pools);
@@ -73,6 +74,7 @@ export function talosConfig(options: TalosConfigOptions): ClusterConfigs {
       ...certificateSettings(role, contract, host, hosts),
       hostnameSetting(contract, node.name),
       announcement(node, platform),
+      ...(role === 'control-plane' && issuer !== url ? [issuerSetting(issuer)] : []),
       ...(runsWorkloads ? [main({ cluster: { allowSchedulingOnControlPlanes: true } })] : []),
     ]);
     const config = renderer.render({ role, start, patches, metadataReachableByPods: platform.metadataReachableByPods });
