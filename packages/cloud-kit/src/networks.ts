@@ -4,7 +4,7 @@ import { RECORD_HOLDER, decodeRecord } from '@taloskit/engine';
 import type { Inventory, Server, ServerOperation, ServerRole } from '@taloskit/engine';
 import { uniq } from 'es-toolkit/array/uniq';
 import { isNode, type Blueprint, type BlueprintZone, type ServerSpec } from './blueprint.js';
-import { isRetiring } from './labels.js';
+import { LABELS, isRetiring } from './labels.js';
 import { ResourceSet, type Resource } from './resources.js';
 
 export interface LiveNetwork<Live extends Resource = Resource> {
@@ -48,8 +48,11 @@ export function stateOf<Zone extends BlueprintZone, Live extends Resource>(
 }
 
 function serverOf(provider: string, resource: Resource): Server | undefined {
-  const { id, name, zone = '', role, server } = resource;
-  return server && { id, name, provider, zone, role: role as ServerRole, ...server, retiring: isRetiring(resource) };
+  const { id, name, zone = '', role, server, labels } = resource;
+  const pool = labels[LABELS.pool];
+  return (
+    server && { id, name, provider, zone, role: role as ServerRole, pool, ...server, retiring: isRetiring(resource) }
+  );
 }
 
 export function inventoryOf({ provider, networks, dropped }: CloudState): Inventory {

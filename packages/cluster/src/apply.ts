@@ -7,8 +7,10 @@ import { clusterObserver, type ObservedCluster, type PlanOptions } from './obser
 import { clusterPlanners, describePlan, type ClusterPlan } from './plan.js';
 
 export interface ApplyOptions extends PlanOptions, Policy {
-  /** Asked before the first change, and again if a disruptive change comes up that it has not seen. Default: go on. */
+  /** Asked before the first change, and again if a disruptive change comes up that it has not seen. */
   readonly confirm?: (plan: ClusterPlan) => boolean | Promise<boolean>;
+  /** Stop where it would ask again, as a run with no `confirm` does. Default: false. */
+  readonly confirmOnce?: boolean;
 }
 
 export interface ApplyResult {

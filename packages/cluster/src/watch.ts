@@ -13,7 +13,10 @@ export interface Condition {
   readonly time: string;
 }
 
-export interface WatchOptions extends Omit<ApplyOptions, 'confirm' | 'waitForNodes' | 'disruptive' | 'unattended'> {
+export interface WatchOptions extends Omit<
+  ApplyOptions,
+  'confirm' | 'confirmOnce' | 'waitForNodes' | 'disruptive' | 'unattended'
+> {
   /** Called whenever a condition changes, and for each round that changed something. */
   readonly onCondition: (condition: Condition) => void;
   /** Between rounds. Default: a minute. */

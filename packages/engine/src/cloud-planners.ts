@@ -6,6 +6,7 @@ import type { CloudProposal, ServerOperation } from './driver.js';
 import { effectsOf, serverRef, type Effect, type Intent } from './intent.js';
 import type { Proposal } from './plan.js';
 import { RecordKeeper } from './record-keeper.js';
+import { wholesaleMarker } from './wholesale.js';
 
 /** What the clouds are planned from. */
 export interface CloudGoal extends ObservedClouds {
@@ -22,12 +23,16 @@ export function planAddresses({ clouds }: ObservedClouds, options: CallOptions):
 export async function planClouds(goal: CloudGoal, options: CallOptions): Promise<CloudProposal[]> {
   const { clouds, inventory, bootConfigs: configs, keeper } = goal;
   const { record } = keeper;
+  const { markIntent } = wholesaleMarker(clouds.map(({ driver }) => driver));
   const isStale = inventory.zones.some((zone) => zone.record && !isDeepStrictEqual(zone.record, record));
   return [
     { observed: inventory.servers.map(({ name }) => serverRef(name)) },
     isStale ? keeper.propose({ cluster: configs.cluster, phase: 'record' }, {}) : {},
     ...(await planAddresses(goal, options)),
-    ...(await Promise.all(clouds.map(({ view }) => view.plan({ configs, record }, options)))),
+    ...(await Promise.all(clouds.map(({ view }) => view.plan({ configs, record }, options)))).map((proposal) => ({
+      ...proposal,
+      intents: proposal.intents?.map(markIntent),
+    })),
   ];
 }
 
@@ -41,11 +46,12 @@ export async function planCloudsAlone(goal: CloudGoal, options: CallOptions): Pr
 }
 
 export function operationEffect(operation: ServerOperation): Effect & Pick<Intent, 'obstacle'> {
-  const { action, reason, objections, obstacle } = operation;
+  const { action, reason, objections, obstacle, wholesale } = operation;
   const { name, zone, role } = operation.server;
   return {
     ...(objections && { objections }),
     ...(obstacle && { obstacle }),
+    ...(wholesale && { wholesale }),
     ref: { kind: role === 'router' ? 'router' : 'node', name },
     action: action === 'resize' ? 'update' : action,
     impact: [role === 'router' ? 'outage' : action === 'resize' ? 'reboot' : 'data-loss'],

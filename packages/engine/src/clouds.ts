@@ -9,6 +9,7 @@ import { refuseWhileLoading } from './loading.js';
 import type { LockStore } from './lock.js';
 import { latestRecord, recordLocations } from './record-rules.js';
 import type { ClusterRecord } from './record.js';
+import { wholesaleMarker } from './wholesale.js';
 
 export interface ObservedClouds {
   readonly clouds: readonly { driver: CloudDriver; view: CloudView; locations: readonly string[] }[];
@@ -57,7 +58,8 @@ export function lockStoresOf({ clouds }: ObservedClouds): LockStore[] {
 }
 
 export async function operationsOf({ clouds }: ObservedClouds, options: CallOptions): Promise<ServerOperation[]> {
-  return (await Promise.all(clouds.map(({ view }) => view.operations(options)))).flat();
+  const { markOperation } = wholesaleMarker(clouds.map(({ driver }) => driver));
+  return (await Promise.all(clouds.map(({ view }) => view.operations(options)))).flat().map(markOperation);
 }
 
 export function driverOf({ clouds }: ObservedClouds, { provider }: Server): CloudDriver {

@@ -1,5 +1,5 @@
 import { describe, expect, test } from '@jest/globals';
-import { Approvals, allowedRound, holdBack } from './consent.js';
+import { allowedRound, holdBack } from './consent.js';
 import { intent, namesOf, planOf } from './testing/intents.js';
 
 describe('a run that may not disrupt', () => {
@@ -53,22 +53,35 @@ test('a run that does not wait for nodes ends where only waits, and what follows
   expect(allowedRound(planOf(waits), {})).toHaveLength(3);
 });
 
-describe('after a plan was confirmed', () => {
-  const update = (name, impact, more = {}) => intent(name, 'roll', { action: 'update', impact, ...more });
-  const confirmed = [intent('new', 'provision', { kind: 'server' }), update('live', 'none'), update('old', ['reboot'])];
+describe('an objection', () => {
+  const objection = { reason: 'It holds a volume.', hint: 'Move it.' };
+  const planWith = (more) => planOf([intent('a', 'shrink', more), intent('b', 'settle')]);
+  const liftable = planWith({ objections: [{ ...objection, liftedBy: 'allowDataLoss' }] });
 
-  test.each([
-    ['the same disruptive change', update('old', ['reboot']), false],
-    ['another harmless change', update('other', 'none'), false],
-    ['a reboot of a server that the run made', update('talos', ['reboot'], { server: 'new' }), false],
-    ['a reboot of any other server', update('talos', ['reboot'], { server: 'old' }), true],
-    ['a change that was harmless, and now is not', update('live', ['reboot']), true],
-    ['a worse impact', update('old', ['data-loss']), true],
-    ['another action', update('old', ['reboot'], { action: 'delete' }), true],
-  ])('%s', async (_, next, isAsked) => {
-    const approvals = new Approvals();
-    await approvals.require(planOf(confirmed), () => true);
-    const refusal = await approvals.require(planOf([next]), () => false).catch(({ code }) => code);
-    expect(refusal).toBe(isAsked ? 'aborted' : undefined);
+  test('refuses the whole plan until its own permission lifts it', () => {
+    expect(() => holdBack(liftable, { allowDowngrade: true })).toThrow('It holds a volume.');
+    expect(holdBack(liftable, { allowDataLoss: true }).pending).toEqual([]);
+    expect(() => holdBack(planWith({ objections: [objection] }), { allowDataLoss: true })).toThrow('volume');
   });
+
+  test('holds only its change in an unattended run, and says why', () => {
+    const { intents, pending, notices } = holdBack(liftable, { unattended: true });
+    expect([namesOf(intents), namesOf(pending), notices]).toEqual([['b'], ['a'], ['It holds a volume. Move it.']]);
+  });
+
+  test('to dropping a whole pool stands only while nobody is there', () => {
+    const held = (policy) => namesOf(holdBack(planWith({ wholesale: 'the pool web' }), policy).pending);
+    expect([{}, { unattended: true }, { unattended: true, allowDataLoss: true }].map(held)).toEqual([[], ['a'], []]);
+  });
+});
+
+test('an obstacle holds what depends on it and what takes nodes down, but no other repair', () => {
+  const obstacle = { reason: 'It is sold out.', hint: 'Wait.' };
+  const intents = [
+    intent('new', 'provision', { obstacle }),
+    intent('router', 'provision'),
+    intent('target', 'provision', { after: ['new'] }),
+    intent('old', 'shrink'),
+  ];
+  expect(namesOf(holdBack(planOf(intents, { obstacles: [obstacle] }), {}).intents)).toEqual(['router']);
 });

@@ -1,4 +1,4 @@
-// What a run may do: what its policy holds back, and what its caller has confirmed.
+// What a run's policy refuses or holds back.
 import { TaloskitError, abridge, groupBy } from '@taloskit/core';
 import { difference } from 'es-toolkit/array/difference';
 import { partition } from 'es-toolkit/array/partition';
@@ -7,10 +7,10 @@ import {
   effectsOf,
   isDisruptive,
   keyOf,
-  serverRef,
   type Effect,
   type Hindrance,
   type Intent,
+  type Objection,
   type Permissions,
 } from './intent.js';
 import { uniq } from 'es-toolkit/array/uniq';
@@ -46,13 +46,20 @@ export function throwObstacles({ obstacles }: Plan): void {
   if (obstacles.length > 0) throw hindranceError(obstacles, 'unavailable');
 }
 
+function standingObjections({ objections = [], wholesale }: Effect, policy: Policy): Objection[] {
+  const unseen: Objection = {
+    reason: `The spec drops ${wholesale}, as a file that is cut short would.`,
+    hint: 'If that is meant, run `taloskit apply`, or pass --allow-data-loss.',
+    liftedBy: 'allowDataLoss',
+  };
+  const all = policy.unattended && wholesale !== undefined ? [...objections, unseen] : objections;
+  return all.filter(({ liftedBy }) => !(liftedBy && policy[liftedBy]));
+}
+
 /** The plan with what cannot be done, and what the policy forbids, moved to `pending`. Throws for objections. */
 export function holdBack(plan: Plan, policy: Policy): Plan {
   const { disruptive = true, unattended = false } = policy;
-  const objectionsTo = (intent: Intent) =>
-    effectsOf([intent]).flatMap(({ objections = [] }) =>
-      objections.filter(({ liftedBy }) => !(liftedBy && policy[liftedBy])),
-    );
+  const objectionsTo = (intent: Intent) => effectsOf([intent]).flatMap((effect) => standingObjections(effect, policy));
   const objections = plan.intents.flatMap(objectionsTo);
   if (objections.length > 0 && disruptive && !unattended) throw hindranceError(objections, 'refused');
   const isRisky = (intent: Intent) =>
@@ -83,25 +90,4 @@ export function allowedRound(plan: Plan, { waitForNodes = true }: Policy): Inten
   if (waitForNodes) return nextRound(plan);
   const round = without(nextRound(plan), (intent) => intent.waitsForNode === true);
   return effectsOf(round).length > 0 ? round : [];
-}
-
-const approvalOf = ({ action, ref, impact = [] }: Effect) => `${action} ${keyOf(ref)} ${String(impact)}`;
-
-/** Remembers what was confirmed, so that a run asks again only for a disruptive change that nobody has seen. */
-export class Approvals {
-  #approved: Set<string> | undefined;
-
-  async require({ intents }: Plan, ask: () => boolean | Promise<boolean>): Promise<void> {
-    const effects = effectsOf(intents);
-    if (effects.every((effect) => this.#covers(effect))) return;
-    if (!(await ask())) throw new TaloskitError('Stopped, as the plan was not confirmed.', { code: 'aborted' });
-    this.#approved = new Set([...(this.#approved ?? []), ...effects.map(approvalOf)]);
-  }
-
-  #covers(effect: Effect): boolean {
-    if (!this.#approved) return false;
-    // A server made in this run holds nothing yet, so it may be restarted unasked.
-    const creation = approvalOf({ action: 'create', ref: serverRef(effect.server ?? ''), impact: 'none' });
-    return !isDisruptive(effect) || this.#approved.has(approvalOf(effect)) || this.#approved.has(creation);
-  }
 }

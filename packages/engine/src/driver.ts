@@ -52,6 +52,8 @@ export interface Server {
   readonly location: string;
   readonly zone: string;
   readonly role: ServerRole;
+  /** Of a node. */
+  readonly pool?: string;
   /** Private. Absent until the server is attached to its network. */
   readonly address?: string;
   readonly type: string;
@@ -77,7 +79,7 @@ export interface Inventory {
 }
 
 /** A change to a node or router that a cloud never makes by itself, since the cluster must be prepared first. */
-export type ServerOperation = Pick<Intent, 'objections' | 'obstacle'> & {
+export type ServerOperation = Pick<Intent, 'objections' | 'obstacle' | 'wholesale'> & {
   readonly server: Server;
   readonly reason: string;
 } & ({ readonly action: 'delete' | 'replace' } | { readonly action: 'resize'; readonly type: string });

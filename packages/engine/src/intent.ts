@@ -67,6 +67,10 @@ export interface Effect extends Pick<Change, 'action' | 'zone' | 'summary' | 'fi
   readonly impact?: 'none' | readonly Impact[];
   /** While one stands, a run refuses the whole plan, and an unattended run holds this change. */
   readonly objections?: readonly Objection[];
+  /** What goes as a whole with it, such as "the zone a-1". An unattended run holds it without `allowDataLoss`. */
+  readonly wholesale?: string;
+  /** What brings it about, though it shows only once that is done. Approving one of these approves it too. */
+  readonly follows?: readonly Ref[];
   /** The name of the server that it disturbs, if there is just one. */
   readonly server?: string;
   /** For display only, in place of the ref's kind. */

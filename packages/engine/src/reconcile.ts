@@ -1,7 +1,8 @@
 import { TaloskitError, UnfinishedError, abortedError, abridge, callOptions, describeChange } from '@taloskit/core';
 import { hasCode, runSteps } from '@taloskit/core';
 import type { CallOptions, Change, ProgressEvent } from '@taloskit/core';
-import { Approvals, allowedRound, holdBack, throwObstacles, type Policy } from './consent.js';
+import { Approvals } from './approvals.js';
+import { allowedRound, holdBack, throwObstacles, type Policy } from './consent.js';
 import { changeOf, distinctChanges, effectsOf, type Effect, type Intent } from './intent.js';
 import { withLock, type LockStore } from './lock.js';
 import { assemble, type Plan, type Planner, type Proposal } from './plan.js';
@@ -26,8 +27,10 @@ export interface Reconciler<Observed> {
 }
 
 export interface ReconcileOptions<Observed> extends CallOptions, Policy {
-  /** Asked before the first change, and again if a disruptive change comes up that it has not seen. Default: go on. */
+  /** Asked before the first change, and again if a disruptive change comes up that it has not seen. */
   readonly confirm?: (plan: Plan, observed: Observed) => boolean | Promise<boolean>;
+  /** Stop where it would ask again, as a run with no `confirm` does. Default: false. */
+  readonly confirmOnce?: boolean;
 }
 
 export interface Planned<Observed> {
@@ -72,7 +75,7 @@ export async function reconcile<Observed>(
   reconciler: Reconciler<Observed>,
   options: ReconcileOptions<Observed> = {},
 ): Promise<Reconciled<Observed>> {
-  const { confirm, signal } = options;
+  const { confirm, confirmOnce, signal } = options;
   const approvals = new Approvals();
   const done: Effect[] = [];
   const finished = new Set<string>();
@@ -81,7 +84,8 @@ export async function reconcile<Observed>(
   const alerted = new Set(confirm ? alerts : []);
 
   const askConsent = async ({ plan, observed } = latest) => {
-    if (confirm) await approvals.require(plan, () => confirm(plan, observed));
+    const isAsked = confirm && !(confirmOnce && approvals.hasApproved);
+    await approvals.require(plan, isAsked ? () => confirm(plan, observed) : undefined);
   };
   const onProgress = (event: ProgressEvent) => {
     if (event.type === 'finished') finished.add(event.change.id);

@@ -74,7 +74,7 @@ async function applyAndReport(
     startedAt += Date.now() - askedAt;
     return isConfirmed;
   };
-  const result = await run({ ...applyOptions(invocation), confirm });
+  const result = await run({ ...applyOptions(invocation), confirm, confirmOnce: flags.yes ?? flags.sandbox });
   const { cluster: name, changes, pending } = result;
   const done = `Made ${plural(changes.length, 'change')} in ${formatDuration(Date.now() - startedAt)}`;
   const next: [string, string][] = flags.sandbox

@@ -127,7 +127,11 @@ export function formatPlan(
     ...byZone(changes, paint),
     ...pendingLines(pending, paint),
     ...(unknown.length > 0
-      ? [paint('bold', 'unknown (disruptive changes wait for these)'), ...columns(unknownRows), '']
+      ? [
+          paint('bold', 'unknown (disruptive changes wait for these; bringing them to the spec may reboot them)'),
+          ...columns(unknownRows),
+          '',
+        ]
       : []),
     ...noticeLines(notices, paint),
     ...costLines(cost),

@@ -6,6 +6,14 @@ export function intent(name, phase = 'provision', { after = [], kind = 'thing', 
   return { ref: ref(name, kind), phase, action: 'create', impact: 'none', work: name, after: refs, ...details };
 }
 
-export const planOf = (intents, more = {}) => ({ intents, pending: [], unknown: [], notices: [], alerts: [], ...more });
+export const planOf = (intents, more = {}) => ({
+  intents,
+  pending: [],
+  unknown: [],
+  obstacles: [],
+  notices: [],
+  alerts: [],
+  ...more,
+});
 
 export const namesOf = (items) => items.map((item) => item.name ?? item.ref.name);
