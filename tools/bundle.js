@@ -41,7 +41,6 @@ async function cli() {
     'node-forge',
     'rfc6902',
     'ssh2',
-    'write-file-atomic',
   ];
   const commands = {
     entryPoints: ['packages/cli/src/run.ts'],

@@ -3,7 +3,8 @@ import * as fs from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, expect, test } from '@jest/globals';
-import { MEBIBYTE, readTextFile, writePrivateFile } from './files.js';
+import { MEBIBYTE, readTextFile } from './files.js';
+import { writePrivateFile } from './whole-files.js';
 
 const folder = fs.mkdtempSync(join(tmpdir(), 'taloskit-files-'));
 const path = (name) => join(folder, name);

@@ -6,7 +6,7 @@ export type { ClientCredentials, Dial, HostPort } from './dial.js';
 export { TaloskitError, formatProblem, hasCode, isTransient, messageOf, nearestName } from './errors.js';
 export { problemsError, systemCode, throwProblems } from './errors.js';
 export type { ErrorCode, ErrorDetails, Place, Problem } from './errors.js';
-export { MEBIBYTE, fileError, readTextFile, writePrivateFile } from './files.js';
+export { MEBIBYTE, decodeText, fileError, readBytes, readTextFile } from './files.js';
 export { UnfinishedError, abridge, changesOf, runSteps, type Step } from './graph.js';
 export { callOptions, type CallOptions, type ProgressEvent } from './progress.js';
 export { isLoopbackUrl, rehearsalOf, type Rehearsal } from './rehearsal.js';
@@ -17,5 +17,6 @@ export type { NetworkZone, NodePool, Patch, Platforms, Role, Taint, TalosImage, 
 export { VERSION_PATTERN, compareVersions, parseVersion, type Version } from './versions.js';
 export { NotYet, abortedError, anySignal, formatDuration, pause, retry } from './waiting.js';
 export { throwIfAborted, waitFor, withDeadline, type RetryOptions, type WaitOptions } from './waiting.js';
+export { createFile, replaceFileIf, writePrivateFile, type WriteOptions } from './whole-files.js';
 export { YamlInput, type YamlPath } from './yaml-input.js';
 export { YAML_LIMITS, loadYaml, readYaml, type ReadYamlOptions } from './yaml-reader.js';

@@ -1,16 +1,14 @@
-import { createReadStream } from 'node:fs';
 import { resolve } from 'node:path';
-import { buffer } from 'node:stream/consumers';
-import { MEBIBYTE, TaloskitError, fileError, problemsError, readTextFile, throwProblems } from '@taloskit/core';
+import { TaloskitError, problemsError, readTextFile, throwProblems } from '@taloskit/core';
 import type { Problem } from '@taloskit/core';
-import { createPrivateFile, isAbsent } from './disk.js';
-import { storeFromBackend, type SecretStore } from './store.js';
+import { fileBackend, noteBackend } from './disk.js';
+import { storeFromBackends, type SecretStore } from './store.js';
 
 export interface AgeStoreOptions {
   readonly path: string;
   /** As `age-keygen` writes it. */
   readonly identityFile: string;
-  /** Public keys ("age1…") that can open the file, besides the identity's own. They count when the file is created. */
+  /** Public keys ("age1…") that can open the file, besides the identity's own. They count when the file is written. */
   readonly recipients?: readonly string[];
 }
 
@@ -20,11 +18,11 @@ const loadAge = () => import('age-encryption');
 /** A secrets.yaml encrypted with age, which is safe to commit. The plain text never touches the disk. */
 export function ageStore({ path, identityFile, recipients = [] }: AgeStoreOptions): SecretStore {
   const [location, keyFile] = [resolve(path), resolve(identityFile)];
-  return storeFromBackend({
-    location,
-    get: async () => ((await isAbsent(location)) ? undefined : decrypt(location, keyFile)),
-    putIfAbsent: async (text) => createPrivateFile(location, await encrypt(text, keyFile, recipients)),
+  const bundle = fileBackend(location, {
+    encode: (text) => encrypt(text, keyFile, recipients),
+    decode: (file, bytes) => decrypt(file, bytes, keyFile),
   });
+  return storeFromBackends(bundle, noteBackend(location));
 }
 
 interface Identity {
@@ -75,14 +73,10 @@ async function encrypt(text: string, keyFile: string, given: readonly string[]):
   return armor.encode(await encrypter.encrypt(text));
 }
 
-async function decrypt(path: string, keyFile: string): Promise<string> {
+async function decrypt(path: string, bytes: Buffer, keyFile: string): Promise<string> {
   const { Decrypter, armor } = await loadAge();
   const decrypter = new Decrypter();
   for (const { secretKey } of await readIdentities(keyFile)) decrypter.addIdentity(secretKey);
-  // A file past the limit is cut short here, and then fails as a damaged one.
-  const bytes = await buffer(createReadStream(path, { end: MEBIBYTE })).catch((error: unknown) => {
-    throw fileError('read', path, error);
-  });
   try {
     const text = bytes.toString().trim();
     return await decrypter.decrypt(text.startsWith('-----BEGIN') ? armor.decode(text) : bytes, 'text');

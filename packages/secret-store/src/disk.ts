@@ -1,12 +1,14 @@
-import { randomUUID } from 'node:crypto';
-import { link, lstat, mkdir, open, rm, stat, writeFile } from 'node:fs/promises';
-import { basename, dirname, join, sep } from 'node:path';
-import { TaloskitError, fileError, systemCode } from '@taloskit/core';
+import { createHash } from 'node:crypto';
+import { lstat, stat } from 'node:fs/promises';
+import { dirname, join, sep } from 'node:path';
+import { TaloskitError, createFile, decodeText, fileError, messageOf, readBytes } from '@taloskit/core';
+import { replaceFileIf, systemCode, type WriteOptions } from '@taloskit/core';
+import { NOTE_SUFFIX, type Backend } from './slot.js';
 
 const OWN_FOLDER = '.taloskit';
 
 /** Whether nothing is at this absolute path. A link that leads nowhere, as to a disk not mounted, is an error. */
-export async function isAbsent(path: string): Promise<boolean> {
+async function isAbsent(path: string): Promise<boolean> {
   const exists = (statOf: typeof stat, at: string) =>
     statOf(at).then(
       () => true,
@@ -24,39 +26,56 @@ export async function isAbsent(path: string): Promise<boolean> {
   });
 }
 
-/** Gives false if something is at this absolute path already. */
-export async function createPrivateFile(path: string, text: string): Promise<boolean> {
+export interface Codec {
+  encode(text: string): string | Promise<string>;
+  decode(path: string, bytes: Buffer): string | Promise<string>;
+}
+
+export const PLAIN: Codec = { encode: (text) => text, decode: decodeText };
+
+/** A version is the digest of the file, which therefore holds nothing but its text. */
+export function fileBackend(path: string, codec: Codec, options?: WriteOptions): Backend {
+  const stored = async () => ((await isAbsent(path)) ? undefined : readBytes(path));
+  const versionOf = (bytes: Buffer) => createHash('sha256').update(bytes).digest('hex');
+  return {
+    location: path,
+    async get() {
+      const bytes = await stored();
+      return bytes && { value: await codec.decode(path, bytes), version: versionOf(bytes) };
+    },
+    async put({ text, expected }) {
+      const content = await codec.encode(text);
+      await ignoreOwnFolder(path);
+      if (expected === undefined) return createFile(path, content, options);
+      const isExpected = () => stored().then((bytes) => bytes !== undefined && versionOf(bytes) === expected);
+      return replaceFileIf(isExpected, path, content, options);
+    },
+  };
+}
+
+/** Plain text that anyone may read, beside the bundle at `bundlePath`. */
+export function noteBackend(bundlePath: string): Backend {
+  const file = fileBackend(`${bundlePath}${NOTE_SUFFIX}`, PLAIN, { isPublic: true });
+  return {
+    location: file.location,
+    get: (call) => file.get(call).catch(throwAsForbidden),
+    put: (write, call) => file.put(write, call).catch(throwAsForbidden),
+  };
+}
+
+/** A bundle is often mounted read-only, as from a Kubernetes Secret. */
+function throwAsForbidden(error: unknown): never {
+  const cause = error instanceof TaloskitError ? error.cause : undefined;
+  if (!['EACCES', 'EPERM', 'EROFS'].includes(systemCode(cause) ?? '')) throw error;
+  throw new TaloskitError(messageOf(error), {
+    code: 'forbidden',
+    hint: 'Allow reading and writing in its folder.',
+    cause,
+  });
+}
+
+async function ignoreOwnFolder(path: string): Promise<void> {
   const folders = dirname(path).split(sep);
   const depth = folders.lastIndexOf(OWN_FOLDER) + 1;
-  try {
-    await mkdir(dirname(path), { recursive: true, mode: 0o700 });
-    // First, so that git never sees the keys.
-    if (depth > 0) await createAtomically(join(folders.slice(0, depth).join(sep), '.gitignore'), '*\n');
-    return await createAtomically(path, text);
-  } catch (error) {
-    throw fileError('write', path, error);
-  }
-}
-
-/** A hard link appears whole or not at all and, unlike a rename, never replaces a file. */
-async function createAtomically(path: string, text: string): Promise<boolean> {
-  const temporary = join(dirname(path), `.${basename(path)}.${randomUUID()}.tmp`);
-  try {
-    await writeFile(temporary, text, { flag: 'wx', mode: 0o600, flush: true });
-    await link(temporary, path);
-  } catch (error) {
-    if (systemCode(error) === 'EEXIST') return false;
-    throw error;
-  } finally {
-    await rm(temporary, { force: true });
-  }
-  await flushFolder(dirname(path));
-  return true;
-}
-
-/** Servers are about to be given these keys, so the file's name must outlast a power cut. */
-async function flushFolder(path: string): Promise<void> {
-  if (process.platform === 'win32') return;
-  const folder = await open(path, 'r');
-  await folder.sync().finally(() => folder.close());
+  if (depth > 0) await createFile(join(folders.slice(0, depth).join(sep), '.gitignore'), '*\n');
 }

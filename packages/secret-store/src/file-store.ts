@@ -1,7 +1,6 @@
 import { resolve } from 'node:path';
-import { readTextFile } from '@taloskit/core';
-import { createPrivateFile, isAbsent } from './disk.js';
-import { storeFromBackend, type SecretStore } from './store.js';
+import { PLAIN, fileBackend, noteBackend } from './disk.js';
+import { storeFromBackends, type SecretStore } from './store.js';
 
 export interface FileStoreOptions {
   /** Under a folder named `.taloskit`, that folder gets a `.gitignore`. */
@@ -11,9 +10,5 @@ export interface FileStoreOptions {
 /** A secrets.yaml in talosctl's format, readable by its owner alone. */
 export function fileStore({ path }: FileStoreOptions): SecretStore {
   const location = resolve(path);
-  return storeFromBackend({
-    location,
-    get: async () => ((await isAbsent(location)) ? undefined : readTextFile(location)),
-    putIfAbsent: (text) => createPrivateFile(location, text),
-  });
+  return storeFromBackends(fileBackend(location, PLAIN), noteBackend(location));
 }

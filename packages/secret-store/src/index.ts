@@ -1,5 +1,6 @@
 export { ageStore, type AgeStoreOptions } from './age-store.js';
 export { fileStore, type FileStoreOptions } from './file-store.js';
 export { secretsManagerStore, type SecretsManagerStoreOptions } from './secrets-manager-store.js';
+export type { Versioned, VersionedSlot } from './slot.js';
 export { loadOrCreateSecrets, loadSecrets, memoryStore, type SecretStore } from './store.js';
 export { vaultStore, type VaultStoreOptions } from './vault-store.js';

@@ -24,8 +24,8 @@ const identity = await generateIdentity();
 const identityFile = saved(`\uFEFF# created today\r\n\r\n${identity}\r\n`);
 
 describe('the memory store', () => {
-  const stores = { once: memoryStore(), race: memoryStore() };
-  storeContract((name) => stores[name]);
+  const stores = {};
+  storeContract((name) => (stores[name] ??= memoryStore()));
 
   test('refuses a bundle that would not read back', async () => {
     const store = memoryStore();

@@ -2,7 +2,8 @@ import type * as Sdk from '@aws-sdk/client-secrets-manager';
 import { TaloskitError, hasCode, isRecord, messageOf, systemCode, type CallOptions } from '@taloskit/core';
 import { unreachableError, withRequestTimeout, type RemoteOptions } from './remote.js';
 import { silenceNodeSupportWarning } from './sdk-warning.js';
-import { storeFromBackend, type SecretStore } from './store.js';
+import { NOTE_SUFFIX, type Backend, type Write } from './slot.js';
+import { storeFromBackends, type SecretStore } from './store.js';
 
 export interface SecretsManagerStoreOptions extends RemoteOptions {
   readonly name: string;
@@ -14,10 +15,21 @@ export interface SecretsManagerStoreOptions extends RemoteOptions {
   readonly endpoint?: string;
 }
 
+/** Marks a version that is stored but not yet current. Rotation functions own AWSPENDING. */
+const PROPOSED = 'TALOSKITPROPOSED';
+
 type Action<T> = (client: Sdk.SecretsManager, options: { abortSignal: AbortSignal }) => Promise<T>;
 
 /** The text of a secrets.yaml, as the secret's string. Credentials come from the SDK's usual chain. */
 export function secretsManagerStore(options: SecretsManagerStoreOptions): SecretStore {
+  const note = { ...options, name: `${options.name}${NOTE_SUFFIX}` };
+  return storeFromBackends(
+    secretBackend(options, 'The keys of a Talos cluster. They cannot be made again.'),
+    secretBackend(note, 'Where a Talos cluster lives. It holds no secret.'),
+  );
+}
+
+function secretBackend(options: SecretsManagerStoreOptions, description: string): Backend {
   const { name, region, kmsKeyId, endpoint, requestTimeoutMs } = options;
   const location = `AWS secret ${name}${region ? ` in ${region}` : ''}`;
 
@@ -36,30 +48,60 @@ export function secretsManagerStore(options: SecretsManagerStoreOptions): Secret
     }
   }
 
-  return storeFromBackend({
+  async function read(call: CallOptions, which: { VersionId?: string; VersionStage?: string } = {}) {
+    try {
+      const secret = await send(call, (client, http) => client.getSecretValue({ SecretId: name, ...which }, http));
+      const value = secret.SecretString ?? new TextDecoder().decode(secret.SecretBinary);
+      return { value, version: secret.VersionId ?? '' };
+    } catch (error) {
+      if (hasCode(error, 'not-found')) return undefined;
+      throw error;
+    }
+  }
+
+  async function create({ id, text }: Write, call: CallOptions): Promise<boolean> {
+    const secret = { Name: name, SecretString: text, KmsKeyId: kmsKeyId, Description: description };
+    try {
+      const made = await send(call, (client, http) => client.createSecret({ ...secret, ClientRequestToken: id }, http));
+      return made.VersionId !== undefined;
+    } catch (error) {
+      if (hasServiceCode(error, 'ResourceExistsException')) return false;
+      throw error;
+    }
+  }
+
+  /** The service moves a label only from the version that has it, which makes that move a compare-and-set. */
+  async function replace({ id, text, expected }: Write, call: CallOptions): Promise<boolean> {
+    if ((await read(call))?.version !== expected) return false;
+    const proposal = { SecretId: name, SecretString: text, ClientRequestToken: id, VersionStages: [PROPOSED] };
+    await send(call, (client, http) => client.putSecretValue(proposal, http));
+    const move = { SecretId: name, VersionStage: 'AWSCURRENT', RemoveFromVersionId: expected, MoveToVersionId: id };
+    try {
+      await send(call, (client, http) => client.updateSecretVersionStage(move, http));
+      return true;
+    } catch (error) {
+      if (hasServiceCode(error, 'InvalidParameterException')) return false;
+      throw error;
+    }
+  }
+
+  return {
     location,
-    async get(call) {
-      try {
-        const secret = await send(call, (client, http) => client.getSecretValue({ SecretId: name }, http));
-        return secret.SecretString ?? new TextDecoder().decode(secret.SecretBinary);
-      } catch (error) {
-        if (hasCode(error, 'not-found')) return undefined;
-        throw error;
-      }
+    get: (call) => read(call),
+    put: (write, call) => (write.expected === undefined ? create : replace)(write, call),
+    async hasLanded({ id, expected }, call) {
+      if (expected === undefined) return (await read(call, { VersionId: id })) !== undefined;
+      const current = (await read(call))?.version;
+      if (current === id) return true;
+      if (current === expected) return undefined;
+      const previous = (await read(call, { VersionStage: 'AWSPREVIOUS' }))?.version;
+      if (previous === id) return true;
+      return previous === expected ? false : undefined;
     },
-    async putIfAbsent(text, call) {
-      const Description = 'The keys of a Talos cluster. They cannot be made again.';
-      const secret = { Name: name, SecretString: text, KmsKeyId: kmsKeyId, Description };
-      try {
-        const { VersionId } = await send(call, (client, http) => client.createSecret(secret, http));
-        return VersionId !== undefined;
-      } catch (error) {
-        if (error instanceof TaloskitError && error.serviceCode === 'ResourceExistsException') return false;
-        throw error;
-      }
-    },
-  });
+  };
 }
+
+const hasServiceCode = (error: unknown, code: string) => error instanceof TaloskitError && error.serviceCode === code;
 
 function translate(location: string, error: unknown): TaloskitError {
   const { name, $fault: fault, $metadata: metadata } = isRecord(error) ? error : {};

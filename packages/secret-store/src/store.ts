@@ -1,8 +1,9 @@
-import { Secret, TaloskitError, retry, type CallOptions } from '@taloskit/core';
+import { TaloskitError, type CallOptions } from '@taloskit/core';
 import { formatSecrets, generateSecrets, parseSecrets } from '@taloskit/talos-config';
 import type { GenerateSecretsOptions, SecretsBundle } from '@taloskit/talos-config';
+import { newWrite, retried, textSlot, type Backend, type Versioned, type VersionedSlot } from './slot.js';
 
-/** Holds one cluster's bundle. It has no way to change or delete it. */
+/** Holds one cluster's bundle. It has no way to delete it. */
 export interface SecretStore {
   /** Where the bundle lives, for messages. */
   readonly location: string;
@@ -10,30 +11,27 @@ export interface SecretStore {
   read(options?: CallOptions): Promise<SecretsBundle | undefined>;
   /** Never overwrites. Returns the bundle that the store holds afterwards, which may be someone else's. */
   create(bundle: SecretsBundle, options?: CallOptions): Promise<SecretsBundle>;
+  /** A small text with no secret, kept beside the bundle. Throws `forbidden` if the credentials reach only the bundle. */
+  readonly note?: VersionedSlot<string>;
+  /** The same bundle that `read` gives, and the only way to replace it. */
+  readonly bundle?: VersionedSlot<SecretsBundle>;
 }
 
-/** One attempt at each step, on the text of a secrets.yaml. */
-export interface Backend {
-  readonly location: string;
-  get(options: CallOptions): Promise<string | undefined>;
-  /** Gives false, having changed nothing, if something is there already. */
-  putIfAbsent(text: string, options: CallOptions): Promise<boolean>;
-}
+export function storeFromBackends(bundleBackend: Backend, noteBackend: Backend): Required<SecretStore> {
+  const { location } = bundleBackend;
+  const texts = textSlot(bundleBackend);
+  const parse = (text: string) => parseSecrets(text, { file: location });
 
-const ATTEMPTS = 5;
-
-export function storeFromBackend(backend: Backend): SecretStore {
-  const { location } = backend;
-  const retried = <T>(call: () => Promise<T>, options: CallOptions) => retry(call, { ...options, attempts: ATTEMPTS });
-
-  async function readOnce(options: CallOptions): Promise<SecretsBundle | undefined> {
-    const text = await backend.get(options);
-    return text === undefined ? undefined : parseSecrets(text, { file: location });
+  function format(bundle: SecretsBundle): string {
+    const text = formatSecrets(bundle).reveal();
+    // What is stored is the only copy, so it must be known to read back.
+    parseSecrets(text);
+    return text;
   }
 
   async function readExisting(options: CallOptions): Promise<SecretsBundle> {
-    const existing = await readOnce(options);
-    if (existing) return existing;
+    const existing = await bundleBackend.get(options);
+    if (existing) return parse(existing.value);
     // A remote store's reads can lag its writes.
     throw new TaloskitError(`${location} is taken, but holds no secrets bundle that can be read.`, {
       code: 'conflict',
@@ -42,32 +40,42 @@ export function storeFromBackend(backend: Backend): SecretStore {
     });
   }
 
+  const bundle: VersionedSlot<SecretsBundle> = {
+    location,
+    read: (options) => texts.read(options).then((held) => held && { ...held, value: parse(held.value) }),
+    write: async (value, options) => texts.write(format(value), options),
+  };
+
   return {
     location,
-    read: (options = {}) => retried(() => readOnce(options), options),
-    async create(bundle, options = {}) {
-      const text = formatSecrets(bundle).reveal();
-      // What is stored stays for good, so it must be known to read back.
-      parseSecrets(text);
+    bundle,
+    note: textSlot(noteBackend),
+    read: async (options) => (await bundle.read(options))?.value,
+    async create(value, options = {}) {
+      const write = newWrite(format(value), undefined);
       // After a lost reply the next attempt finds our own bundle there, and returns it as the existing one.
-      const isStored = await retried(() => backend.putIfAbsent(text, options), options);
-      return isStored ? bundle : retried(() => readExisting(options), options);
+      const isStored = await retried(() => bundleBackend.put(write, options), options);
+      return isStored ? value : retried(() => readExisting(options), options);
     },
   };
 }
 
 /** Lasts as long as the object, for tests and rehearsals. */
 export function memoryStore(): SecretStore {
-  let held: Secret | undefined;
-  return storeFromBackend({
+  return storeFromBackends(memoryBackend(), memoryBackend());
+}
+
+function memoryBackend(): Backend {
+  let held: Versioned<string> | undefined;
+  return {
     location: 'memory',
-    get: () => Promise.resolve(held?.reveal()),
-    putIfAbsent(text) {
-      const isFirst = held === undefined;
-      held ??= new Secret(text);
-      return Promise.resolve(isFirst);
+    get: () => Promise.resolve(held && { ...held }),
+    put({ id, text, expected }) {
+      const isExpected = held?.version === expected;
+      if (isExpected) held = { value: text, version: id };
+      return Promise.resolve(isExpected);
     },
-  });
+  };
 }
 
 /** For a cluster that exists: an absent bundle is an error, since a new one would not open it. */

@@ -1,7 +1,8 @@
-import { TaloskitError, isRecord, problemsError, reveal, systemCode, throwProblems } from '@taloskit/core';
+import { TaloskitError, isRecord, problemsError, reveal, systemCode, throwProblems, valueAt } from '@taloskit/core';
 import type { CallOptions, Secret } from '@taloskit/core';
 import { unreachableError, withRequestTimeout, type RemoteOptions } from './remote.js';
-import { storeFromBackend, type SecretStore } from './store.js';
+import { NOTE_SUFFIX, type Backend } from './slot.js';
+import { storeFromBackends, type SecretStore } from './store.js';
 
 export interface VaultStoreOptions extends RemoteOptions {
   /** Inside the mount, as `vault kv get -mount` takes it. */
@@ -16,6 +17,12 @@ export interface VaultStoreOptions extends RemoteOptions {
   readonly namespace?: string;
 }
 
+interface Entry {
+  readonly mount: string;
+  readonly path: string;
+  readonly field: string;
+}
+
 interface Answer {
   readonly status: number;
   /** Missing unless Vault itself answered with an error. */
@@ -23,11 +30,17 @@ interface Answer {
   readonly data: Record<string, unknown>;
 }
 
-const FIELD = 'secrets.yaml';
-
 /** The text of a secrets.yaml, in the field of that name. Address and token are first needed at the first call. */
 export function vaultStore(options: VaultStoreOptions): SecretStore {
   const [mount, path] = [urlPath('mount', options.mount ?? 'secret'), urlPath('path', options.path)];
+  return storeFromBackends(
+    vaultBackend(options, { mount, path, field: 'secrets.yaml' }),
+    vaultBackend(options, { mount, path: `${path}${NOTE_SUFFIX}`, field: 'note' }),
+  );
+}
+
+function vaultBackend(options: VaultStoreOptions, { mount, path, field }: Entry): Backend {
+  const dataPath = `${mount}/data/${path}`;
   const location = `Vault secret ${mount}/${path}`;
   const send = (apiPath: string, call: CallOptions, body?: object) =>
     request({ ...options, location, apiPath, body }, call);
@@ -43,32 +56,50 @@ export function vaultStore(options: VaultStoreOptions): SecretStore {
     });
   }
 
-  return storeFromBackend({
+  /** The fields of the newest version, or of the one named. */
+  async function read(call: CallOptions, version?: number) {
+    const answer = await send(version === undefined ? dataPath : `${dataPath}?version=${version}`, call);
+    const { status, errors, data } = answer;
+    if (status === 200) {
+      return { fields: isRecord(data.data) ? data.data : {}, version: String(valueAt(data, 'metadata', 'version')) };
+    }
+    if (status === 404 && isRecord(data.metadata)) {
+      throw new TaloskitError(`${location} has been deleted.`, {
+        code: 'secrets-missing',
+        hint: 'Bring it back with "vault kv undelete". If its cluster is gone, run "vault kv metadata delete".',
+      });
+    }
+    if (status !== 404 || errors?.length !== 0) throw errorFor(location, answer);
+    return undefined;
+  }
+
+  return {
     location,
     async get(call) {
-      const answer = await send(`${mount}/data/${path}`, call);
-      const { status, errors, data } = answer;
-      if (status === 200) return storedText(location, data.data);
-      if (status === 404 && isRecord(data.metadata)) {
-        throw new TaloskitError(`${location} has been deleted.`, {
-          code: 'secrets-missing',
-          hint: 'Bring it back with "vault kv undelete". If its cluster is gone, run "vault kv metadata delete".',
-        });
-      }
-      if (status !== 404 || errors?.length !== 0) throw errorFor(location, answer);
+      const held = await read(call);
+      if (held) return { value: storedText(location, held.fields, field), version: held.version };
       await checkEngine(call);
       return undefined;
     },
-    async putIfAbsent(text, call) {
+    async put({ text, expected }, call) {
+      if (expected !== undefined && !/^[1-9]\d*$/.test(expected)) return false;
       await checkEngine(call);
-      const answer = await send(`${mount}/data/${path}`, call, { options: { cas: 0 }, data: { [FIELD]: text } });
+      // A write replaces every field, and the others are the user's.
+      const kept = expected === undefined ? undefined : await read(call);
+      if (expected !== undefined && !kept) return false;
+      const body = { options: { cas: Number(expected ?? 0) }, data: { ...kept?.fields, [field]: text } };
+      const answer = await send(dataPath, call, body);
       if (answer.status === 200 && typeof answer.data.version === 'number') return true;
       if (answer.status === 400 && answer.errors?.join().includes('check-and-set')) return false;
       // A token that may create but not update is refused once someone else has been first.
-      if (answer.status === 403 && (await send(`${mount}/data/${path}`, call)).status === 200) return false;
+      if (answer.status === 403 && expected === undefined && (await send(dataPath, call)).status === 200) return false;
       throw errorFor(location, answer);
     },
-  });
+    async hasLanded({ text, expected }, call) {
+      const successor = await read(call, Number(expected ?? 0) + 1);
+      return successor && successor.fields[field] === text;
+    },
+  };
 }
 
 function urlPath(name: string, text: string): string {
@@ -81,12 +112,12 @@ function urlPath(name: string, text: string): string {
   return parts.map(encodeURIComponent).join('/');
 }
 
-function storedText(location: string, fields: unknown): string {
-  const text = isRecord(fields) ? fields[FIELD] : undefined;
+function storedText(location: string, fields: Record<string, unknown>, field: string): string {
+  const text = fields[field];
   if (typeof text === 'string') return text;
-  throw new TaloskitError(`${location} has no "${FIELD}" field.`, {
+  throw new TaloskitError(`${location} has no "${field}" field.`, {
     code: 'invalid-input',
-    hint: `Name another path, or store the bundle with "vault kv patch PATH ${FIELD}=@secrets.yaml".`,
+    hint: `Name another path, or store it with "vault kv patch PATH ${field}=@FILE".`,
   });
 }
 
@@ -142,7 +173,8 @@ function errorFor(location: string, { status, errors = [] }: Answer): TaloskitEr
   const reason = errors.join('; ').replace(/\s+/g, ' ').trim();
   const message = `Cannot use ${location}: HTTP ${status}${reason ? `, ${reason}` : '.'}`;
   if (status === 401 || status === 403) {
-    const hint = 'Check VAULT_TOKEN and the mount, and that the policy grants "read" and "create" on MOUNT/data/PATH.';
+    const hint =
+      'Check VAULT_TOKEN and the mount, and that the policy grants "read" and "create" on MOUNT/data/PATH, and "update" to replace what is there.';
     return new TaloskitError(message, { code: 'forbidden', hint });
   }
   // 412 is a replica that has not caught up.

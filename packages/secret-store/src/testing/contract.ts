@@ -30,4 +30,48 @@ export function storeContract(open) {
     expect(results.map(secretsFingerprint)).toEqual(Array(10).fill(held));
     expect(bundles.map(secretsFingerprint)).toContain(held);
   });
+
+  test('a note is written only over the version that was read, and leaves the bundle alone', async () => {
+    const note = () => open('note').note;
+    const write = (text, expected) => note().write(text, { ...fast, expected });
+    expect(await note().read(fast)).toBeUndefined();
+    expect(await write('first: é\n', undefined)).toBe(true);
+    const first = await note().read(fast);
+    expect(first.value).toBe('first: é\n');
+
+    expect(await write('other', undefined)).toBe(false);
+    expect(await write('second', first.version)).toBe(true);
+    expect(await write('stale', first.version)).toBe(false);
+    expect(await write('made up', 'no-such-version')).toBe(false);
+    expect((await note().read(fast)).value).toBe('second');
+    expect(await open('note').read(fast)).toBeUndefined();
+    expect(await open('unwritten').note.write('x', { ...fast, expected: first.version })).toBe(false);
+    expect(await open('unwritten').note.read(fast)).toBeUndefined();
+  });
+
+  test('of ten racing writers of a note, one wins', async () => {
+    for (const round of ['create', 'replace', 'replace again']) {
+      const expected = (await open('notes').note.read(fast))?.version;
+      const texts = Array.from({ length: 10 }, (_, writer) => `${round} by ${writer}`);
+      const won = await Promise.all(texts.map((text) => open('notes').note.write(text, { ...fast, expected })));
+      expect(texts.filter((_, writer) => won[writer])).toEqual([(await open('notes').note.read(fast)).value]);
+    }
+  });
+
+  test('a bundle is replaced only over the version that was read', async () => {
+    const [first, second, third] = await Promise.all([newBundle(), newBundle(), newBundle()]);
+    await open('rotated').create(first, fast);
+    const held = await open('rotated').bundle.read(fast);
+    expect(held.value.reveal()).toEqual(first.reveal());
+    expect(printed(held)).not.toContain(first.reveal().trustdinfo.token);
+
+    const write = (value, expected) => open('rotated').bundle.write(value, { ...fast, expected });
+    const results = [
+      await write(third, undefined),
+      await write(second, held.version),
+      await write(third, held.version),
+    ];
+    expect(results).toEqual([false, true, false]);
+    expect((await open('rotated').read(fast)).reveal()).toEqual(second.reveal());
+  });
 }
