@@ -127,7 +127,7 @@ test('a lone control plane that is unwell can be replaced', async () => {
   await expect(rig.apply(soon)).rejects.toMatchObject({ code: 'timeout' });
   delete rig.spec.patches;
 
-  await rig.replace(controlPlane(1));
+  await rig.replace(controlPlane(1), { allowDataLoss: true });
 
   await rig.expectConverged();
 });

@@ -7,7 +7,11 @@ import {
   syncNodeSettings,
   uncordonNode,
 } from '../../packages/talos-apply/src/kubernetes/index.js';
+import { readLocalVolumes } from '../../packages/talos-apply/src/kubernetes/local-volumes.js';
+import { barePod, volume } from '../support/workloads.js';
 import { FAST, failure, ref, until, workload } from './rig.js';
+
+const OWNER = { apiVersion: 'v1', kind: 'ReplicationController', name: 'db', uid: 'db', controller: true };
 
 export function nodeCases(rig) {
   const node = () => rig.kube.node(rig.ns);
@@ -25,7 +29,7 @@ export function nodeCases(rig) {
     await rig.put({
       apiVersion: 'v1',
       kind: 'Pod',
-      metadata: { name, namespace: rig.ns, labels: { app: 'db' }, ...metadata },
+      metadata: { name, namespace: rig.ns, labels: { app: 'db' }, ownerReferences: [OWNER], ...metadata },
       spec,
     });
     const status = { phase, conditions: [{ type: 'Ready', status: phase === 'Running' ? 'True' : 'False' }] };
@@ -126,6 +130,53 @@ export function nodeCases(rig) {
 
     expect(await terminating()).toEqual(['db-0']);
     expect(events).toContainEqual({ type: 'notice', message: expect.stringContaining(`${rig.ns}/db-0`) });
+  });
+
+  test('a pod that no controller owns stops a drain before any eviction, as it stops kubectl', async () => {
+    await runPod('app');
+    await runPod('bare', { ownerReferences: [{ ...OWNER, controller: false }] });
+    await runPod('done', { ownerReferences: undefined }, 'Succeeded');
+    const onlyBare = new RegExp(`: ${rig.ns}/bare\\b(?!,)`);
+
+    expect((await failure(rig.kubectl(['drain', rig.ns, '--dry-run=client']))).message).toMatch(onlyBare);
+    expect((await failure(drainNode(rig.kube, rig.ns, FAST))).message).toMatch(onlyBare);
+    expect(await terminating()).toEqual([]);
+
+    await drainNode(rig.kube, rig.ns, { ...FAST, timeoutMs: 200, force: true });
+    expect(await terminating()).toEqual(['app', 'bare']);
+  });
+
+  test("the volumes on a node's disks are told from those that a cloud or another node holds", async () => {
+    const [host, zone, agent] = ['kubernetes.io/hostname', 'topology.kubernetes.io/zone', 'topology.topolvm.io/node'];
+    const labels = { [host]: rig.ns, [zone]: 'z', [agent]: 'id-1' };
+    const [local, hostPath] = [{ local: { path: '/var/a' } }, { hostPath: { path: '/var/a' } }];
+    const csi = { csi: { driver: 'example.com', volumeHandle: '1' } };
+    const lost = [
+      volume('csi', csi, [agent, 'id-1']),
+      volume('host-path', hostPath, [host, rig.ns]),
+      volume('local', local, [host, rig.ns]),
+      volume('local-in-zone', local, [zone, 'z']),
+      volume('unpinned', hostPath),
+    ];
+    const safe = [
+      volume('cloud', csi, [zone, 'z']),
+      volume('elsewhere', local, [host, 'other']),
+      volume('network', { nfs: { server: 'nfs', path: '/' } }, [host, rig.ns]),
+      volume('replicated', csi, [host, rig.ns, 'other']),
+      volume('unpinned-elsewhere', hostPath),
+    ];
+    const volumes = [{ name: 'data', persistentVolumeClaim: { claimName: 'unpinned-elsewhere-claim' } }];
+    for (const each of [...lost, ...safe, barePod('user', 'other', { volumes })]) await rig.put(each);
+    const nodes = [
+      { name: rig.ns, labels },
+      { name: 'other', labels: { [host]: 'other' } },
+    ];
+    const heldHere = async (wipe) =>
+      (await readLocalVolumes(rig.kube, { nodes, wiped: [rig.ns], ...wipe })).get(rig.ns).map(({ name }) => name);
+
+    expect(await heldHere({})).toEqual(lost.map(({ metadata }) => metadata.name));
+    expect(await heldHere({ wiped: [rig.ns, 'other'] })).toContain('replicated');
+    expect(await heldHere({ nodes: nodes.slice(1) })).toEqual(['host-path', 'local', 'unpinned']);
   });
 
   test('a drain does not wait for a dead kubelet', async () => {

@@ -34,7 +34,8 @@ const FLAGS = {
     new Option('--allow-delete-first', 'at the quota, delete a server before its successor is made'),
   replaceAll: () =>
     new Option('--replace-all-control-planes', 'accept an edit that moves etcd to all new control planes'),
-  forceDrain: () => new Option('--force-drain', 'when a drain runs out of time, delete pods despite their budgets'),
+  forceDrain: () =>
+    new Option('--force-drain', 'drain pods that no controller owns, or that a budget protects too long'),
   workerBatch: () =>
     new Option('--worker-batch <count>', 'workers to change at once (default: a tenth)').argParser(count),
   nodeTimeout: () =>
@@ -123,7 +124,7 @@ export function program(): Command {
     'plan',
     'plan',
     ['Show what apply would change, and the cost', 'plan --json'],
-    ['file', 'infraOnly', 'allowDataLoss', 'allowDowngrade', 'replaceAll'],
+    ['file', 'infraOnly', 'allowDataLoss', 'allowDowngrade', 'replaceAll', 'forceDrain'],
   );
   add(
     root,

@@ -23,7 +23,7 @@ export async function replace(source: ClusterSource, name: string, options: Repa
   }
 
   // The mark commits every later apply to the replacement, so it is set only if that could start now.
-  const check = ({ machines, record }: ObservedCluster) => {
+  const checkQuorum = ({ machines, record }: ObservedCluster) => {
     const node = machines?.fleet.controlPlanes.find((each) => each.name === name);
     if (!node || record?.bootstrap.state !== 'done') return;
     const members = machines?.state.members;
@@ -34,6 +34,16 @@ export async function replace(source: ClusterSource, name: string, options: Repa
     throw new TaloskitError(`${name} cannot be replaced now: ${problem}.`, {
       code: 'refused',
       hint: 'Replace the control planes that are down first. If most are lost, use `taloskit etcd restore`.',
+    });
+  };
+  const check = (observed: ObservedCluster) => {
+    checkQuorum(observed);
+    const isNode = servers.some((each) => each.name === name && each.role !== 'router');
+    const isBlind = observed.record?.bootstrap.state === 'done' && !observed.machines?.state.kubeNodes;
+    if (!isNode || !isBlind || options.allowDataLoss) return;
+    throw new TaloskitError(`${name} may hold local volumes, and the Kubernetes API that lists them does not answer.`, {
+      code: 'refused',
+      hint: 'Bring the API back first, or pass --allow-data-loss.',
     });
   };
   return reconcileCluster(context, options, { marks: [name], check });

@@ -3,6 +3,7 @@ import { ObjectClient } from './objects.js';
 import { bodyOf, statusOf } from './replies.js';
 import { toNode, toPod, type KubeNode, type KubePod, type KubeTaint } from './summaries.js';
 import { Transport, type KubeClientOptions, type Reply } from './transport.js';
+import { toVolume, type KubeVolume } from './volumes.js';
 
 /** A null label or annotation is removed. `taints` replaces the whole list. */
 export interface NodeEdit {
@@ -69,6 +70,10 @@ export class KubeClient extends ObjectClient {
   pods({ namespace, nodeName, labelSelector }: PodQuery = {}, options?: CallOptions): Promise<KubePod[]> {
     const fieldSelector = nodeName === undefined ? undefined : `spec.nodeName=${nodeName.replace(/[\\,=]/g, '\\$&')}`;
     return this.list({ apiVersion: 'v1', kind: 'Pod', namespace, labelSelector, fieldSelector }, options, toPod);
+  }
+
+  volumes(options?: CallOptions): Promise<KubeVolume[]> {
+    return this.list({ apiVersion: 'v1', kind: 'PersistentVolume' }, options, toVolume);
   }
 
   /** With `uid`, a new pod of the same name is left alone, and the call ends in a transient conflict. */

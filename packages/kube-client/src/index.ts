@@ -13,3 +13,4 @@ export type {
   KubeType,
   ListQuery,
 } from './types.js';
+export type { KubeVolume, NodeRequirement } from './volumes.js';

@@ -13,8 +13,12 @@ const core = (kind: string, plural: string, namespaced: boolean): [string, Omit<
   `v1/${kind}`,
   { apiVersion: 'v1', kind, plural, namespaced },
 ];
-// Health checks and drains need no discovery.
-const WELL_KNOWN = new Map([core('Node', 'nodes', false), core('Pod', 'pods', true)]);
+// Health checks and drains need no discovery, whose failure could pass for an empty list.
+const WELL_KNOWN = new Map([
+  core('Node', 'nodes', false),
+  core('Pod', 'pods', true),
+  core('PersistentVolume', 'persistentvolumes', false),
+]);
 
 export function refOf({ apiVersion, kind, metadata: { name, namespace } }: KubeObject): KubeRef {
   return { apiVersion, kind, name, namespace };

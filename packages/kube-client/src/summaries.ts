@@ -37,6 +37,8 @@ export interface KubePod {
   /** The kind of what manages it, such as "DaemonSet". */
   readonly controller?: string;
   readonly images: readonly string[];
+  /** The names of the PersistentVolumeClaims that it mounts. */
+  readonly claims: readonly string[];
   readonly labels: Readonly<Record<string, string>>;
   /** A static pod's `talos.dev/config-version`. */
   readonly talosConfigVersion?: string;
@@ -54,7 +56,11 @@ interface WireNode extends KubeObject {
 }
 
 interface WirePod extends KubeObject {
-  readonly spec?: { readonly nodeName?: string; readonly containers?: readonly { readonly image: string }[] };
+  readonly spec?: {
+    readonly nodeName?: string;
+    readonly containers?: readonly { readonly image: string }[];
+    readonly volumes?: readonly { readonly persistentVolumeClaim?: { readonly claimName: string } }[];
+  };
   readonly status?: { readonly phase?: string; readonly hostIP?: string; readonly conditions?: Conditions };
 }
 
@@ -89,6 +95,7 @@ export function toPod({ metadata, spec, status }: WirePod): KubePod {
     mirror: metadata.annotations?.['kubernetes.io/config.mirror'] !== undefined,
     controller: metadata.ownerReferences?.find(({ controller }) => controller)?.kind,
     images: (spec?.containers ?? []).map(({ image }) => image),
+    claims: (spec?.volumes ?? []).flatMap((volume) => volume.persistentVolumeClaim?.claimName ?? []),
     talosConfigVersion: metadata.annotations?.['talos.dev/config-version'],
     labels: metadata.labels ?? {},
   };

@@ -3,8 +3,9 @@ import { nodeWait, type Fleet, type NodeRef } from './fleet.js';
 import { waitUntilSafe } from './gate.js';
 import { drainNode, uncordonNode } from './kubernetes/index.js';
 import { waitForNode, withKubeNode } from './readiness.js';
+import { refuseVolumeLoss } from './volumes.js';
 
-/** A drain that a budget stops is undone, so that the cluster is left as it was found. */
+/** A drain that a budget or an unowned pod stops is undone, so that the cluster is left as it was found. */
 export function drain(fleet: Fleet, node: NodeRef, options: CallOptions): Promise<void> {
   return withKubeNode(fleet, node, options, async (kube, name) => {
     try {
@@ -14,6 +15,18 @@ export function drain(fleet: Fleet, node: NodeRef, options: CallOptions): Promis
       throw error;
     }
   });
+}
+
+/** For a node whose disk is to go. Volumes are looked for last when it is cordoned, so that no new one can come. */
+export async function drainForWipe(fleet: Fleet, node: NodeRef, options: CallOptions): Promise<void> {
+  await refuseVolumeLoss(fleet, node, options);
+  await drain(fleet, node, options);
+  try {
+    await refuseVolumeLoss(fleet, node, options);
+  } catch (error) {
+    if (hasCode(error, 'refused')) await uncordon(fleet, node, options);
+    throw error;
+  }
 }
 
 export function uncordon(fleet: Fleet, node: NodeRef, options: CallOptions): Promise<void> {

@@ -5,25 +5,29 @@ import { faultOf, isMemberAt, listMembers, removeMember } from './etcd.js';
 import type { Fleet, NodeRef } from './fleet.js';
 import { waitUntilSafe } from './gate.js';
 import { waitForNode, withKubeNode } from './readiness.js';
-import { drain, restartSafely, uncordon } from './restart.js';
+import { drain, drainForWipe, restartSafely, uncordon } from './restart.js';
 import { resumeRestore } from './restore.js';
 import { keepSnapshot, snapshotKeeperOf } from './take-snapshot.js';
+import { refuseVolumeLoss } from './volumes.js';
 
 /** A node, the server under it, and the way to that server's cloud. */
 export interface HostedNode {
   readonly node: NodeRef;
   readonly server: Server;
   readonly control: ServerControl;
+  /** Its disk may go though it holds local volumes. Default: false. */
+  readonly allowDataLoss?: boolean;
 }
 
 const RESET_MS = 60_000;
 
 /** Drains a node, takes it out of etcd, and deletes its server and its Node. Works on a dead node too. */
-export async function removeNode(fleet: Fleet, { node, server, control }: HostedNode, options: CallOptions = {}) {
+export async function removeNode(fleet: Fleet, hosted: HostedNode, options: CallOptions = {}) {
+  const { node, server, control } = hosted;
   const gate = () => waitUntilSafe(fleet, { kind: 'remove', node }, options);
   await gate();
   if (node.role === 'control-plane') await keepSnapshot(fleet, `before-removing-${node.name}`, options);
-  await drain(fleet, node, options);
+  await (hosted.allowDataLoss ? drain : drainForWipe)(fleet, node, options);
   // From here on the node cannot be put back as it was, even if the spec is.
   await control.retire(server, options);
   if (node.role === 'control-plane') {
@@ -56,6 +60,7 @@ export async function replaceNode(fleet: Fleet, hosted: HostedNode, options: Cal
     node.role === 'control-plane' &&
     (await retry(() => listMembers(fleet, options), options)).every((member) => isMemberAt(member, node));
   if (isLone) {
+    if (!hosted.allowDataLoss) await refuseVolumeLoss(fleet, node, options);
     await control.retire(server, options);
     const snapshot = await keepSnapshot(fleet, `before-replacing-${node.name}`, options);
     const restore = { snapshot, mayWipe: false };

@@ -36,6 +36,11 @@ export class NodeHandle {
     return this.#node.boot?.config?.text;
   }
 
+  /** Stands for the content of its data partition: the same object until that is wiped. */
+  get dataPartition(): object {
+    return this.#node.ephemeral;
+  }
+
   /** What the next boot will use. */
   get storedConfig(): string | undefined {
     return this.#node.stored?.text;

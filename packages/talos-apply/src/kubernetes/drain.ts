@@ -1,11 +1,22 @@
-import { NotYet, abridge, hasCode, isTransient, messageOf, retry, waitFor, type CallOptions } from '@taloskit/core';
+import {
+  NotYet,
+  TaloskitError,
+  abridge,
+  hasCode,
+  isTransient,
+  messageOf,
+  retry,
+  waitFor,
+  type CallOptions,
+} from '@taloskit/core';
+import type { Hindrance } from '@taloskit/engine';
 import type { KubeClient, KubeNode, KubePod } from '@taloskit/kube-client';
 import { FIELD_MANAGER, each, retryEach } from './calls.js';
 
 export interface DrainOptions extends CallOptions {
   /** Default: five minutes. */
   readonly timeoutMs?: number;
-  /** Once time is up, delete the remaining pods despite their disruption budgets. Default: false. */
+  /** Evict pods that no controller owns and, once time is up, delete those that a budget protects. Default: false. */
   readonly force?: boolean;
 }
 
@@ -26,6 +37,11 @@ export async function drainNode(kube: KubeClient, name: string, drainOptions: Dr
 
   // A pod that tolerates the cordon comes straight back, so only those here now are waited for.
   const present = await retry(() => kube.pods({ nodeName: name }, options), options);
+  const unowned = present.filter(isUnowned);
+  if (unowned.length > 0 && !force) {
+    const { reason, hint } = unownedPodsHindrance(name, unowned);
+    throw new TaloskitError(reason, { code: 'refused', hint });
+  }
   const leaving = new Set(present.filter(mustLeave).map(({ uid }) => uid));
   if (leaving.size === 0) return;
 
@@ -37,7 +53,7 @@ export async function drainNode(kube: KubeClient, name: string, drainOptions: Dr
   };
   const evictAll = async () => {
     const pods = await remaining();
-    const states = await each(pods, async (pod) => `${nameOf(pod)} (${await evict(kube, pod, options)})`);
+    const states = await each(pods, async (pod) => `${podName(pod)} (${await evict(kube, pod, options)})`);
     // Blocked pods come first, so that a long list still names them.
     const blockedFirst = states.toSorted(
       (a, b) => Number(a.endsWith(STOPPING_TAIL)) - Number(b.endsWith(STOPPING_TAIL)),
@@ -58,7 +74,7 @@ export async function drainNode(kube: KubeClient, name: string, drainOptions: Dr
   if (await drained(timeoutMs).catch(unlessForced)) return;
 
   const stuck = await retry(remaining, options);
-  const message = `Deleting pods from ${name} despite their disruption budgets: ${abridge(stuck.map(nameOf)).join(', ')}.`;
+  const message = `Deleting pods from ${name} despite their disruption budgets: ${abridge(stuck.map(podName)).join(', ')}.`;
   if (stuck.length > 0) options.onProgress?.({ type: 'notice', message });
   await retryEach(stuck, (pod) => deletePod(kube, pod, options), options);
   await drained(Math.min(timeoutMs, FORCED_STOP_MS)).catch(unlessForced);
@@ -76,10 +92,20 @@ export function uncordonNode(kube: KubeClient, name: string, options: CallOption
 const STOPPING = 'stopping';
 const STOPPING_TAIL = `(${STOPPING})`;
 
-const nameOf = ({ namespace, name }: KubePod) => `${namespace}/${name}`;
+export const podName = ({ namespace, name }: KubePod) => `${namespace}/${name}`;
 
 function mustLeave({ mirror, controller, phase }: KubePod): boolean {
   return !mirror && controller !== 'DaemonSet' && phase !== 'Succeeded' && phase !== 'Failed';
+}
+
+/** Nothing would make it again after its eviction. */
+export const isUnowned = (pod: KubePod) => mustLeave(pod) && pod.controller === undefined && !pod.terminating;
+
+export function unownedPodsHindrance(node: string, pods: readonly KubePod[]): Hindrance {
+  return {
+    reason: `${node} runs pods that no controller owns, which a drain would end for good: ${pods.map(podName).join(', ')}.`,
+    hint: 'Delete those pods or give them a controller, or pass --force-drain.',
+  };
 }
 
 /** Returns the pod's state in words. One pod's passing fault does not hold up the others. */

@@ -15,6 +15,7 @@ import { componentRepairs, configIntents, kubernetesStages, talosIntents } from 
 import { onNode, rollout, type Draft } from './rollout.js';
 import { serverIntents, staleKubeNodes } from './servers.js';
 import { perform, type Work } from './work.js';
+import { withWorkloadCosts } from './workloads.js';
 
 /** Throws for what no order of intents could do safely. Writes nothing. */
 export async function proposeMachines(
@@ -62,8 +63,10 @@ export async function proposeMachines(
     ]),
   };
 
+  const intents = MACHINE_PHASES.flatMap((phase) => phases[phase].map((draft) => ({ ...draft, phase })));
+
   return {
-    intents: MACHINE_PHASES.flatMap((phase) => phases[phase].map((draft) => ({ ...draft, phase }))),
+    intents: hasCluster ? await withWorkloadCosts(context, intents, options) : intents,
     observed: [
       ...(state.members ? [ETCD] : []),
       ...(manifests.drafts.length === 0 ? [SPEC_MANIFESTS] : []),

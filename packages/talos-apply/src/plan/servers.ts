@@ -46,7 +46,7 @@ export function serverIntents(context: PlanContext, hasCluster: boolean) {
   return { repairs, removals, remakes, routers };
 }
 
-function isLoneMember({ state: { members } }: PlanContext, node: NodeRef): boolean {
+export function isLoneMember({ state: { members } }: PlanContext, node: NodeRef): boolean {
   return members !== undefined && members.every((member) => isMemberAt(member, node));
 }
 

@@ -83,7 +83,12 @@ export async function perform(
     }
     case 'operate-node': {
       const { operation } = work;
-      const hosted = { node: node(), server: operation.server, control: control() };
+      const hosted = {
+        node: node(),
+        server: operation.server,
+        control: control(),
+        allowDataLoss: context.allowDataLoss,
+      };
       if (operation.action === 'resize') return resizeNode(fleet, hosted, operation.type, options);
       return (operation.action === 'replace' ? replaceNode : removeNode)(fleet, hosted, options);
     }

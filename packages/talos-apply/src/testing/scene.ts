@@ -64,7 +64,12 @@ export function scene({ controlPlanes, workers = [], router = undefined, record 
     controlPlanes: voters,
     expectReady: true,
     snapshots: {},
-    kube: async () => ({ get: async () => undefined, list: async () => [] }),
+    kube: async () => ({
+      get: async () => undefined,
+      list: async () => [],
+      volumes: async () => [],
+      pods: async () => [],
+    }),
     talos: () => ({ bootstrapManifests: async () => new Secret([]) }),
   };
   const state = {
