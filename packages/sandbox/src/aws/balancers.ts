@@ -1,5 +1,6 @@
 import { createNic, deleteNic, freeAddresses } from './interfaces.js';
 import { DURATIONS } from './limits.js';
+import { checkDeletable } from './protection.js';
 import { AwsError, numbered, refuseIf, type Query } from './query.js';
 import type { Balancer, Handlers, Region } from './region.js';
 import { checkName, createOnce } from './idempotency.js';
@@ -115,8 +116,9 @@ export const balancerHandlers: Handlers = {
   DescribeLoadBalancers: async (query, region) => showBalancers(await region.forward(query), region),
 
   async DeleteLoadBalancer(query, region) {
-    const reply = await region.forward(query);
     const balancer = region.balancers.get(query.get('LoadBalancerArn'));
+    if (balancer) await checkDeletable(region, balancer.arn);
+    const reply = await region.forward(query);
     if (!balancer) return reply;
     balancer.state = 'deleted';
     region.balancers.delete(balancer.arn);

@@ -1,6 +1,7 @@
 // An instance's life after its launch. moto changes states at once, so the proxy keeps the true one.
 import { dropElasticIp, modifyNic } from './interfaces.js';
 import { DURATIONS } from './limits.js';
+import { checkTerminable } from './protection.js';
 import { AwsError, EC2, Query, numbered, refuseIf } from './query.js';
 import type { Handlers, Image, Instance, InstanceState, Region } from './region.js';
 import { child, items, keepItems, text, type Xml } from './xml.js';
@@ -126,7 +127,10 @@ function showInstance(shown: Xml, region: Region, { state, nic, failedToLaunch }
 }
 
 export const instanceHandlers: Handlers = {
-  TerminateInstances: stateChange(undefined, terminate),
+  async TerminateInstances(query, region) {
+    for (const { id } of instancesOf(region, query.list('InstanceId'))) await checkTerminable(region, id);
+    return stateChange(undefined, terminate)(query, region);
+  },
 
   StopInstances: stateChange(['running', 'stopping', 'stopped'], (region, instance) => {
     if (instance.state !== 'running') return;

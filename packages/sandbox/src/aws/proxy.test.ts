@@ -28,6 +28,29 @@ describeWithJudges(['moto_server'], 'the AWS proxy', () => {
       expect((await elb.describeTargetGroups({})).TargetGroups).toEqual([]);
     });
 
+    test('protection set by hand refuses a deletion until it is lifted, and tags can be taken off', async () => {
+      const { ec2, elb, proxy, zone } = await newAccount();
+      const { launch, balancer } = await zone();
+      const { InstanceId, InstanceIds } = await launch('a', '10.2.11.11');
+      const Tags = [{ Key: 'owner', Value: 'me' }];
+      const { LoadBalancerArn } = await balancer({ Tags });
+      await ec2.createTags({ Resources: InstanceIds, Tags });
+      const both = [
+        ['instance', InstanceId],
+        ['load-balancer', LoadBalancerArn],
+      ];
+      for (const [kind, id] of both) await Promise.all([proxy.setProtection(kind, id), proxy.removeTags(kind, id)]);
+
+      await fails(ec2.terminateInstances({ InstanceIds }), 'OperationNotPermitted');
+      await fails(elb.deleteLoadBalancer({ LoadBalancerArn }), 'OperationNotPermittedException');
+      const tags = await Promise.all(both.map(async ([kind]) => (await proxy.resources(kind))[0].tags));
+      expect(tags).toEqual([{ Name: 'a' }, {}]);
+
+      for (const [kind, id] of both) await proxy.setProtection(kind, id, false);
+      await ec2.terminateInstances({ InstanceIds });
+      await elb.deleteLoadBalancer({ LoadBalancerArn });
+    });
+
     test('reads lag behind tag changes, and behind a name that is already taken', async () => {
       const { ec2, clock, proxy } = await newAccount({ lagSeconds: 5 });
       const template = { LaunchTemplateName: 'lock', LaunchTemplateData: { EbsOptimized: true } };

@@ -10,9 +10,11 @@ import { publicEdge } from './edge.js';
 import { impliedActions, liveResources, type AwsAction, type AwsResource, type AwsResourceKind } from './inspection.js';
 import { terminateNow } from './instances.js';
 import { DEFAULT_QUOTAS, type AwsQuotas } from './limits.js';
+import { checkTerminable, setProtection } from './protection.js';
 import { AwsError, EC2, ELB, Query, isRead } from './query.js';
 import { Region, type Account } from './region.js';
 import { failure, faultReply, internalError, send, success, throttled, type Reply } from './replies.js';
+import { removeTags } from './tags.js';
 import { column } from './xml.js';
 
 export interface AwsProxyOptions {
@@ -36,6 +38,10 @@ export interface AwsProxy {
   resources(kind?: AwsResourceKind): Promise<AwsResource[]>;
   /** Terminates an instance, by id or Name tag, as a user would in the console. Ends when it is gone. */
   terminate(instance: string): Promise<void>;
+  /** Turns termination or deletion protection on or off, by id or Name tag. */
+  setProtection(kind: 'instance' | 'load-balancer', idOrName: string, isProtected?: boolean): Promise<void>;
+  /** Takes off every tag but Name, by id or Name tag. */
+  removeTags(kind: AwsResourceKind, idOrName: string): Promise<void>;
   close(): Promise<void>;
 }
 
@@ -55,6 +61,15 @@ export async function startAwsProxy(options: AwsProxyOptions): Promise<AwsProxy>
       world.addEdge(publicEdge(region));
     }
     return region;
+  }
+
+  async function byHand(kind: AwsResourceKind, key: string, edit: (region: Region, found: AwsResource) => unknown) {
+    for (const region of regions.values()) {
+      const all = await region.enqueue(() => liveResources(region, kind));
+      const found = all.find(({ id, tags }) => id === key || tags.Name === key);
+      if (found) return void (await region.enqueue(() => Promise.resolve(edit(region, found))));
+    }
+    throw new Error(`The sandbox has no ${kind} "${key}".`);
   }
 
   async function handle(request: IncomingMessage, response: ServerResponse): Promise<void> {
@@ -110,10 +125,22 @@ export async function startAwsProxy(options: AwsProxyOptions): Promise<AwsProxy>
       for (const region of regions.values()) {
         const live = [...region.instances.values()].filter(({ state }) => state !== 'terminated');
         const instance = live.find(({ id, name }) => id === idOrName || name === idOrName);
-        if (instance) return region.enqueue(() => terminateNow(region, instance).then(() => region.changed()));
+        if (!instance) continue;
+        return region.enqueue(async () => {
+          await checkTerminable(region, instance.id);
+          await terminateNow(region, instance);
+          region.changed();
+        });
       }
       throw new Error(`The sandbox has no instance "${idOrName}".`);
     },
+    setProtection: (kind, idOrName, isProtected = true) =>
+      byHand(kind, idOrName, (region, { id }) => setProtection(region, id, isProtected)),
+    removeTags: (kind, idOrName) =>
+      byHand(kind, idOrName, (region, { id, tags }) => {
+        const keys = Object.keys(tags).filter((key) => key !== 'Name');
+        return keys.length > 0 ? removeTags(region, id, keys) : undefined;
+      }),
     async close() {
       server.close().closeAllConnections();
       await Promise.all([...regions.values()].map((region) => region.close()));

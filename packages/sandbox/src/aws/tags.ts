@@ -1,3 +1,4 @@
+import { numbered } from './query.js';
 import type { Region } from './region.js';
 import { items, text, type Xml } from './xml.js';
 
@@ -13,4 +14,12 @@ export async function withTemplateTags(reply: Xml, region: Region): Promise<Xml>
     template.tagSet = await currentTags(region, text(template, 'launchTemplateId'));
   }
   return reply;
+}
+
+export function removeTags(region: Region, id: string, keys: readonly string[]): Promise<unknown> {
+  if (id.startsWith('arn:')) {
+    return region.elb('RemoveTags', { 'ResourceArns.member.1': id, ...numbered('TagKeys.member', keys) });
+  }
+  const tags = Object.fromEntries(keys.map((key, index) => [`Tag.${index + 1}.Key`, key]));
+  return region.ec2('DeleteTags', { 'ResourceId.1': id, ...tags });
 }

@@ -31,6 +31,8 @@ function listers(project: Project) {
 
 type Listers = ReturnType<typeof listers>;
 export type HetznerKind = keyof Listers;
+type Protectable = 'servers' | 'networks' | 'load_balancers' | 'primary_ips' | 'volumes';
+type Labelled = Protectable | 'firewalls' | 'placement_groups' | 'ssh_keys';
 
 /** A copy that later changes do not reach. */
 export const copyOf = <T>(value: T): T => (value === undefined ? value : (JSON.parse(JSON.stringify(value)) as T));
@@ -93,6 +95,23 @@ export class HetznerControls {
 
   startServer(name: string): void {
     this.byHand('POST', `/servers/${idOf(this.#project.servers, name)}/actions/poweron`);
+  }
+
+  /** Turns delete protection on or off, as in the Console. */
+  setProtection(kind: Protectable, name: string, isProtected = true): void {
+    const body = { delete: isProtected, ...(kind === 'servers' && { rebuild: isProtected }) };
+    this.byHand('POST', `${this.#pathOf(kind, name)}/actions/change_protection`, body);
+  }
+
+  /** Takes every label off. */
+  removeLabels(kind: Labelled, name: string): void {
+    this.byHand('PUT', this.#pathOf(kind, name), { labels: {} });
+  }
+
+  #pathOf(kind: Labelled, name: string): string {
+    const found = this.list(kind).find((resource) => resource.name === name);
+    if (!found) throw new Error(`The sandbox has no "${name}" among its ${kind}.`);
+    return `/${kind}/${found.id}`;
   }
 
   /** A running Debian server of someone else's, optionally in a network of the given name. Returns its id. */

@@ -55,7 +55,10 @@ export function insertDisk(project: Project, server: Server, disk: Server['disk'
     disk &&
     project.world.addHost({
       id: String(server.id),
-      name: server.name,
+      // The metadata service gives the name that the server has when it is asked.
+      get name() {
+        return server.name;
+      },
       platform: 'hcloud',
       architecture: talosArchitecture(server),
       disk,
