@@ -17,6 +17,7 @@ import { describeWithJudges, judge } from '../support/judges.js';
 const PACKAGES = [
   ['common', 'common/common.proto', client.commonProto],
   ['machine', 'machine/machine.proto', client.machineProto],
+  ['time', 'time/time.proto', client.timeProto],
   ['cosi.resource', 'v1alpha1/state.proto', client.cosiProto],
   ['cosi.resource.meta', 'v1alpha1/meta.proto', client.cosiMetaProto],
   ['resource.config', 'resource/config/config.proto', client.configProto],
@@ -104,8 +105,8 @@ describeWithJudges(['talosctl'], 'our protobuf definitions are a subset of those
   });
 
   test('every export is checked as a message, an enum or a service', () => {
-    expect(ours.length - messages.size - enums.length).toBe(2);
-    expect(methods).toHaveLength(22);
+    expect(ours.length - messages.size - enums.length).toBe(3);
+    expect(methods).toHaveLength(24);
   });
 
   test.each([...messages].filter(isCheckable))('message %s', (name, codec) => {

@@ -22,6 +22,7 @@ export type {
   ResourceKind,
   ServiceState,
 } from './node-api.js';
+export { withoutConfigValues } from './redact.js';
 export { checkSnapshot } from './snapshot.js';
 
 // Service definitions and codecs, for serving the API.
@@ -34,3 +35,4 @@ export * as imageProto from './generated/image.js';
 export * as lifecycleProto from './generated/lifecycle.js';
 export * as machineProto from './generated/machine.js';
 export * as runtimeProto from './generated/runtime.js';
+export * as timeProto from './generated/time.js';

@@ -1,5 +1,5 @@
 import { gunzipSync } from 'node:zlib';
-import { MEBIBYTE, Secret, TaloskitError, type CallOptions } from '@taloskit/core';
+import { MEBIBYTE, Secret, TaloskitError, messageOf, type CallOptions } from '@taloskit/core';
 import { badReply } from './errors.js';
 import { ContainerDriver, ContainerdNamespace } from './generated/common.js';
 import { ImageServiceService } from './generated/image.js';
@@ -12,6 +12,7 @@ import {
   UpgradeRequest,
   type ServiceInfo,
 } from './generated/machine.js';
+import { TimeServiceService } from './generated/time.js';
 import type { ApplyMode, MachineApi, ServiceState } from './node-api.js';
 import type { NodeCalls } from './node-calls.js';
 import { withoutConfigValues } from './redact.js';
@@ -64,6 +65,24 @@ export function machineApi(calls: NodeCalls): MachineApi {
 
     async services(options) {
       return (await calls.unary(machine.serviceList, {}, options)).services.map(serviceState);
+    },
+
+    async serviceLog({ id, lines }, options) {
+      const log = await calls.download(machine.logs, { namespace: 'system', id, tailLines: lines }, options);
+      return new Secret(log.toString());
+    },
+
+    async reachesTimeServer(server, options) {
+      try {
+        await calls.unary(TimeServiceService.timeCheck, { server }, options);
+        return true;
+      } catch (error) {
+        // Talos gives these failures no status of their own. A name that does not exist says nothing of the way out.
+        const text = messageOf(error);
+        if (text.includes('error validating NTP response')) return true;
+        if (text.includes('error querying NTP server') && !text.includes('no such host')) return false;
+        throw error;
+      }
     },
 
     async upgrade({ image }, options) {

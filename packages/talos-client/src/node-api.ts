@@ -56,6 +56,10 @@ export interface MachineApi {
   bootstrap(request?: { readonly recoverEtcd?: boolean }, options?: CallOptions): Promise<void>;
   kubeconfig(options?: CallOptions): Promise<Secret>;
   services(options?: CallOptions): Promise<ServiceState[]>;
+  /** The end of a Talos service's log, which may quote the config. */
+  serviceLog(request: { readonly id: string; readonly lines: number }, options?: CallOptions): Promise<Secret>;
+  /** Has the node ask an NTP server, and tells whether a reply came. It sets no clock. */
+  reachesTimeServer(server: string, options?: CallOptions): Promise<boolean>;
   /** The only upgrade call before Talos 1.13. After answering, the node drains, installs and reboots by itself. */
   upgrade(request: { readonly image: string }, options?: CallOptions): Promise<void>;
   /** From Talos 1.13. Only writes the disk: draining, checking etcd and rebooting are the caller's. */

@@ -137,6 +137,12 @@ export interface ReadRequest {
   path: string;
 }
 
+export interface LogsRequest {
+  namespace: string;
+  id: string;
+  tailLines: number;
+}
+
 export interface ListRequest {
   root: string;
   recurse: boolean;
@@ -1689,6 +1695,85 @@ export const ReadRequest: MessageFns<ReadRequest> = {
   fromPartial(object: DeepPartial<ReadRequest>): ReadRequest {
     const message = createBaseReadRequest();
     message.path = object.path ?? "";
+    return message;
+  },
+};
+
+function createBaseLogsRequest(): LogsRequest {
+  return { namespace: "", id: "", tailLines: 0 };
+}
+
+export const LogsRequest: MessageFns<LogsRequest> = {
+  encode(message: LogsRequest, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.namespace !== "") {
+      writer.uint32(10).string(message.namespace);
+    }
+    if (message.id !== "") {
+      writer.uint32(18).string(message.id);
+    }
+    if (message.tailLines !== 0) {
+      writer.uint32(40).int32(message.tailLines);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): LogsRequest {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseLogsRequest();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.namespace = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.id = reader.string();
+            continue;
+          }
+          case 5: {
+            if (tag !== 40) {
+              break;
+            }
+
+            message.tailLines = reader.int32();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  create(base?: DeepPartial<LogsRequest>): LogsRequest {
+    return LogsRequest.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<LogsRequest>): LogsRequest {
+    const message = createBaseLogsRequest();
+    message.namespace = object.namespace ?? "";
+    message.id = object.id ?? "";
+    message.tailLines = object.tailLines ?? 0;
     return message;
   },
 };
@@ -4690,6 +4775,15 @@ export const MachineServiceService = {
     responseSerialize: (value: Data): Buffer => Buffer.from(Data.encode(value).finish()),
     responseDeserialize: (value: Buffer): Data => Data.decode(value),
   },
+  logs: {
+    path: "/machine.MachineService/Logs" as const,
+    requestStream: false as const,
+    responseStream: true as const,
+    requestSerialize: (value: LogsRequest): Buffer => Buffer.from(LogsRequest.encode(value).finish()),
+    requestDeserialize: (value: Buffer): LogsRequest => LogsRequest.decode(value),
+    responseSerialize: (value: Data): Buffer => Buffer.from(Data.encode(value).finish()),
+    responseDeserialize: (value: Buffer): Data => Data.decode(value),
+  },
   list: {
     path: "/machine.MachineService/List" as const,
     requestStream: false as const,
@@ -4852,6 +4946,7 @@ export interface MachineServiceServer extends UntypedServiceImplementation {
   serviceList: handleUnaryCall<Empty, ServiceListResponse>;
   events: handleServerStreamingCall<EventsRequest, Event>;
   read: handleServerStreamingCall<ReadRequest, Data>;
+  logs: handleServerStreamingCall<LogsRequest, Data>;
   list: handleServerStreamingCall<ListRequest, FileInfo>;
   kubeconfig: handleServerStreamingCall<Empty, Data>;
   applyConfiguration: handleUnaryCall<ApplyConfigurationRequest, ApplyConfigurationResponse>;
