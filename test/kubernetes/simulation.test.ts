@@ -113,6 +113,25 @@ test('a changed DaemonSet or static pod is replaced', async () => {
   ]);
 });
 
+test('an edit is noticed late, and rolls out one daemon at a time and with no replica missing', async () => {
+  twoWorkers();
+  const statusOf = (kind) => cluster.list(kind)[0].status;
+  const seen = { daemons: [], replicas: [], stale: false };
+  cluster.onChange(() => {
+    seen.daemons.push(statusOf('DaemonSet').numberAvailable);
+    seen.replicas.push(statusOf('Deployment').availableReplicas);
+    seen.stale ||= statusOf('DaemonSet').observedGeneration < cluster.list('DaemonSet')[0].metadata.generation;
+  });
+
+  await kube.apply(workload('DaemonSet', 'kube-flannel', 'kube-system', { image: 'v2' }), { fieldManager: 'talos' });
+  await kube.apply(workload('Deployment', 'web', 'default', { image: 'v2' }), { fieldManager: 'talos' });
+  await until('the rollouts', async () =>
+    (await kube.pods()).every(({ ready, images }) => ready && images[0] === 'v2'),
+  );
+
+  expect([seen.stale, Math.min(...seen.daemons), Math.min(...seen.replicas)]).toEqual([true, 1, 1]);
+});
+
 test("one restricted label blocks all of a worker's, and its taints are set only at registration", async () => {
   const labels = { team: 'web', 'node-role.kubernetes.io/web': '' };
   report('worker', { labels });

@@ -22,10 +22,17 @@ export class KubeCluster {
   readonly #listeners = new Set<() => void>();
   #announced = 0;
 
-  constructor({ clock, traffic, snapshot }: { clock: Clock; traffic: Traffic; snapshot?: Buffer }) {
+  constructor(options: { clock: Clock; traffic: Traffic; snapshot?: Buffer; brokenImages?: ReadonlySet<string> }) {
+    const { clock, traffic, snapshot, brokenImages = new Set() } = options;
     this.#traffic = traffic;
     const afterTimer = () => this.#settle();
-    this.#controllers = new Controllers({ store: this.#store, registry: this.#registry, clock, afterTimer });
+    this.#controllers = new Controllers({
+      store: this.#store,
+      registry: this.#registry,
+      clock,
+      afterTimer,
+      brokenImages,
+    });
     if (snapshot) this.#store.restore(snapshot);
     for (const { metadata } of this.#store.all(NODE)) this.#controllers.setKubelet(metadata.name, 'down');
     for (const name of snapshot ? [] : SYSTEM_NAMESPACES) {

@@ -1,5 +1,5 @@
 import type { Clock } from '../clock.js';
-import { BUDGET, CRD, DAEMON_SET, NAMESPACE, NODE, POD, type Resource } from './catalog.js';
+import { BUDGET, CRD, DAEMON_SET, DEPLOYMENT, NAMESPACE, NODE, POD, type Resource } from './catalog.js';
 import { budgetStatus } from './disruption.js';
 import { conditionOf, isReady, isTerminating, type ApiObject } from './model.js';
 import { MIRROR, mirrorPod, nodeStatus, podStatus, withConditionTaints, type NodeReport } from './nodes.js';
@@ -7,8 +7,8 @@ import type { Registry } from './registry.js';
 import type { Store, StoreEvent } from './store.js';
 import { Workloads } from './workloads.js';
 
-const SECONDS = { establishDefinition: 1, stopPod: 2, tolerateUnreachable: 300 };
-const CNI = /flannel|cilium|calico|canal|weave|kube-router|kube-ovn|antrea|cni/;
+const SECONDS = { establishDefinition: 1, noticeEdit: 1, startPod: 10, stopPod: 2, tolerateUnreachable: 300 };
+export const CNI = /flannel|cilium|calico|canal|weave|kube-router|kube-ovn|antrea|cni/;
 
 const isMirror = ({ metadata }: ApiObject) => metadata.annotations?.[MIRROR] !== undefined;
 
@@ -24,6 +24,7 @@ export class Controllers {
   readonly #clock: Clock;
   readonly #workloads: Workloads;
   readonly #afterTimer: () => void;
+  readonly #brokenImages: ReadonlySet<string>;
   /** Nodes that someone made through the API have no entry, and their status is left to whoever made them. */
   readonly #kubelets = new Map<string, NodeReport | 'down'>();
   readonly #timers = new Map<string, () => void>();
@@ -32,7 +33,14 @@ export class Controllers {
   #podsChanged = false;
   #settledAt = -1;
 
-  constructor(parts: { store: Store; registry: Registry; clock: Clock; afterTimer: () => void }) {
+  constructor(parts: {
+    store: Store;
+    registry: Registry;
+    clock: Clock;
+    afterTimer: () => void;
+    brokenImages: ReadonlySet<string>;
+  }) {
+    this.#brokenImages = parts.brokenImages;
     this.#store = parts.store;
     this.#registry = parts.registry;
     this.#clock = parts.clock;
@@ -56,6 +64,7 @@ export class Controllers {
       const names = [...this.#touchedNodes];
       this.#touchedNodes.clear();
       for (const name of names) this.#syncNode(name, hasNetwork);
+      this.#workloads.rollDaemons();
       this.#workloads.scaleDeployments();
       this.#workloads.schedule();
     }
@@ -85,12 +94,23 @@ export class Controllers {
     if (resource === POD || resource === BUDGET || resource === DAEMON_SET) this.#podsChanged = true;
     if (resource === NODE) this.#touchedNodes.add(name);
     if (resource === POD && object.spec?.nodeName) this.#touchedNodes.add(object.spec.nodeName);
-    if (resource === DAEMON_SET && (!after || generation !== before?.metadata.generation)) {
-      for (const node of this.#store.all(NODE)) this.#touchedNodes.add(node.metadata.name);
+    if (resource === DAEMON_SET && !(before && after)) this.#touchEveryNode();
+    if ((resource === DAEMON_SET || resource === DEPLOYMENT) && before && generation !== before.metadata.generation) {
+      this.#workloads.overlook(before);
+      this.#later(`notice/${before.metadata.uid ?? ''}`, SECONDS.noticeEdit, () => {
+        this.#workloads.notice(before);
+        this.#touchEveryNode();
+        this.#podsChanged = true;
+        this.#settledAt = -1;
+      });
     }
     if (resource === CRD && after && conditionOf(after, 'Established') !== 'True') {
       this.#later(`establish/${name}`, SECONDS.establishDefinition, () => this.establish(name));
     }
+  }
+
+  #touchEveryNode(): void {
+    for (const node of this.#store.all(NODE)) this.#touchedNodes.add(node.metadata.name);
   }
 
   #collectGarbage(): void {
@@ -143,7 +163,7 @@ export class Controllers {
         else mirror.metadata = metadata;
       } else if (!isTerminating(pod)) {
         const runs = isReady(node) || metadata.ownerReferences?.[0]?.kind === 'DaemonSet';
-        if (runs) this.#store.put(POD, { ...pod, status: podStatus(address, true) });
+        if (runs) this.#runPod(pod, name, address);
       } else if (metadata.deletionGracePeriodSeconds !== 0) {
         this.#later(`stop/${metadata.uid ?? ''}`, SECONDS.stopPod, () => {
           if (this.#kubelets.get(name) === 'down' || this.#store.get(POD, metadata)?.metadata.uid !== metadata.uid)
@@ -153,6 +173,18 @@ export class Controllers {
       }
     }
     for (const mirror of mirrors.values()) this.#store.put(POD, mirror);
+  }
+
+  /** A workload's first pods start at once. Those that follow an edit take their time. */
+  #runPod(pod: ApiObject, nodeName: string, address: string): void {
+    const isBroken = pod.spec?.containers?.some(({ image = '' }) => this.#brokenImages.has(image)) ?? false;
+    const isStarting = !isReady(pod) && (isBroken || this.#workloads.starting.has(pod.metadata.uid));
+    this.#store.put(POD, { ...pod, status: podStatus(address, !isStarting) });
+    if (!isStarting) return;
+    this.#later(`start/${pod.metadata.uid ?? ''}`, SECONDS.startPod, () => {
+      this.#workloads.starting.delete(pod.metadata.uid);
+      this.#touchedNodes.add(nodeName);
+    });
   }
 
   /** With no kubelet to confirm that they stopped, deleted pods stay Terminating. */

@@ -49,6 +49,11 @@ export interface Schema {
   'x-kubernetes-preserve-unknown-fields'?: boolean;
 }
 
+interface UpdateStrategy {
+  type?: string;
+  rollingUpdate?: { maxUnavailable?: number | string; maxSurge?: number | string };
+}
+
 /** The fields that the simulated controllers read, of all kinds together. */
 export interface Spec {
   // Node
@@ -63,6 +68,8 @@ export interface Spec {
   replicas?: number;
   selector?: LabelSelector;
   template?: { metadata?: Partial<Metadata>; spec?: Spec };
+  strategy?: UpdateStrategy;
+  updateStrategy?: UpdateStrategy;
   minAvailable?: number | string;
   maxUnavailable?: number | string;
   unhealthyPodEvictionPolicy?: string;

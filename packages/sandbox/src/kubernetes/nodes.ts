@@ -23,6 +23,8 @@ export interface NodeReport {
 
 export const MIRROR = 'kubernetes.io/config.mirror';
 export const CORDONED_BY_TALOS = 'talos.dev/cordoned';
+const NO_NETWORK =
+  'container runtime network not ready: NetworkReady=false reason:NetworkPluginNotReady message:Network plugin returns error: cni plugin not initialized';
 const OWNED_LABELS = 'talos.dev/owned-labels';
 
 const RESERVED_LABEL = /^([^/]*\.)?(kubernetes|k8s)\.io\//;
@@ -57,7 +59,7 @@ export function withTalosLabels(node: ApiObject, report: NodeReport): ApiObject 
 export function nodeStatus({ name, address, kubeletVersion, bootId }: NodeReport, hasNetwork: boolean) {
   const ready = hasNetwork
     ? { status: 'True', reason: 'KubeletReady' }
-    : { status: 'False', reason: 'KubeletNotReady', message: 'the CNI plugin is not initialized' };
+    : { status: 'False', reason: 'KubeletNotReady', message: NO_NETWORK };
   return {
     addresses: [
       { type: 'InternalIP', address },

@@ -1,6 +1,6 @@
-// The DaemonSet and Deployment controllers and the scheduler. Rollouts replace all pods at once.
+// The DaemonSet and Deployment controllers and the scheduler. An edit is noticed late, and then rolled out in steps.
 import { createHash } from 'node:crypto';
-import { DAEMON_SET, DEPLOYMENT, NODE, POD } from './catalog.js';
+import { DAEMON_SET, DEPLOYMENT, NODE, POD, type Resource } from './catalog.js';
 import { isReady, isTerminating, type ApiObject, type Spec } from './model.js';
 import type { Registry } from './registry.js';
 import { selects, tolerates } from './selectors.js';
@@ -17,7 +17,15 @@ function revisionOf(workload: ApiObject): string {
   return revision;
 }
 
-const isCurrent = (workload: ApiObject, pod: ApiObject) => pod.metadata.labels?.[REVISION] === revisionOf(workload);
+export const isCurrent = (workload: ApiObject, pod: ApiObject) =>
+  pod.metadata.labels?.[REVISION] === revisionOf(workload);
+
+/** A number, or a percentage of the total. */
+function amount(value: number | string, total: number, round: (exact: number) => number): number {
+  return typeof value === 'number' ? value : round((Number.parseInt(value) * total) / 100);
+}
+
+const isAvailable = (pod: ApiObject) => isReady(pod) && !isTerminating(pod);
 
 function fits(pod: Spec, { metadata, spec }: ApiObject, ignored: (key: string, effect: string) => boolean): boolean {
   return (
@@ -28,6 +36,10 @@ function fits(pod: Spec, { metadata, spec }: ApiObject, ignored: (key: string, e
 }
 
 export class Workloads {
+  /** The uids of pods that are still pulling their images. */
+  readonly starting = new Set<string | undefined>();
+  /** The uids of workloads whose latest edit their controller has yet to see. */
+  readonly #overlooked = new Set<string | undefined>();
   readonly #store: Store;
   readonly #registry: Registry;
 
@@ -36,9 +48,17 @@ export class Workloads {
     this.#registry = registry;
   }
 
+  overlook({ metadata }: ApiObject): void {
+    this.#overlooked.add(metadata.uid);
+  }
+
+  notice({ metadata }: ApiObject): void {
+    this.#overlooked.delete(metadata.uid);
+  }
+
   runDaemonsOn(node: ApiObject): void {
     const pods = this.#store.podsOn(node.metadata.name);
-    for (const daemonSet of this.#store.all(DAEMON_SET)) {
+    for (const daemonSet of this.#noticed(DAEMON_SET)) {
       const pod = pods.find(({ metadata }) => metadata.ownerReferences?.[0]?.uid === daemonSet.metadata.uid);
       // DaemonSet pods tolerate the taints for a Node's conditions, and NoSchedule does not evict a running pod.
       const wanted = fits(
@@ -47,14 +67,26 @@ export class Workloads {
         (key, effect) => key.startsWith('node.kubernetes.io/') || (pod !== undefined && effect === 'NoSchedule'),
       );
       if (!pod && wanted) this.#start(daemonSet, node.metadata.name);
-      if (pod && !(wanted && isCurrent(daemonSet, pod))) this.#registry.delete(POD, pod.metadata);
+      if (pod && !wanted) this.#registry.delete(POD, pod.metadata);
+    }
+  }
+
+  /** Old pods that do not work go at once, and the others as `maxUnavailable` allows. */
+  rollDaemons(): void {
+    for (const daemonSet of this.#noticed(DAEMON_SET)) {
+      const { type, rollingUpdate: { maxUnavailable = 1 } = {} } = daemonSet.spec?.updateStrategy ?? {};
+      if (type === 'OnDelete' || daemonSet.metadata.generation === 1) continue;
+      const pods = this.#store.podsOwnedBy(daemonSet);
+      const old = pods.filter((pod) => !isCurrent(daemonSet, pod) && !isTerminating(pod));
+      const unavailable = pods.filter((pod) => !isAvailable(pod)).length;
+      this.#retire(old, Math.max(amount(maxUnavailable, pods.length, Math.ceil), 1) - unavailable);
     }
   }
 
   countDaemons(): void {
-    for (const daemonSet of this.#store.all(DAEMON_SET)) {
+    for (const daemonSet of this.#noticed(DAEMON_SET)) {
       const pods = this.#store.podsOwnedBy(daemonSet);
-      const ready = pods.filter((pod) => isReady(pod) && !isTerminating(pod)).length;
+      const ready = pods.filter(isAvailable).length;
       const status = {
         observedGeneration: daemonSet.metadata.generation,
         desiredNumberScheduled: pods.length,
@@ -69,17 +101,23 @@ export class Workloads {
   }
 
   scaleDeployments(): void {
-    for (const deployment of this.#store.all(DEPLOYMENT)) {
+    for (const deployment of this.#noticed(DEPLOYMENT)) {
       const { replicas = 1 } = deployment.spec ?? {};
       const pods = this.#store.podsOwnedBy(deployment).filter((pod) => !isTerminating(pod));
-      const kept = new Set(pods.filter((pod) => isCurrent(deployment, pod)).slice(0, replicas));
-      for (const pod of pods) if (!kept.has(pod)) this.#registry.delete(POD, pod.metadata);
-      for (let count = kept.size; count < replicas; count++) this.#start(deployment);
-      const ready = [...kept].filter(isReady).length;
+      const { maxSurge = '25%', maxUnavailable = '25%' } = deployment.spec?.strategy?.rollingUpdate ?? {};
+      const current = pods.filter((pod) => isCurrent(deployment, pod));
+      const old = pods.filter((pod) => !isCurrent(deployment, pod));
+      for (const pod of current.slice(replicas)) this.#registry.delete(POD, pod.metadata);
+      const surge = amount(maxSurge, replicas, Math.ceil);
+      const missing = Math.min(replicas - current.length, replicas + surge - pods.length);
+      for (let count = 0; count < missing; count++) this.#start(deployment);
+      const ready = pods.filter(isReady).length;
+      const mayLack = Math.max(amount(maxUnavailable, replicas, Math.floor), surge === 0 ? 1 : 0);
+      this.#retire(old, ready - (replicas - mayLack));
       const status = {
         observedGeneration: deployment.metadata.generation,
-        replicas,
-        updatedReplicas: replicas,
+        replicas: pods.length,
+        updatedReplicas: current.length,
         readyReplicas: ready,
         availableReplicas: ready,
       };
@@ -104,6 +142,15 @@ export class Workloads {
     }
   }
 
+  #noticed(resource: Resource): ApiObject[] {
+    return this.#store.all(resource).filter(({ metadata }) => !this.#overlooked.has(metadata.uid));
+  }
+
+  #retire(old: readonly ApiObject[], mostWorking: number): void {
+    const going = [...old.filter((pod) => !isReady(pod)), ...old.filter(isReady).slice(0, Math.max(mostWorking, 0))];
+    for (const pod of going) this.#registry.delete(POD, pod.metadata);
+  }
+
   #start(workload: ApiObject, nodeName?: string): void {
     const { name, namespace, uid = '' } = workload.metadata;
     const { metadata, spec } = workload.spec?.template ?? {};
@@ -112,7 +159,7 @@ export class Workloads {
       workload.kind === 'Deployment'
         ? { kind: 'ReplicaSet', name: `${name}-${revisionOf(workload)}` }
         : { kind: workload.kind, name };
-    this.#store.put(POD, {
+    const pod = this.#store.put(POD, {
       apiVersion: 'v1',
       kind: 'Pod',
       metadata: {
@@ -125,5 +172,6 @@ export class Workloads {
       spec: { ...spec, nodeName: nodeName ?? spec?.nodeName },
       status: { phase: 'Pending' },
     });
+    if ((workload.metadata.generation ?? 1) > 1) this.starting.add(pod.metadata.uid);
   }
 }

@@ -7,6 +7,7 @@ import type { Traffic } from '../traffic.js';
 import { serveApid } from './api/apid.js';
 import { serveKubernetes } from './api/kube-apiserver.js';
 import { criticalPathSeconds } from './critical-path.js';
+import { faultsOf, type WorldFault } from './faults.js';
 import { DebianHost } from './network/debian-host.js';
 import { NodeHandle } from './node-handle.js';
 import { Simulation, type SimulatedHost } from './simulation.js';
@@ -15,6 +16,7 @@ import { standaloneEdge, standaloneNode, type MachineOptions } from './standalon
 import { TalosNode, type NodeEnvironment } from './talos/node.js';
 import { startUp } from './talos/startup.js';
 
+export type { WorldFault } from './faults.js';
 export type { NodeHandle } from './node-handle.js';
 export type { Cause, ConfigApply, QuorumLoss, Records, Stop, Upgrade } from './records.js';
 export type { MachineOptions } from './standalone.js';
@@ -70,9 +72,14 @@ export class World implements HostWorld {
     return this.#simulation.missingImages;
   }
 
-  /** Add a static pod's image to let it be pulled, and then never become ready. */
+  /** Add a pod's image to let it be pulled, and then never become ready. */
   get brokenImages(): Set<string> {
     return this.#simulation.brokenImages;
+  }
+
+  /** What is wrong now, judged from the simulation itself. Empty for a healthy cluster. */
+  faults(): WorldFault[] {
+    return faultsOf(this.#simulation);
   }
 
   /** The Talos machines that exist, running or not. */

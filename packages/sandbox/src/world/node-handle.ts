@@ -83,6 +83,12 @@ export class NodeHandle {
     simulation.changed('injected');
   }
 
+  /** From now on the kubelet logs this line and exits, at every start. Undefined mends it. */
+  breakKubelet(lastWords: string | undefined): void {
+    this.#node.kubeletFault = lastWords;
+    this.#node.advance('injected');
+  }
+
   /** Changes what the node reports of its size, and its diagnostics. */
   report(facts: Partial<Pick<TalosNode, 'memoryMib' | 'diskGib' | 'diagnostics'>>): void {
     Object.assign(this.#node, facts);

@@ -1,9 +1,10 @@
 import { randomUUID } from 'node:crypto';
 import { gzipSync } from 'node:zlib';
-import { commonProto, machineProto } from '@taloskit/talos-client';
+import { commonProto, machineProto, timeProto } from '@taloskit/talos-client';
 import { issueCertificate } from '@taloskit/talos-config';
 import { stringify } from 'yaml';
 import type { MachineConfig } from '../config/machine-config.js';
+import { egressOf } from '../network/reach.js';
 import { servicesOf, statusOf, type MachineStatus } from '../talos/status.js';
 import { activeConfig, ADMIN, method, READER, type Call } from './method.js';
 
@@ -96,6 +97,18 @@ export const inspectionMethods = [
     if (path === '/proc/meminfo') return { bytes: Buffer.from(`MemTotal: ${node.memoryMib * 1024} kB\n`) };
     if (path !== '/proc/sys/kernel/random/boot_id') throw new Error(`stat ${path}: no such file or directory`);
     return { bytes: Buffer.from(`${boot.id}\n`) };
+  }),
+
+  method(service.logs, commonProto.Data, { roles: READER }, ({ boot }, { id, tailLines }) => {
+    if (id !== 'kubelet' || boot.kubeletLog.length === 0) throw new Error(`log "${id}" was not registered`);
+    const lines =
+      tailLines < 0 ? boot.kubeletLog : boot.kubeletLog.slice(Math.max(boot.kubeletLog.length - tailLines, 0));
+    return { bytes: Buffer.from(lines.map((line) => `${line}\n`).join('')) };
+  }),
+
+  method(timeProto.TimeServiceService.timeCheck, timeProto.TimeResponse, { roles: READER }, ({ node }, { server }) => {
+    if (!egressOf(node)) throw new Error(`error querying NTP server "${server}": read udp: i/o timeout`);
+    return { messages: [{ server }] };
   }),
 
   method(service.list, machineProto.FileInfo, { roles: READER }, ({ node, boot }, { root }) => {

@@ -51,6 +51,9 @@ export class Boot {
   etcdHalt: { readonly state: 'Finished' | 'Failed'; readonly message: string } | undefined;
   /** Why the last attempt to join etcd failed. */
   joinError: string | undefined;
+  /** Set while the kubelet exits at every start. */
+  kubeletExits = false;
+  kubeletLog: readonly string[] = [];
   /** What the kubelet last told Kubernetes. */
   reported: { readonly cluster: KubeletCluster; readonly name: string; readonly summary: string } | undefined;
   manifestsCreatedFor: MachineConfig | undefined;

@@ -23,6 +23,7 @@ interface EtcdEnvironment {
   readonly clock: Clock;
   readonly traffic: Traffic;
   readonly records: Records;
+  readonly brokenImages: ReadonlySet<string>;
   changed(cause: Cause): void;
 }
 
@@ -56,6 +57,7 @@ export class EtcdCluster {
     this.kube = new KubeCluster({
       clock: environment.clock,
       traffic: environment.traffic,
+      brokenImages: environment.brokenImages,
       ...(snapshot && { snapshot }),
     });
     this.nodes = new NodeIndex(this.kube);

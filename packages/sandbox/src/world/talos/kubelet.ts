@@ -9,6 +9,16 @@ import type { ConfiguredNode } from './configured-node.js';
 import { findControlPlane } from './control-planes.js';
 import { healthyEtcd, type EtcdCluster } from './etcd-cluster.js';
 
+/** Gone before the oldest Kubernetes that is simulated. */
+const REMOVED_FLAGS = ['network-plugin', 'cni-bin-dir', 'cni-conf-dir', 'container-runtime'];
+const STARTING = '{"ts":1700000000000.1,"caller":"app/server.go:530","msg":"Kubelet version","v":0}';
+
+function flagError(config: MachineConfig): string | undefined {
+  const flag = REMOVED_FLAGS.find((name) => name in mapAt(config.section('kubelet'), 'extraArgs'));
+  const header = 'E0101 00:00:00.000000       7 run.go:72]';
+  return flag && `${header} "command failed" err="failed to parse kubelet flag: unknown flag: --${flag}"`;
+}
+
 function taintsOf(config: MachineConfig): { key: string; value?: string; effect: string }[] {
   const taint = (key: string, value: string | undefined, effect: string) => ({ key, ...(value && { value }), effect });
   const registered = listAt(config.section('kubelet'), 'extraConfig.registerWithTaints').map((entry) =>
@@ -99,7 +109,11 @@ export function runKubelet(configured: ConfiguredNode, prepared: Earliest): void
   const subnets = kubeletConfig.texts('machine.kubelet.nodeIP.validSubnets');
   const usable = address && kubeletConfig.derive(`node IP ${address}`, () => matchesFilters(address, subnets));
   const pulled = pull(kubeletConfig.image('kubelet', node.release.version), when(usable, prepared));
-  const kubelet = steps.hold('kubelet', pulled, DURATIONS.kubeletStart, kubeletConfig.settings('kubelet'));
+  const lastWords = node.kubeletFault ?? flagError(kubeletConfig);
+  boot.kubeletExits = pulled !== undefined && lastWords !== undefined;
+  if (pulled !== undefined) boot.kubeletLog = [STARTING, ...(lastWords === undefined ? [] : [lastWords])];
+  const started = when(!boot.kubeletExits, pulled);
+  const kubelet = steps.hold('kubelet', started, DURATIONS.kubeletStart, kubeletConfig.settings('kubelet'));
   const polled = steps.hold(
     'pod-poll',
     when(boot.staticPodConfig !== config, 0),

@@ -63,6 +63,8 @@ export class TalosNode implements SimulatedHost {
   /** The node cordoned itself, and undoes that when it is back. */
   cordoned = false;
   nextUpgradeFault: 'rollback' | 'installer' | undefined;
+  /** The last words of a kubelet that a test makes exit at every start. */
+  kubeletFault: string | undefined;
   memoryMib = 3800;
   diskGib = 38;
   diagnostics: readonly string[] = [];

@@ -18,6 +18,11 @@ export interface MachineStatus {
   readonly unmet: readonly { readonly name: string; readonly reason: string }[];
 }
 
+const RESTARTING_KUBELET = {
+  state: 'Waiting',
+  message: 'Error running Containerd(kubelet), going to restart forever: task "kubelet" failed: exit code 1',
+};
+
 function idleEtcd(node: TalosNode, boot: Boot): Pick<Service, 'state' | 'message'> | undefined {
   if (boot.etcdHalt) return boot.etcdHalt;
   const data = node.ephemeral.etcd;
@@ -39,7 +44,8 @@ export function servicesOf(node: TalosNode, boot: Boot): Service[] {
     }
     const waiting = { state: 'Waiting', message: steps.done('time') ? 'Waiting to start' : 'Waiting for time sync' };
     const stopped = boot.servicesStopped ? { state: 'Finished', message: 'Service finished successfully' } : undefined;
-    const idle = stopped ?? (id === 'etcd' ? idleEtcd(node, boot) : undefined) ?? waiting;
+    const exited = id === 'kubelet' && boot.kubeletExits ? RESTARTING_KUBELET : undefined;
+    const idle = stopped ?? exited ?? (id === 'etcd' ? idleEtcd(node, boot) : undefined) ?? waiting;
     return { id, ...idle, healthy: undefined, since: boot.startedAt };
   });
 }
