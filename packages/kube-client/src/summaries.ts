@@ -12,6 +12,8 @@ export interface KubeNode {
   /** Internal and external IP addresses. */
   readonly addresses: readonly string[];
   readonly ready: boolean;
+  /** Set while its kubelet says that no CNI has set up the pod network. */
+  readonly lacksNetwork?: boolean;
   readonly unschedulable: boolean;
   /** The field manager that made it unschedulable. This client's is "taloskit". */
   readonly cordonedBy?: string;
@@ -44,7 +46,7 @@ export interface KubePod {
   readonly talosConfigVersion?: string;
 }
 
-type Conditions = readonly { readonly type: string; readonly status: string }[];
+type Conditions = readonly { readonly type: string; readonly status: string; readonly message?: string }[];
 
 interface WireNode extends KubeObject {
   readonly spec?: { readonly unschedulable?: boolean; readonly taints?: readonly KubeTaint[] };
@@ -67,11 +69,18 @@ interface WirePod extends KubeObject {
 const isReady = (conditions: Conditions = []) =>
   conditions.some(({ type, status }) => type === 'Ready' && status === 'True');
 
+// The kubelet gives one reason for every cause, and names the cause only in the message.
+const lacksNetwork = (conditions: Conditions = []) =>
+  conditions.some(
+    ({ type, status, message }) => type === 'Ready' && status === 'False' && message?.includes('NetworkReady=false'),
+  );
+
 export function toNode({ metadata, spec, status }: WireNode): KubeNode {
   return {
     name: metadata.name,
     addresses: (status?.addresses ?? []).filter(({ type }) => type.endsWith('IP')).map(({ address }) => address),
     ready: isReady(status?.conditions),
+    ...(lacksNetwork(status?.conditions) && { lacksNetwork: true }),
     unschedulable: spec?.unschedulable ?? false,
     cordonedBy: metadata.managedFields?.find(({ fieldsV1 }) => fieldsV1?.['f:spec']?.['f:unschedulable'])?.manager,
     kubeletVersion: status?.nodeInfo?.kubeletVersion ?? '',

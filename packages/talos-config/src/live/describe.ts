@@ -13,6 +13,8 @@ export interface ConfigDescription {
   readonly cni: string;
   readonly proxyDisabled: boolean;
   readonly coreDnsDisabled: boolean;
+  /** For a control plane: whether it is left without Talos's taint, and so takes ordinary pods. */
+  readonly takesPods?: boolean;
   readonly installer?: string;
   /** Whole image references, for the components that the config names. */
   readonly images: Partial<Record<KubernetesComponent, string>>;
@@ -24,6 +26,11 @@ export const roleOf = (config: Config): Role =>
 export const hostnameOf = (config: Config): string | undefined =>
   asText(setting(config, 'HostnameConfig.hostname', 'machine.network.hostname')) || undefined;
 
+const isUntainted = (config: Config) =>
+  config.has('KubeNodeConfig')
+    ? !('node-role.kubernetes.io/control-plane' in asMapping(setting(config, 'KubeNodeConfig.taints')))
+    : setting(config, 'cluster.allowSchedulingOnControlPlanes', 'cluster.allowSchedulingOnMasters') === true;
+
 export function describe(config: Config): ConfigDescription {
   const isOff = (section: string, kind: string) =>
     setting(config, `cluster.${section}.disabled`) === true || setting(config, `${kind}.enabled`) === false;
@@ -34,6 +41,7 @@ export function describe(config: Config): ConfigDescription {
     cni: asText(setting(config, 'cluster.network.cni.name')) || (lacksFlannel ? 'none' : 'flannel'),
     proxyDisabled: isOff('proxy', 'KubeProxyConfig'),
     coreDnsDisabled: isOff('coreDNS', 'KubeCoreDNSConfig'),
+    takesPods: roleOf(config) === 'control-plane' ? isUntainted(config) : undefined,
     installer: asText(setting(config, 'machine.install.image', 'UnattendedInstallConfig.installer.image')) || undefined,
     images: Object.fromEntries(componentImages(config).map(({ component, image }) => [component, image])),
   };
