@@ -1,7 +1,10 @@
+import { writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
 import { inspect } from 'node:util';
 import { beforeEach, expect, jest, test } from '@jest/globals';
-import { describeChange, readYaml } from '@taloskit/core';
+import { describeChange, loadYaml, readYaml } from '@taloskit/core';
 import { applyManifests, planManifests, readManifests } from '../../packages/talos-apply/src/kubernetes/index.js';
+import { inNamespace } from '../../packages/talos-apply/src/kubernetes/objects.js';
 import { FAST, failure, ref, workload } from './rig.js';
 
 const INVENTORY = ref('ConfigMap', 'taloskit-manifests', 'kube-system');
@@ -152,6 +155,41 @@ export function manifestCases(rig) {
     const theirs = await rig.kubectl(['create', '--dry-run=client', '--validate=false', '-o', 'json', '-f', '-'], text);
 
     expect(manifests([text]).entries.reveal()[0].object.values).toEqual(JSON.parse(theirs).values);
+  });
+
+  test('repeated keys, merges and UTF-16 are read as kubectl reads them', async () => {
+    const text = `apiVersion: v1
+kind: ConfigMap
+metadata: { name: first, labels: { gone: x } }
+metadata: { name: repeats }
+values:
+  - &one { a: 1, a: 2, b: "\u00fc \u{1f600}" }
+  - &two { a: 3, c: 4 }
+  - { a: own, <<: *one }
+  - { <<: *one, a: own }
+  - { <<: [*one, *two] }
+  - { <<: *one, <<: *two }
+`;
+    const littleEndian = Buffer.from(`\uFEFF${text.replaceAll('\n', '\r\n')}`, 'utf16le');
+    const file = join(rig.folder, 'repeats.yaml');
+
+    for (const bytes of [text, littleEndian, Buffer.from(littleEndian).swap16()]) {
+      await writeFile(file, bytes);
+      const theirs = await rig.kubectl(['create', '--dry-run=client', '--validate=false', '-o', 'json', '-f', file]);
+
+      const [{ object: ours }] = readManifests([await loadYaml(file, { lastKeyWins: true })]).entries.reveal();
+      expect(inNamespace(ours, true)).toEqual(JSON.parse(theirs));
+    }
+  });
+
+  test('every character of a ConfigMap arrives unchanged', async () => {
+    const codes = [...Array(0x100).keys(), 0x2028, 0x2029, 0xfeff, 0xfffd, 0xfffe, 0xffff, 0x1f600, 0x10ffff];
+    const data = Object.fromEntries(codes.map((code) => [`u${code}`, `a ${String.fromCodePoint(code)} b`]));
+
+    await apply([object('ConfigMap', 'text', { data })]);
+
+    expect((await rig.kube.get(ref('ConfigMap', 'text', rig.ns))).data).toEqual(data);
+    expect(await planned([object('ConfigMap', 'text', { data })])).toEqual([]);
   });
 
   test("a key that leaves a Secret's stringData leaves the Secret", async () => {

@@ -1,4 +1,5 @@
-export type Impact = 'restart' | 'reboot' | 'outage' | 'eviction' | 'rename' | 'downgrade' | 'data-loss';
+/** `disruption` is for a change that is not known to be harmless, and fits no other. */
+export type Impact = 'restart' | 'reboot' | 'outage' | 'eviction' | 'rename' | 'downgrade' | 'data-loss' | 'disruption';
 
 /** Values are ready to print: secrets are already masked. An absent side means added or removed. */
 export interface FieldChange {

@@ -36,7 +36,7 @@ test('a pipe and a loop of links are left alone', async () => {
 
 test.each([
   [Buffer.alloc(MEBIBYTE + 1, 'a'), 'larger than the limit of 1 MiB'],
-  [Buffer.from('\uFEFFa: 1', 'utf16le'), 'is not UTF-8'],
+  [Buffer.from('a: \u00e9', 'latin1'), 'is not UTF-8'],
 ])('unreadable file %# is refused with the cause', async (content, cause) => {
   fs.writeFileSync(path('input'), content);
   await expect(readTextFile(path('input'))).rejects.toThrow(cause);

@@ -48,9 +48,12 @@ export async function readTextFile(path: string, maxBytes = MEBIBYTE): Promise<s
   return decodeText(path, await readBytes(path, maxBytes));
 }
 
+/** By byte order mark. Windows PowerShell's `>` writes UTF-16. */
+const ENCODINGS: Record<string, string | undefined> = { '255,254': 'utf-16le', '254,255': 'utf-16be' };
+
 export function decodeText(path: string, bytes: Uint8Array): string {
   try {
-    return new TextDecoder('utf-8', { fatal: true }).decode(bytes);
+    return new TextDecoder(ENCODINGS[bytes.subarray(0, 2).join()] ?? 'utf-8', { fatal: true }).decode(bytes);
   } catch {
     throw new TaloskitError(`${path} is not UTF-8 text.`, { code: 'invalid-input', hint: 'Save it as UTF-8.' });
   }

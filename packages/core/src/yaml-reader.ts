@@ -14,6 +14,8 @@ export interface ReadYamlOptions {
   readonly maxBytes?: number;
   /** For all documents together; one document never gets more than the default. Default: 200,000. */
   readonly maxTokens?: number;
+  /** As in kubectl, a key's last value counts, whether it is repeated or merged in. Default: a repeat is refused. */
+  readonly lastKeyWins?: boolean;
 }
 
 // The parser's own messages quote the text, which may be a key.
@@ -64,7 +66,7 @@ export function readYaml(text: string, options: ReadYamlOptions = {}): YamlInput
   };
 
   const roots: Node[] = [];
-  const resolve = aliasResolver(fail);
+  const resolve = aliasResolver(fail, options.lastKeyWins ?? false);
   // The parser's own test for repeated keys takes quadratic time.
   const composer = new Composer({ uniqueKeys: false });
   Object.assign(composer, {
@@ -125,7 +127,7 @@ interface Resolved {
 }
 
 /** Puts each anchor's node in place of its aliases, counting what that would expand to. */
-function aliasResolver(fail: Fail): (root: Node) => Node {
+function aliasResolver(fail: Fail, lastKeyWins: boolean): (root: Node) => Node {
   const anchors = new Map<string, Resolved>();
   let expanded = 0;
 
@@ -155,7 +157,7 @@ function aliasResolver(fail: Fail): (root: Node) => Node {
     if (isSeq(node)) node.items = node.items.map(child);
     if (isMap(node)) {
       for (const pair of node.items) [pair.key, pair.value] = [child(pair.key), child(pair.value)];
-      node.items = mergedPairs(node, fail);
+      node.items = mergedPairs(node, fail, lastKeyWins);
     }
     if (depth > YAML_LIMITS.depth) fail(offsetOf(node), TOO_DEEP);
     const resolved = { node, size, depth };
@@ -166,7 +168,7 @@ function aliasResolver(fail: Fail): (root: Node) => Node {
   return (root) => resolve(root).node;
 }
 
-function mergedPairs(map: YAMLMap, fail: Fail): Pair[] {
+function mergedPairs(map: YAMLMap, fail: Fail, lastKeyWins: boolean): Pair[] {
   const pairs = new Map<string, Pair>();
   const inherited: Pair[] = [];
   const nameOf = ({ key }: Pair) =>
@@ -175,7 +177,7 @@ function mergedPairs(map: YAMLMap, fail: Fail): Pair[] {
     const name = nameOf(pair);
     // Indentation made of no-break spaces is valid YAML: it becomes part of the key.
     if (name.startsWith('\u00a0')) fail(offsetOf(pair.key), NO_BREAK_SPACE);
-    if (pairs.has(name)) fail(offsetOf(pair.key), `repeats the key "${name}"; merge the two`);
+    if (pairs.has(name) && !lastKeyWins) fail(offsetOf(pair.key), `repeats the key "${name}"; merge the two`);
     if (name !== '<<' || !isScalar(pair.key) || pair.key.type !== 'PLAIN') {
       pairs.set(name, pair);
       continue;
@@ -184,6 +186,7 @@ function mergedPairs(map: YAMLMap, fail: Fail): Pair[] {
       if (!isMap(source)) return fail(offsetOf(pair.key), 'merges something that is not a map; give "<<" a map');
       for (const item of source.items) inherited.push(item);
     }
+    if (lastKeyWins) for (const item of inherited.splice(0).reverse()) pairs.set(nameOf(item), item);
   }
   for (const pair of inherited) if (!pairs.has(nameOf(pair))) pairs.set(nameOf(pair), pair);
   return [...pairs.values()];

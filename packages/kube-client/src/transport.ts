@@ -116,7 +116,7 @@ export class Transport {
     const endpoint = formatHostPort(target);
     try {
       const { host, port } = await this.#dial(target);
-      const body = call.body === undefined ? undefined : JSON.stringify(call.body);
+      const body = call.body === undefined ? undefined : yamlSafeJson(call.body);
       const outgoing = request({
         agent,
         host,
@@ -143,6 +143,14 @@ export class Transport {
       throw error instanceof TaloskitError ? error : networkError(endpoint, error);
     }
   }
+}
+
+/** The server reads an apply's JSON as YAML 1.1, which refuses these characters or takes them for line breaks. */
+function yamlSafeJson(body: unknown): string {
+  return JSON.stringify(body).replace(
+    /[\u007f-\u009f\u2028\u2029\ufeff\ufffe\uffff]/g,
+    (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`,
+  );
 }
 
 function contextFor({ ca, crt, key }: ClientCredentials): SecureContext {

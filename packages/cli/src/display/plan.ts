@@ -18,6 +18,7 @@ const IMPACTS = {
   eviction: 'evicts pods',
   downgrade: 'downgrade',
   'data-loss': 'data loss',
+  disruption: 'may disrupt',
 };
 
 const SLOT = /(?<=-(control-plane|worker)-)\d+$/;

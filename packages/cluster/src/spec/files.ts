@@ -3,8 +3,8 @@ import { MEBIBYTE, TaloskitError, YamlInput, loadYaml } from '@taloskit/core';
 import type { Patch, Problem, ReadYamlOptions, YamlPath } from '@taloskit/core';
 import type { SpecSource } from './source.js';
 
-/** Charts with CRDs run to several MiB. */
-const MANIFEST_LIMITS = { maxBytes: 16 * MEBIBYTE, maxTokens: 1_000_000 };
+/** Charts with CRDs run to several MiB, and some repeat a label. */
+const AS_MANIFEST = { maxBytes: 16 * MEBIBYTE, maxTokens: 1_000_000, lastKeyWins: true };
 
 /** Such text must not be repeated as a path that does not exist: it may hold a secret. */
 const YAML_TEXT = /[\n{]|: /;
@@ -40,7 +40,7 @@ export function fileReader(source: Pick<SpecSource, 'directory' | 'yaml' | 'prob
 
   async function manifest(name: string, at: YamlPath): Promise<YamlInput[]> {
     if (YAML_TEXT.test(name)) return refuse(at, 'is YAML text; save it in a file, and give the path');
-    const inputs = await read(name, at, MANIFEST_LIMITS);
+    const inputs = await read(name, at, AS_MANIFEST);
     // A failed `helm template > file` leaves this, and taking it at its word would prune the whole chart.
     if (inputs[0]?.roots().length !== 0) return inputs;
     return refuse(at, `names ${name}, which is empty; write it again, or remove this entry to delete its objects`);

@@ -27,6 +27,13 @@ const OBJECT_PATH =
 const noSuchPath = () => new ApiError(404, 'NotFound', 'the server could not find the requested resource');
 const ok = (body: Answer['body']): Answer => ({ status: 200, body });
 
+/** JSON is YAML too, so in its strings YAML 1.1's other line breaks fold, and what is not printable is refused. */
+function parseAsYaml(text: string): unknown {
+  if (/[\x7f-\x84\x86-\x9f\ufffe\uffff]/.test(text)) return undefined;
+  if (!text.startsWith('{')) return parse(text, { version: '1.1' });
+  return JSON.parse(text.replace(/ *\x85 */g, ' ').replace(/ *([\u2028\u2029]) */g, '$1'));
+}
+
 /** One request to the API. */
 export class ApiRequest {
   readonly #method: string;
@@ -145,9 +152,8 @@ export class ApiRequest {
     if (this.#contentType !== contentType) {
       throw new ApiError(415, 'UnsupportedMediaType', `the body must be sent as ${contentType}`);
     }
-    const isYaml = contentType.endsWith('yaml') && !this.#text.startsWith('{');
     try {
-      const body: unknown = isYaml ? parse(this.#text, { version: '1.1' }) : JSON.parse(this.#text);
+      const body: unknown = contentType.endsWith('yaml') ? parseAsYaml(this.#text) : JSON.parse(this.#text);
       if (isMap(body)) return body;
     } catch {
       // Text that cannot be parsed gets the same answer as any other body that is not an object.
