@@ -13,6 +13,7 @@ import { fast, newBundle, storeContract } from '../../packages/secret-store/src/
 import { describeWithJudges, judge } from '../support/judges.js';
 import { startMoto } from '../support/moto.js';
 import { expectClusterToUse } from './support/cluster-store.js';
+import { lostReplyContract } from './support/lost-replies.js';
 
 const home = mkdtempSync(join(tmpdir(), 'taloskit-stores-'));
 afterAll(() => rmSync(home, { recursive: true }));
@@ -83,6 +84,11 @@ describeWithJudges(['vault'], 'Vault', () => {
   });
 
   storeContract(open);
+  lostReplyContract({
+    open: (path, url) => open(path, { address: url }),
+    url: () => address,
+    isDecisive: ({ method }) => method === 'POST',
+  });
 
   test('serves a cluster', () =>
     expectClusterToUse({ store: 'vault', path: 'cluster' }, open('cluster'), {
@@ -124,6 +130,24 @@ describeWithJudges(['vault'], 'Vault', () => {
     const store = open('least', { token: tokenWith('least', ['create', 'read']) });
     const first = await loadOrCreateSecrets(store, fast);
     expect((await store.create(bundle, fast)).reveal()).toEqual(first.reveal());
+    const forbidden = { code: 'forbidden' };
+    await expect(store.note.read(fast)).rejects.toMatchObject(forbidden);
+    await expect(store.note.write('text', { ...fast, expected: undefined })).rejects.toMatchObject(forbidden);
+    await expect(store.bundle.write(bundle, { ...fast, expected: '1' })).rejects.toMatchObject(forbidden);
+  });
+
+  test('the note needs "create", "read" and "update" on a path of its own', async () => {
+    const { note } = open('noted', { token: tokenWith('noted.note', ['create', 'read', 'update']) });
+    expect(await note.write('first', { ...fast, expected: undefined })).toBe(true);
+    expect(await note.write('second', { ...fast, expected: (await note.read()).version })).toBe(true);
+    expect(vault('kv get -mount=secret -field=note noted.note')).toBe('second');
+  });
+
+  test("a replaced bundle keeps the secret's other fields", async () => {
+    await open('shared').create(await newBundle());
+    vault('kv patch -mount=secret shared owner=platform');
+    expect(await open('shared').bundle.write(bundle, { expected: '2' })).toBe(true);
+    expect(vault('kv get -mount=secret -field=owner shared')).toBe('platform');
   });
 
   test('a sealed Vault is unavailable', async () => {
@@ -156,6 +180,11 @@ describeWithJudges(['moto_server'], 'Secrets Manager, on moto', () => {
   });
 
   storeContract(open);
+  lostReplyContract({
+    open: (name, endpoint) => open(name, { endpoint }),
+    url: () => moto.url,
+    isDecisive: ({ headers }) => /CreateSecret|UpdateSecretVersionStage/.test(headers['x-amz-target']),
+  });
 
   test('holds the text of a secrets.yaml, under the chosen key', async () => {
     await open('talos/demo', { kmsKeyId: 'alias/talos' }).create(bundle);

@@ -102,6 +102,7 @@ test('an action that never ends is given up on by name', async () => {
 test('an endpoint that is not the API is never taken for an empty project', async () => {
   const { stages, sandbox, call } = await rig();
   const endpoint = sandbox.env.HCLOUD_ENDPOINT.replace('/v1', '');
-  const { driver } = hcloud({ ...stages(SMALL).cloud.driver, talos: { version: '1.13.9' }, endpoint, token: 'a' });
+  const { cluster, zones } = stages(SMALL).cloud.driver;
+  const { driver } = hcloud({ cluster, zones, talos: { version: '1.13.9' }, endpoint, token: 'a' });
   await expect(driver.observe(call)).rejects.toMatchObject({ hint: expect.stringContaining('HCLOUD_ENDPOINT') });
 });

@@ -1,4 +1,5 @@
-import { MASK, TaloskitError, isRecord, isTransient, messageOf, systemCode, type ErrorDetails } from '@taloskit/core';
+import { AWS_CREDENTIALS_HINT, TaloskitError, awsFaultOf, awsMeaningOf } from '@taloskit/core';
+import { isTransient, systemCode, valueAt, type ErrorDetails } from '@taloskit/core';
 import type { Request } from './requests.js';
 
 const DISK_QUOTA = 'Storage for General Purpose SSD (gp3) volumes, in TiB';
@@ -20,10 +21,6 @@ const QUOTAS: Readonly<Record<string, string>> = {
   VpcLimitExceeded: 'VPCs per Region',
 };
 
-const THROTTLED = /^(RequestLimitExceeded|Throttling|RequestThrottled|TooManyRequests)$/;
-const UNAUTHORIZED =
-  /^(AuthFailure|ExpiredToken|IncompleteSignature|InvalidClientTokenId|MissingAuthenticationToken|RequestExpired|SignatureDoesNotMatch|UnrecognizedClient)$/;
-const FORBIDDEN = /^(AccessDenied|Blocked|OptInRequired|PendingVerification|UnauthorizedOperation)$/;
 const NO_CAPACITY = /^((Server\.)?Insufficient(Instance|Host)?Capacity|Unsupported)$/;
 const NOT_FOUND = /NotFound$/;
 
@@ -32,7 +29,8 @@ export function hasServiceCode(error: unknown, pattern: RegExp): error is Talosk
 }
 
 export const isNotFound = (error: unknown) => hasServiceCode(error, NOT_FOUND);
-export const isThrottled = (error: unknown) => hasServiceCode(error, THROTTLED);
+export const isThrottled = (error: unknown) =>
+  error instanceof TaloskitError && awsMeaningOf(error.serviceCode) === 'throttled';
 export const isOutOfCapacity = (error: unknown) => hasServiceCode(error, NO_CAPACITY);
 
 /** For `catch`: absence is a value. */
@@ -49,30 +47,24 @@ export function mayPassLater(error: unknown): boolean {
 export function translateError(error: unknown, request: Request, region: string): TaloskitError {
   const failed = (why: string, details: ErrorDetails) =>
     new TaloskitError(`${request.action} in ${region} failed: ${why}`, details);
-  const { name, Code, $fault, $metadata } = isRecord(error) ? error : {};
-  const { httpStatusCode: status, clockSkewCorrected } = isRecord($metadata) ? $metadata : {};
-
-  if (/^(Credentials|Token)ProviderError$/.test(String(name))) {
-    const hint = 'Set AWS_PROFILE, or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or sign in again.';
-    return failed('no usable AWS credentials were found.', { code: 'unauthorized', hint });
+  const { kind, status, serviceCode, text } = awsFaultOf(error);
+  if (kind === 'no-credentials') {
+    return failed('no usable AWS credentials were found.', { code: 'unauthorized', hint: AWS_CREDENTIALS_HINT });
   }
-  if (typeof status !== 'number') {
-    const cause = systemCode(error) ?? withoutSecrets(messageOf(error));
+  if (kind === 'no-answer') {
+    const cause = systemCode(error) ?? text;
     const hint = `Check the network, the AWS settings, and that ${region} is a region. Then run the same command again.`;
-    const isSetting = /^(Endpoint|Type)Error$/.test(String(name)) || /CERT|^ERR_INVALID/.test(cause);
+    const isSetting = /^(Endpoint|Type)Error$/.test(serviceCode) || /CERT|^ERR_INVALID/.test(cause);
     return failed(`no answer (${cause}).`, { code: 'unreachable', hint, transient: !isSetting });
   }
-  if ($fault === undefined || name === 'Unknown') return unreadableAnswer(request, region, status);
+  if (kind === 'unreadable') return unreadableAnswer(request, region, status);
 
-  const serviceCode = String(typeof Code === 'string' ? Code : name).replace(/Exception$/, '');
-  // A signature error quotes the request's headers, session token included.
-  const text = UNAUTHORIZED.test(serviceCode) ? 'the credentials were refused.' : withoutSecrets(messageOf(error));
   const quota = QUOTAS[serviceCode];
   const details = classify({ serviceCode, status, text }, request, region);
   return failed(`${serviceCode}: ${text}${quota ? ` The quota is "${quota}".` : ''}`, {
     ...details,
     serviceCode,
-    ...(clockSkewCorrected === true && { transient: true }),
+    ...(valueAt(error, '$metadata', 'clockSkewCorrected') === true && { transient: true }),
   });
 }
 
@@ -106,12 +98,13 @@ function classify(
   region: string,
 ): ErrorDetails {
   const later = { code: 'unavailable', hint: 'Run the same command again later: it continues from here.' } as const;
-  if (THROTTLED.test(serviceCode) || status === 429) return { ...later, transient: true };
-  if (UNAUTHORIZED.test(serviceCode)) {
+  const meaning = awsMeaningOf(serviceCode);
+  if (meaning === 'throttled' || status === 429) return { ...later, transient: true };
+  if (meaning === 'unauthorized') {
     const hint = `Check the AWS credentials, this machine's clock, and that the account has enabled ${region}.`;
     return { code: 'unauthorized', hint };
   }
-  if (FORBIDDEN.test(serviceCode)) {
+  if (meaning === 'forbidden') {
     return { code: 'forbidden', hint: `Allow ${service}:${action}. The manual's AWS page has the whole policy.` };
   }
   if (/LimitExceeded$|^TooMany/.test(serviceCode)) {
@@ -127,9 +120,4 @@ function classify(
     return { code: 'not-found', hint: 'Set instanceProfile to the name of a profile that exists.', transient };
   }
   return { code: NOT_FOUND.test(serviceCode) ? 'not-found' : 'refused' };
-}
-
-/** User data, tokens and AWS's encoded messages are all long runs of base64. */
-function withoutSecrets(text: string): string {
-  return text.replace(/[\w+/=%]{40}[\w+/=%-]*|\b(AKIA|ASIA)\w{16}\b/g, MASK).slice(0, 500);
 }

@@ -1,4 +1,5 @@
-import { LABELS, cloudDriver, type CloudApi } from '@taloskit/cloud-kit';
+import { CLOUD_KEYS, LABELS, ZONE_KEYS, cloudDriver, type CloudApi } from '@taloskit/cloud-kit';
+import { checkOptions } from '@taloskit/core';
 import { FINGERPRINT_LABEL, createCloud, encodeRecord } from '@taloskit/engine';
 import type { Cloud, CloudDriver, Environment } from '@taloskit/engine';
 import { uniq } from 'es-toolkit/array/uniq';
@@ -28,6 +29,19 @@ import { zonesFrom, type Zone } from './zone.js';
 
 /** A cluster's zones on AWS. It checks the options, and neither loads the SDK nor needs credentials until first used. */
 export function aws(options: AwsOptions): Cloud {
+  checkOptions('aws', options, {
+    ...CLOUD_KEYS,
+    credentials: true,
+    zones: {
+      ...ZONE_KEYS,
+      availabilityZone: true,
+      public: true,
+      instanceProfile: true,
+      allowedSources: true,
+      publicRange: true,
+      diskSize: true,
+    },
+  });
   return createCloud(awsProvider, options);
 }
 

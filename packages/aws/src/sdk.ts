@@ -1,6 +1,7 @@
 import { createRequire } from 'node:module';
 import type * as Ec2Sdk from '@aws-sdk/client-ec2';
 import type * as ElbSdk from '@aws-sdk/client-elastic-load-balancing-v2';
+import { silenceAwsNodeWarning } from '@taloskit/core';
 import type { AwsOptions } from './options.js';
 import type { Request, Service } from './requests.js';
 
@@ -20,7 +21,7 @@ export function sdkTransport({ endpoint, credentials }: Pick<AwsOptions, 'endpoi
       service === 'ec2'
         ? (require('@aws-sdk/client-ec2') as typeof Ec2Sdk).EC2
         : (require('@aws-sdk/client-elastic-load-balancing-v2') as typeof ElbSdk).ElasticLoadBalancingV2;
-    silenceNodeWarning(require.resolve('@aws-sdk/client-ec2'));
+    silenceAwsNodeWarning('@aws-sdk/client-ec2', import.meta.url);
     const client = new Client({ region, endpoint, credentials, maxAttempts: 1 });
     // Later clients share these, so that a credential process or a role is asked only once.
     credentials = client.config.credentials;
@@ -33,10 +34,4 @@ export function sdkTransport({ endpoint, credentials }: Pick<AwsOptions, 'endpoi
     const method = Reflect.get(client, action.charAt(0).toLowerCase() + action.slice(1)) as Method;
     return method.call(client, input, { abortSignal });
   };
-}
-
-/** The SDK warns that its later releases drop Node 20, which does not concern the pinned one. */
-function silenceNodeWarning(clientPath: string): void {
-  const sdkCore = createRequire(clientPath)('@aws-sdk/core/client') as { state?: { warningEmitted: boolean } };
-  if (sdkCore.state) sdkCore.state.warningEmitted = true;
 }

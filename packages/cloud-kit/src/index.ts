@@ -4,6 +4,7 @@ export type { Checked, CloudApi, PlanInput, Resources, Teardown } from './cloud-
 export { cloudDriver } from './driver.js';
 export { LABELS, RETIRING, isRetiring, ownerLabels } from './labels.js';
 export { serverChanges, type CloudState, type Network } from './networks.js';
+export { CLOUD_KEYS, ZONE_KEYS } from './option-keys.js';
 export { checkedZones, type ConnectionOptions, type ZoneChecks } from './options.js';
 export { ReadCache } from './read-cache.js';
 export { removalRef } from './reconciler.js';

@@ -1,5 +1,5 @@
 import { TaloskitError, isRecord, messageOf, parseVersion, throwProblems, topologyProblems } from '@taloskit/core';
-import type { Problem, YamlPath } from '@taloskit/core';
+import { unknownKeyMessage, type Problem, type YamlPath } from '@taloskit/core';
 import type { Cloud, CloudDriver, Environment } from '@taloskit/engine';
 import { schematicFor, schematicId } from '@taloskit/image-factory';
 import type { SecretStore } from '@taloskit/secret-store';
@@ -7,7 +7,6 @@ import { difference } from 'es-toolkit/array/difference';
 import { uniqBy } from 'es-toolkit/array/uniqBy';
 import type { Definition } from './definition.js';
 import { fileReader } from './spec/files.js';
-import { unknownKeyMessage } from './spec/source.js';
 
 export interface PipelineOptions {
   /** One for each provider. To leave one, keep it here with no zones until an apply has emptied it. */

@@ -1,3 +1,4 @@
+export { AWS_CREDENTIALS_HINT, awsFaultOf, awsMeaningOf, silenceAwsNodeWarning } from './aws-sdk.js';
 export { change, describeChange, type Change, type FieldChange, type Impact } from './changes.js';
 export { LABEL_VALUE, MAX_NODES, nameProblems, rangeProblems, topologyProblems, type Labels } from './checks.js';
 export { groupBy, isRecord, valueAt } from './collections.js';
@@ -8,6 +9,7 @@ export { problemsError, systemCode, throwProblems } from './errors.js';
 export type { ErrorCode, ErrorDetails, Place, Problem } from './errors.js';
 export { MEBIBYTE, decodeText, fileError, readBytes, readTextFile } from './files.js';
 export { UnfinishedError, abridge, changesOf, runSteps, type Step } from './graph.js';
+export { CALL_KEYS, TALOS_KEYS, checkOptions, unknownKeyMessage, type OptionKeys } from './options.js';
 export { callOptions, type CallOptions, type ProgressEvent } from './progress.js';
 export { isLoopbackUrl, rehearsalOf, type Rehearsal } from './rehearsal.js';
 export { MASK, Secret, reveal } from './secret.js';

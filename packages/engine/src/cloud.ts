@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { TaloskitError, callOptions } from '@taloskit/core';
+import { CALL_KEYS, TaloskitError, callOptions, checkOptions } from '@taloskit/core';
 import type { CallOptions, Change, ClusterConfigs, Platforms } from '@taloskit/core';
 import { planAddresses, planCloudsAlone, type CloudGoal } from './cloud-planners.js';
 import { lockStoresOf, observeClouds } from './clouds.js';
@@ -46,7 +46,11 @@ export function createCloud<Options extends CloudOptions>(provider: Provider<Opt
   const driverFor = (where: Environment) => connect(provider, settings, where);
   const driver = driverFor(environment);
   const observe = (options: CallOptions) => observeClouds({ drivers: [driver] }, options);
-  const call = (options: CallOptions = {}) => callOptions(options, environment);
+  const call = (options: DestroyOptions = {}) => {
+    // One object may serve every method.
+    checkOptions(`the ${provider.title} stage`, options, { ...CALL_KEYS, deleteVolumes: true });
+    return callOptions(options, environment);
+  };
 
   const reconciler = (configs: ClusterConfigs, check?: (platforms: Platforms) => void): Reconciler<CloudGoal> => ({
     async observe(options) {
@@ -64,7 +68,7 @@ export function createCloud<Options extends CloudOptions>(provider: Provider<Opt
     driverFor,
     exists: async (options) => (await observe(call(options))).inventory.zones.length > 0,
     platforms: async (options) => (await observe(call(options))).platforms,
-    destroy: (options) => destroyClouds(observe, { ...call(options), deleteVolumes: options?.deleteVolumes }),
+    destroy: async (options) => destroyClouds(observe, { ...call(options), deleteVolumes: options?.deleteVolumes }),
 
     async reserve(options) {
       const addresses = { observe, planners: [planAddresses], lockStores: lockStoresOf };

@@ -1,5 +1,5 @@
-import { LABELS, RETIRING, cloudDriver } from '@taloskit/cloud-kit';
-import type { CallOptions } from '@taloskit/core';
+import { CLOUD_KEYS, LABELS, RETIRING, cloudDriver } from '@taloskit/cloud-kit';
+import { checkOptions, type CallOptions } from '@taloskit/core';
 import { FINGERPRINT_LABEL, createCloud, encodeRecord, isRecordLabel } from '@taloskit/engine';
 import type { Cloud, CloudDriver, Environment, Server, ZoneOptions } from '@taloskit/engine';
 import { sumBy } from 'es-toolkit/math/sumBy';
@@ -21,6 +21,7 @@ import type { LiveServer, Pricing, Resource } from './wire.js';
 
 /** A cluster's zones on Hetzner Cloud. Does no I/O, and needs no token, until one of its methods is called. */
 export function hcloud(options: HcloudOptions): Cloud {
+  checkOptions('hcloud', options, { ...CLOUD_KEYS, token: true, imageFactoryUrl: true, dial: true });
   return createCloud(hcloudProvider, options);
 }
 

@@ -1,4 +1,4 @@
-import { throwProblems, type LayoutSize, type NetworkLayout } from '@taloskit/core';
+import { checkOptions, throwProblems, type LayoutSize, type NetworkLayout } from '@taloskit/core';
 import ipaddr from 'ipaddr.js';
 
 export const LAYOUT_SIZES = ['xs', 'sm', 'md', 'lg', 'xl'] as const satisfies readonly LayoutSize[];
@@ -12,7 +12,9 @@ export interface NetworkLayoutOptions {
 const WIDEST_SERVICES_PREFIX = 12;
 
 /** Splits a block of 10.0.0.0/8: a quarter for machines, up to a quarter for services, and half for pods. */
-export function networkLayout({ size = 'md' }: NetworkLayoutOptions = {}): NetworkLayout {
+export function networkLayout(options: NetworkLayoutOptions = {}): NetworkLayout {
+  checkOptions('networkLayout', options, { size: true });
+  const { size = 'md' } = options;
   const index = LAYOUT_SIZES.indexOf(size);
   if (index < 0) {
     throwProblems('The network layout', [{ path: 'size', message: `is "${size}"; use ${LAYOUT_SIZES.join(', ')}` }]);

@@ -1,4 +1,4 @@
-import { nameProblems, rangeProblems, throwProblems } from '@taloskit/core';
+import { checkOptions, nameProblems, rangeProblems, throwProblems } from '@taloskit/core';
 import type { NetworkLayout, NetworkZone, Role } from '@taloskit/core';
 import ipaddr from 'ipaddr.js';
 
@@ -15,7 +15,9 @@ export interface NetworkZoneOptions {
 /** Slot n of a role is host `base + n` of its zone. */
 export const SLOTS = { 'control-plane': { base: 10, last: 9 }, worker: { base: 20, last: 229 } } as const;
 
-export function networkZone({ layout, region, zone, cloud = 1 }: NetworkZoneOptions): NetworkZone {
+export function networkZone(options: NetworkZoneOptions): NetworkZone {
+  checkOptions('networkZone', options, { layout: true, region: true, zone: true, cloud: true });
+  const { layout, region, zone, cloud = 1 } = options;
   const lastCloud = ipaddr.IPv4.broadcastAddressFromCIDR(layout.machines).octets[1] ?? 0;
   throwProblems(`Zone ${region.name}-${zone}`, [
     ...nameProblems('region.name', region.name),

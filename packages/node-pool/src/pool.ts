@@ -1,4 +1,4 @@
-import { Secret, nameProblems, rangeProblems, throwProblems } from '@taloskit/core';
+import { Secret, checkOptions, nameProblems, rangeProblems, throwProblems, type OptionKeys } from '@taloskit/core';
 import type { Machine, NetworkZone, NodePool, Patch, Problem, Role, Taint } from '@taloskit/core';
 import { SLOTS, slotAddress } from '@taloskit/network-zone';
 import { TAINT_EFFECTS, keyValueProblems, topologyLabels } from './labels.js';
@@ -29,6 +29,28 @@ export interface NodePoolOptions {
   readonly workers?: Readonly<Record<string, PoolOptions>>;
 }
 
+const NODE_KEYS: OptionKeys<NodeOptions> = {
+  type: true,
+  labels: true,
+  taints: { key: true, value: true, effect: true },
+  patches: true,
+};
+
+const POOL_KEYS: OptionKeys<PoolOptions> = {
+  ...NODE_KEYS,
+  count: true,
+  firstSlot: true,
+  removed: true,
+  nodes: { '*': NODE_KEYS },
+};
+
+const NODE_POOL_KEYS: OptionKeys<NodePoolOptions> = {
+  cluster: true,
+  zone: true,
+  controlPlanes: POOL_KEYS,
+  workers: { '*': POOL_KEYS },
+};
+
 interface Pool extends PoolOptions {
   readonly role: Role;
   readonly name: string;
@@ -38,7 +60,9 @@ interface Pool extends PoolOptions {
 const LONGEST_HOSTNAME = 63;
 
 /** Names and addresses a zone's nodes. A node's identity is its slot, never its place in a list. */
-export function nodePool({ cluster, zone, controlPlanes, workers = {} }: NodePoolOptions): NodePool {
+export function nodePool(options: NodePoolOptions): NodePool {
+  checkOptions('nodePool', options, NODE_POOL_KEYS);
+  const { cluster, zone, controlPlanes, workers = {} } = options;
   const workerPools = Object.entries(workers).map(([name, pool]): Pool => ({
     ...pool,
     role: 'worker',

@@ -1,5 +1,5 @@
 import { resolve } from 'node:path';
-import { TaloskitError, problemsError, readTextFile, throwProblems } from '@taloskit/core';
+import { TaloskitError, checkOptions, problemsError, readTextFile, throwProblems } from '@taloskit/core';
 import type { Problem } from '@taloskit/core';
 import { fileBackend, noteBackend } from './disk.js';
 import { storeFromBackends, type SecretStore } from './store.js';
@@ -16,7 +16,9 @@ export interface AgeStoreOptions {
 const loadAge = () => import('age-encryption');
 
 /** A secrets.yaml encrypted with age, which is safe to commit. The plain text never touches the disk. */
-export function ageStore({ path, identityFile, recipients = [] }: AgeStoreOptions): SecretStore {
+export function ageStore(options: AgeStoreOptions): SecretStore {
+  checkOptions('ageStore', options, { path: true, identityFile: true, recipients: true });
+  const { path, identityFile, recipients = [] } = options;
   const [location, keyFile] = [resolve(path), resolve(identityFile)];
   const bundle = fileBackend(location, {
     encode: (text) => encrypt(text, keyFile, recipients),

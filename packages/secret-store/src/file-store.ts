@@ -1,4 +1,5 @@
 import { resolve } from 'node:path';
+import { checkOptions } from '@taloskit/core';
 import { PLAIN, fileBackend, noteBackend } from './disk.js';
 import { storeFromBackends, type SecretStore } from './store.js';
 
@@ -8,7 +9,8 @@ export interface FileStoreOptions {
 }
 
 /** A secrets.yaml in talosctl's format, readable by its owner alone. */
-export function fileStore({ path }: FileStoreOptions): SecretStore {
-  const location = resolve(path);
+export function fileStore(options: FileStoreOptions): SecretStore {
+  checkOptions('fileStore', options, { path: true });
+  const location = resolve(options.path);
   return storeFromBackends(fileBackend(location, PLAIN), noteBackend(location));
 }

@@ -116,3 +116,36 @@ test('Secrets Manager: a missing region is named', async () => {
     hint: expect.stringContaining('AWS_REGION'),
   });
 });
+
+test.each([
+  ['InvalidSignatureException', `The canonical string should have been 'x-amz-security-token:${TOKEN}'`],
+  ['IncompleteSignatureException', `Authorization=${TOKEN}`],
+  ['ExpiredTokenException', 'The security token included in the request is expired'],
+  ['UnrecognizedClientException', 'The security token included in the request is invalid.'],
+])('Secrets Manager: %s is blamed on the credentials, and quotes none', async (serviceCode, message) => {
+  const error = await aws(await serve([awsError(serviceCode, message)]))
+    .read(fast)
+    .catch((error) => error);
+  expect(error).toMatchObject({ code: 'unauthorized', serviceCode, hint: expect.stringContaining('expired') });
+  expect(printed(error)).not.toContain(TOKEN);
+});
+
+test.each([
+  ['Vault', vault, [engine, reply(400, { errors: [`token ${TOKEN}`, JSON.stringify({ 'secrets.yaml': text })] })]],
+  ['Secrets Manager', aws, [awsError('ValidationException', `Value '${text}' failed to satisfy a constraint`)]],
+])('%s: an error that quotes the request is masked', async (_, open, answers) => {
+  const error = await open(await serve(answers))
+    .create(bundle, fast)
+    .catch((error) => error);
+  const { cluster, secrets, trustdinfo } = bundle.reveal();
+  expect(error.code).toBe('refused');
+  for (const value of [TOKEN, cluster.secret, secrets.bootstraptoken, trustdinfo.token]) {
+    expect(printed(error)).not.toContain(value.slice(0, 12));
+  }
+});
+
+test('Secrets Manager: credentials that reach only the bundle are forbidden the note', async () => {
+  const { note } = aws(await serve([awsError('AccessDeniedException', 'not authorized')]));
+  await expect(note.read(fast)).rejects.toMatchObject({ code: 'forbidden' });
+  await expect(note.write('text', { ...fast, expected: undefined })).rejects.toMatchObject({ code: 'forbidden' });
+});

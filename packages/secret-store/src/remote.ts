@@ -1,4 +1,4 @@
-import { TaloskitError, withDeadline, type CallOptions } from '@taloskit/core';
+import { MASK, TaloskitError, withDeadline, type CallOptions } from '@taloskit/core';
 
 export interface RemoteOptions {
   /** For each attempt. Default: 30 seconds. */
@@ -21,4 +21,9 @@ export function unreachableError(location: string, reason = 'no usable answer'):
     hint: "Check the network, the store's address and its certificate, then run again.",
     transient: true,
   });
+}
+
+/** A service, or a proxy before it, may quote the request. A bundle's text starts with its `cluster` section. */
+export function withoutBundle(text: string): string {
+  return text.replace(/cluster:(\s|\\n)+id:.*|[\w+/=]{40,}/gs, MASK).slice(0, 500);
 }

@@ -1,7 +1,7 @@
 import type * as Sdk from '@aws-sdk/client-secrets-manager';
-import { TaloskitError, hasCode, isRecord, messageOf, systemCode, type CallOptions } from '@taloskit/core';
-import { unreachableError, withRequestTimeout, type RemoteOptions } from './remote.js';
-import { silenceNodeSupportWarning } from './sdk-warning.js';
+import { AWS_CREDENTIALS_HINT, TaloskitError, awsFaultOf, checkOptions, hasCode } from '@taloskit/core';
+import { silenceAwsNodeWarning, systemCode, valueAt, type CallOptions } from '@taloskit/core';
+import { unreachableError, withRequestTimeout, withoutBundle, type RemoteOptions } from './remote.js';
 import { NOTE_SUFFIX, type Backend, type Write } from './slot.js';
 import { storeFromBackends, type SecretStore } from './store.js';
 
@@ -15,13 +15,24 @@ export interface SecretsManagerStoreOptions extends RemoteOptions {
   readonly endpoint?: string;
 }
 
+const CURRENT = 'AWSCURRENT';
 /** Marks a version that is stored but not yet current. Rotation functions own AWSPENDING. */
 const PROPOSED = 'TALOSKITPROPOSED';
 
+const ACTIONS = 'GetSecretValue and CreateSecret and, to replace a value, PutSecretValue and UpdateSecretVersionStage';
+
+type Selection = Pick<Sdk.GetSecretValueRequest, 'VersionId' | 'VersionStage'>;
 type Action<T> = (client: Sdk.SecretsManager, options: { abortSignal: AbortSignal }) => Promise<T>;
 
 /** The text of a secrets.yaml, as the secret's string. Credentials come from the SDK's usual chain. */
 export function secretsManagerStore(options: SecretsManagerStoreOptions): SecretStore {
+  checkOptions('secretsManagerStore', options, {
+    name: true,
+    region: true,
+    kmsKeyId: true,
+    endpoint: true,
+    requestTimeoutMs: true,
+  });
   const note = { ...options, name: `${options.name}${NOTE_SUFFIX}` };
   return storeFromBackends(
     secretBackend(options, 'The keys of a Talos cluster. They cannot be made again.'),
@@ -35,7 +46,7 @@ function secretBackend(options: SecretsManagerStoreOptions, description: string)
 
   async function send<T>(call: CallOptions, action: Action<T>): Promise<T> {
     const { SecretsManager } = await import('@aws-sdk/client-secrets-manager');
-    silenceNodeSupportWarning();
+    silenceAwsNodeWarning('@aws-sdk/client-secrets-manager', import.meta.url);
     const client = new SecretsManager({ region, endpoint, maxAttempts: 1 });
     const request = (abortSignal: AbortSignal) =>
       action(client, { abortSignal }).catch((error: unknown) => {
@@ -48,9 +59,12 @@ function secretBackend(options: SecretsManagerStoreOptions, description: string)
     }
   }
 
-  async function read(call: CallOptions, which: { VersionId?: string; VersionStage?: string } = {}) {
+  async function read(call: CallOptions, which: Selection = {}): ReturnType<Backend['get']> {
     try {
       const secret = await send(call, (client, http) => client.getSecretValue({ SecretId: name, ...which }, http));
+      // moto's default version does not follow a moved label. Asked for by label, an empty secret passes for absent there.
+      const isStale = Object.keys(which).length === 0 && secret.VersionStages?.includes(CURRENT) === false;
+      if (isStale) return await read(call, { VersionStage: CURRENT });
       const value = secret.SecretString ?? new TextDecoder().decode(secret.SecretBinary);
       return { value, version: secret.VersionId ?? '' };
     } catch (error) {
@@ -75,7 +89,7 @@ function secretBackend(options: SecretsManagerStoreOptions, description: string)
     if ((await read(call))?.version !== expected) return false;
     const proposal = { SecretId: name, SecretString: text, ClientRequestToken: id, VersionStages: [PROPOSED] };
     await send(call, (client, http) => client.putSecretValue(proposal, http));
-    const move = { SecretId: name, VersionStage: 'AWSCURRENT', RemoveFromVersionId: expected, MoveToVersionId: id };
+    const move = { SecretId: name, VersionStage: CURRENT, RemoveFromVersionId: expected, MoveToVersionId: id };
     try {
       await send(call, (client, http) => client.updateSecretVersionStage(move, http));
       return true;
@@ -104,39 +118,40 @@ function secretBackend(options: SecretsManagerStoreOptions, description: string)
 const hasServiceCode = (error: unknown, code: string) => error instanceof TaloskitError && error.serviceCode === code;
 
 function translate(location: string, error: unknown): TaloskitError {
-  const { name, $fault: fault, $metadata: metadata } = isRecord(error) ? error : {};
-  const serviceCode = String(name);
-  const message = `Cannot use ${location}: ${serviceCode}: ${messageOf(error)}`;
-  // Only what the service said is quoted. The SDK's complaint about a broken answer shows part of that answer.
-  if (fault === undefined) {
-    if (name === 'CredentialsProviderError' || name === 'TokenProviderError') {
-      const hint = 'Set AWS_PROFILE or the AWS access keys, or log in again.';
-      return new TaloskitError(`Cannot use ${location}: there are no AWS credentials.`, { code: 'unauthorized', hint });
-    }
-    if (messageOf(error).startsWith('Region ')) {
-      return new TaloskitError(message, { code: 'invalid-input', hint: "Give the store's region, or set AWS_REGION." });
-    }
-    return unreachableError(location, systemCode(error));
+  const { kind, status, meaning, text } = awsFaultOf(error);
+  if (kind === 'no-credentials') {
+    const message = `Cannot use ${location}: there are no AWS credentials.`;
+    return new TaloskitError(message, { code: 'unauthorized', hint: AWS_CREDENTIALS_HINT });
   }
+  if (kind === 'no-answer' && text.startsWith('Region ')) {
+    const hint = "Give the store's region, or set AWS_REGION.";
+    return new TaloskitError(`Cannot use ${location}: ${text}`, { code: 'invalid-input', hint });
+  }
+  if (kind !== 'answer') return unreachableError(location, systemCode(error));
 
-  const status = Number(isRecord(metadata) ? metadata.httpStatusCode : undefined);
-  if (status >= 500 || status === 429 || name === 'ThrottlingException') {
+  const serviceCode = String(valueAt(error, 'name'));
+  const message = `Cannot use ${location}: ${serviceCode}: ${withoutBundle(text)}`;
+  if (status >= 500 || status === 429 || meaning === 'throttled') {
     return new TaloskitError(message, { code: 'unavailable', serviceCode, hint: 'Run again.', transient: true });
   }
-  if (name === 'ResourceNotFoundException') {
+  if (meaning === 'unauthorized') {
+    const hint = "Check the AWS credentials, which may have expired, and this machine's clock.";
+    return new TaloskitError(message, { code: 'unauthorized', serviceCode, hint });
+  }
+  if (serviceCode === 'ResourceNotFoundException') {
     // The same code serves for a secret that exists without a value, as it may for a moment while it is created.
     const isEmpty = /staging label/i.test(message);
     const hint = 'Put the bundle in it with "aws secretsmanager put-secret-value", or name a secret that is not taken.';
     const details = isEmpty ? ({ code: 'secrets-missing', transient: true, hint } as const) : undefined;
     return new TaloskitError(message, { code: 'not-found', serviceCode, ...details });
   }
-  if (name === 'InvalidRequestException' && /delet/i.test(message)) {
+  if (serviceCode === 'InvalidRequestException' && /delet/i.test(message)) {
     const hint = 'Bring it back with "aws secretsmanager restore-secret". If its cluster is gone, use another name.';
     return new TaloskitError(message, { code: 'secrets-missing', serviceCode, hint });
   }
   return new TaloskitError(message, {
-    code: name === 'AccessDeniedException' ? 'forbidden' : 'refused',
+    code: meaning === 'forbidden' ? 'forbidden' : 'refused',
     serviceCode,
-    hint: 'Check the name, and that the credentials may call GetSecretValue and CreateSecret and use the KMS key.',
+    hint: `Check the name, and that the credentials may use the KMS key and call ${ACTIONS}.`,
   });
 }

@@ -1,4 +1,4 @@
-import { TaloskitError, type CallOptions } from '@taloskit/core';
+import { CALL_KEYS, TaloskitError, checkOptions, type CallOptions } from '@taloskit/core';
 import { formatSecrets, generateSecrets, parseSecrets } from '@taloskit/talos-config';
 import type { GenerateSecretsOptions, SecretsBundle } from '@taloskit/talos-config';
 import { newWrite, retried, textSlot, type Backend, type Versioned, type VersionedSlot } from './slot.js';
@@ -93,5 +93,6 @@ export async function loadOrCreateSecrets(
   store: SecretStore,
   options: CallOptions & GenerateSecretsOptions = {},
 ): Promise<SecretsBundle> {
+  checkOptions('loadOrCreateSecrets', options, { ...CALL_KEYS, serviceAccountKey: true, now: true });
   return (await store.read(options)) ?? store.create(await generateSecrets(options), options);
 }

@@ -1,6 +1,6 @@
-import { TaloskitError, isRecord, problemsError, reveal, systemCode, throwProblems, valueAt } from '@taloskit/core';
-import type { CallOptions, Secret } from '@taloskit/core';
-import { unreachableError, withRequestTimeout, type RemoteOptions } from './remote.js';
+import { MASK, TaloskitError, checkOptions, isRecord, problemsError, reveal, systemCode } from '@taloskit/core';
+import { throwProblems, valueAt, type CallOptions, type Secret } from '@taloskit/core';
+import { unreachableError, withRequestTimeout, withoutBundle, type RemoteOptions } from './remote.js';
 import { NOTE_SUFFIX, type Backend } from './slot.js';
 import { storeFromBackends, type SecretStore } from './store.js';
 
@@ -26,12 +26,20 @@ interface Entry {
 interface Answer {
   readonly status: number;
   /** Missing unless Vault itself answered with an error. */
-  readonly errors?: readonly unknown[];
+  readonly errors?: readonly string[];
   readonly data: Record<string, unknown>;
 }
 
 /** The text of a secrets.yaml, in the field of that name. Address and token are first needed at the first call. */
 export function vaultStore(options: VaultStoreOptions): SecretStore {
+  checkOptions('vaultStore', options, {
+    path: true,
+    mount: true,
+    address: true,
+    token: true,
+    namespace: true,
+    requestTimeoutMs: true,
+  });
   const [mount, path] = [urlPath('mount', options.mount ?? 'secret'), urlPath('path', options.path)];
   return storeFromBackends(
     vaultBackend(options, { mount, path, field: 'secrets.yaml' }),
@@ -162,7 +170,9 @@ async function request(
     const { errors, data } = isRecord(json) ? json : {};
     return {
       status: response.status,
-      errors: Array.isArray(errors) ? errors : undefined,
+      errors: Array.isArray(errors)
+        ? errors.map((each) => withoutBundle(String(each).replaceAll(headers['x-vault-token'], MASK)))
+        : undefined,
       data: isRecord(data) ? data : {},
     };
   };

@@ -1,5 +1,5 @@
-import { Secret, callOptions, change, reveal, runSteps } from '@taloskit/core';
-import type { CallOptions, Change, ClusterConfigs } from '@taloskit/core';
+import { CALL_KEYS, Secret, callOptions, change, checkOptions, reveal, runSteps } from '@taloskit/core';
+import type { CallOptions, Change, ClusterConfigs, OptionKeys } from '@taloskit/core';
 import { environmentOf, reconcile } from '@taloskit/engine';
 import type { BootstrapRecord, Planner, Proposal, Server } from '@taloskit/engine';
 import { checkConfig, describeConfig, type SecretsBundle } from '@taloskit/talos-config';
@@ -8,6 +8,7 @@ import { applyInMaintenance } from './configure.js';
 import { connect, fetchKubeconfig, type Access, type Fleet, type FleetOptions } from './fleet.js';
 import { waitForHealth } from './health.js';
 import { observeFleet, type FleetState } from './observe.js';
+import { LIMIT_KEYS, PERMISSION_KEYS } from './option-keys.js';
 import type { PlanSettings, TargetNode } from './plan/input.js';
 import { proposeMachines } from './plan/plan.js';
 import { expectsReady, targetsOf } from './targets.js';
@@ -39,6 +40,28 @@ export type TalosApplyOptions = Machines &
     readonly maintenance?: boolean;
   };
 
+const TALOS_APPLY_KEYS: OptionKeys<TalosApplyOptions> = {
+  ...CALL_KEYS,
+  ...PERMISSION_KEYS,
+  configs: true,
+  secrets: true,
+  talosconfig: true,
+  endpoints: true,
+  nodes: { address: true, config: true, name: true },
+  allowUnknown: true,
+  limits: LIMIT_KEYS,
+  snapshots: true,
+  forceDrain: true,
+  manifests: true,
+  workerBatch: true,
+  upgrade: true,
+  removeExtensions: true,
+  moveEndpoint: true,
+  bootstrapRecord: true,
+  servers: true,
+  maintenance: true,
+};
+
 export interface TalosApplyResult {
   readonly changes: readonly Change[];
   readonly kubeconfig: Secret;
@@ -46,6 +69,7 @@ export interface TalosApplyResult {
 
 /** Brings machines to their configs and versions: waits, bootstraps once, applies, upgrades, and checks health. */
 export async function talosApply(options: TalosApplyOptions): Promise<TalosApplyResult> {
+  checkOptions('talosApply', options, TALOS_APPLY_KEYS);
   const { servers = [], upgrade = 'configs' in options } = options;
   const environment = environmentOf({ dial: options.dial });
   const call = callOptions(options, environment);

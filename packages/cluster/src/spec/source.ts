@@ -1,5 +1,13 @@
 import { dirname } from 'node:path';
-import { TaloskitError, YamlInput, hasCode, loadYaml, messageOf, nearestName, problemsError } from '@taloskit/core';
+import {
+  TaloskitError,
+  YamlInput,
+  hasCode,
+  loadYaml,
+  messageOf,
+  problemsError,
+  unknownKeyMessage,
+} from '@taloskit/core';
 import type { Problem, YamlPath } from '@taloskit/core';
 import { uniq } from 'es-toolkit/array/uniq';
 import type { z } from 'zod';
@@ -55,11 +63,6 @@ export async function readClusterFile(file: string): Promise<{ data: unknown; ya
     throw problemsError(file, [{ ...yaml.placeOf(second), path: '', message }]);
   }
   return { data: specValue(root, rootSchemas()), yaml };
-}
-
-export function unknownKeyMessage(key: string, known: readonly string[]): string {
-  const nearest = nearestName(key, known);
-  return `is not a known key; ${nearest ? `did you mean "${nearest}"?` : `use one of ${known.join(', ')}`}`;
 }
 
 const TYPE_WORDS: Record<string, string | undefined> = {

@@ -1,5 +1,6 @@
 import type { Environment } from '@taloskit/engine';
 import { ageStore, fileStore, secretsManagerStore, vaultStore, type SecretStore } from '@taloskit/secret-store';
+import { omit } from 'es-toolkit/object/omit';
 import { pathIn } from './files.js';
 import type { SpecSource } from './source.js';
 
@@ -12,15 +13,15 @@ export function storeOf(source: SpecSource, { rehearsal, env }: Environment): Se
       return fileStore({ path: pathIn(source, secrets.path) });
     case 'age':
       return ageStore({
-        ...secrets,
+        recipients: secrets.recipients,
         path: pathIn(source, secrets.path),
         identityFile: pathIn(source, secrets.identityFile),
       });
     case 'vault': {
       const { VAULT_ADDR: address = '', VAULT_TOKEN: token = '', VAULT_NAMESPACE: namespace = '' } = env;
-      return vaultStore({ ...secrets, address, token, namespace });
+      return vaultStore({ ...omit(secrets, ['store']), address, token, namespace });
     }
     case 'aws-secrets-manager':
-      return secretsManagerStore({ ...secrets, endpoint: env.AWS_ENDPOINT_URL });
+      return secretsManagerStore({ ...omit(secrets, ['store']), endpoint: env.AWS_ENDPOINT_URL });
   }
 }

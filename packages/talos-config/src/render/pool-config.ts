@@ -1,9 +1,11 @@
+import { checkOptions, type OptionKeys } from '@taloskit/core';
 import { Secret, type NetworkLayout, type Patch, type Role, type Taint, type ZonePlatform } from '@taloskit/core';
 import { uniq } from 'es-toolkit/array/uniq';
 import { writeConfig } from '../documents/write.js';
 import { isSubnet } from '../fields/scalars.js';
 import { hostnameOf } from '../live/describe.js';
 import { isRestrictedLabel } from './labels.js';
+import { RENDER_KEYS } from './option-keys.js';
 import { Renderer, newerFormsIn, withSettings, type RenderOptions } from './renderer.js';
 import { certificateSettings, labelSettings, siteSettings } from './settings.js';
 
@@ -29,11 +31,28 @@ export interface PoolConfigOptions extends RenderOptions {
   readonly onNotice?: (notice: string) => void;
 }
 
+const POOL_CONFIG_KEYS: OptionKeys<PoolConfigOptions> = {
+  ...RENDER_KEYS,
+  cluster: true,
+  endpoint: true,
+  role: true,
+  layout: true,
+  subnet: true,
+  platform: true,
+  kubeSpan: true,
+  certSANs: true,
+  labels: true,
+  taints: true,
+  patches: true,
+  onNotice: true,
+};
+
 /**
  * One checked config for any number of machines, such as those of a cloud's scaling group: it fixes no hostname
  * and no address. With no optional settings it is what `talosctl gen config` writes.
  */
 export function poolConfig(options: PoolConfigOptions): Secret {
+  checkOptions('poolConfig', options, POOL_CONFIG_KEYS);
   const { role, layout, subnet, platform = {}, certSANs = [], labels = {}, taints = [] } = options;
   const renderer = new Renderer(options);
   const patches = renderer.load(options.patches ?? [], (index) => `patches[${index}]`);

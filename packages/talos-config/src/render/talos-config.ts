@@ -1,12 +1,13 @@
 import { PORTS, STAND_IN_ADDRESS, Secret, apiEndpoints, formatHostPort, problemsError } from '@taloskit/core';
-import { throwProblems, topologyProblems, wireguardPort } from '@taloskit/core';
+import { checkOptions, throwProblems, topologyProblems, wireguardPort } from '@taloskit/core';
 import type { ClusterConfigs, Machine, NetworkZone, NodePool, Patch, Platforms, Problem } from '@taloskit/core';
-import type { ZonePlatform } from '@taloskit/core';
+import type { OptionKeys, ZonePlatform } from '@taloskit/core';
 import { uniq } from 'es-toolkit/array/uniq';
 import { clusterChecker } from '../checks/cluster.js';
 import { documentOf, type Config, type ConfigDocument } from '../documents/config.js';
 import { writeConfig } from '../documents/write.js';
 import { secretsFingerprint } from '../secrets/index.js';
+import { RENDER_KEYS } from './option-keys.js';
 import { Renderer, newerFormsIn, parseEndpoint, withSettings, type RenderOptions } from './renderer.js';
 import { certificateSettings, hostnameSetting, issuerSetting, labelSettings, main, siteSettings } from './settings.js';
 
@@ -23,10 +24,19 @@ export interface TalosConfigOptions extends RenderOptions {
   };
 }
 
+const TALOS_CONFIG_KEYS: OptionKeys<TalosConfigOptions> = {
+  ...RENDER_KEYS,
+  pools: true,
+  platforms: true,
+  endpoint: true,
+  patches: { all: true, controlPlanes: true, workers: true },
+};
+
 const STAND_IN_MARK = `# Not for use on a node: ${STAND_IN_ADDRESS} is a stand-in for addresses that are not reserved yet.\n`;
 
 /** A checked machine config for every node. The same inputs give the same bytes. */
 export function talosConfig(options: TalosConfigOptions): ClusterConfigs {
+  checkOptions('talosConfig', options, TALOS_CONFIG_KEYS);
   const { pools, platforms } = options;
   const live = Object.values(platforms).find((platform) => platform.cluster)?.cluster;
   const endpoint = options.endpoint ?? live?.endpoint ?? apiEndpoints(pools, platforms)[0];

@@ -1,0 +1,42 @@
+import { expect, test } from '@jest/globals';
+import { aws } from '@taloskit/aws';
+import { hcloud } from '@taloskit/hcloud';
+import { networkLayout } from '@taloskit/network-layout';
+import { networkZone } from '@taloskit/network-zone';
+import { nodePool } from '@taloskit/node-pool';
+import * as stores from '@taloskit/secret-store';
+import { talosApply } from '@taloskit/talos-apply';
+import { poolConfig, talosConfig } from '@taloskit/talos-config';
+
+const place = { layout: networkLayout(), region: { name: 'nuremberg', id: 1 }, zone: 1 };
+const machines = { cluster: 'demo', zone: networkZone(place), controlPlanes: { type: 'cpx22', count: 1 } };
+const zone = { pool: nodePool(machines), location: 'nbg1' };
+const settings = { cluster: 'demo', talos: { version: 'v1.13.9' }, zones: [zone], endpoint: 'http://127.0.0.1:1' };
+const cloud = hcloud(settings);
+const dryRun = { dryRun: true };
+
+test.each([
+  ['dryRun', () => talosApply({ nodes: [], ...dryRun })],
+  ['limits.nodeMS is not a known key; did you mean "nodeMs"?', () => talosApply({ limits: { nodeMS: 1 } })],
+  ['dryRun', () => cloud.reserve(dryRun)],
+  ['dryRun', () => cloud.apply({}, dryRun)],
+  ['dryRun', () => cloud.destroy(dryRun)],
+  ['did you mean "deleteVolumes"?', () => cloud.destroy({ deleteVolume: true })],
+  ['zones.0.loadbalancer', () => hcloud({ ...settings, zones: [{ ...zone, loadbalancer: false }] })],
+  ['did you mean "allowedSources"?', () => aws({ ...settings, zones: [{ ...zone, allowedSource: [] }] })],
+  ['did you mean "size"?', () => networkLayout({ sise: 'lg' })],
+  ['did you mean "cloud"?', () => networkZone({ ...place, clouds: 2 })],
+  ['workers.web.taint ', () => nodePool({ ...machines, workers: { web: { type: 'a', count: 1, taint: [] } } })],
+  ['patches.controlplanes', () => talosConfig({ patches: { controlplanes: [] } })],
+  ['did you mean "certSANs"?', () => poolConfig({ certSans: [] })],
+  ['mode', () => stores.fileStore({ path: 'a', mode: 0o644 })],
+  ['did you mean "recipients"?', () => stores.ageStore({ path: 'a', identityFile: 'b', recipient: 'c' })],
+  ['did you mean "namespace"?', () => stores.vaultStore({ path: 'a', nameSpace: 'b' })],
+  ['did you mean "kmsKeyId"?', () => stores.secretsManagerStore({ name: 'a', KmsKeyId: 'b' })],
+  ['dryRun', () => stores.loadOrCreateSecrets(stores.memoryStore(), dryRun)],
+])('an unknown option is refused before anything is done (%#: %s)', async (message, call) => {
+  await expect(Promise.resolve().then(call)).rejects.toMatchObject({
+    code: 'invalid-input',
+    message: expect.stringContaining(message),
+  });
+});
