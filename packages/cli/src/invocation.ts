@@ -16,6 +16,8 @@ export interface Flags {
   readonly allowDowngrade?: boolean;
   readonly allowDeleteFirst?: boolean;
   readonly replaceAllControlPlanes?: boolean;
+  readonly recreate?: boolean;
+  readonly moveEndpoint?: boolean;
   readonly forceDrain?: boolean;
   readonly workerBatch?: number;
   readonly nodeTimeout?: number;

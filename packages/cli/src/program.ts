@@ -34,6 +34,8 @@ const FLAGS = {
     new Option('--allow-delete-first', 'at the quota, delete a server before its successor is made'),
   replaceAll: () =>
     new Option('--replace-all-control-planes', 'accept an edit that moves etcd to all new control planes'),
+  recreate: () => new Option('--recreate', 'make anew a cluster that is noted as live, but is not in sight'),
+  moveEndpoint: () => new Option('--move-endpoint', 'let the endpoint change, as when its balancer or zone is gone'),
   forceDrain: () =>
     new Option('--force-drain', 'drain pods that no controller owns, or that a budget protects too long'),
   workerBatch: () =>
@@ -124,14 +126,14 @@ export function program(): Command {
     'plan',
     'plan',
     ['Show what apply would change, and the cost', 'plan --json'],
-    ['file', 'infraOnly', 'allowDataLoss', 'allowDowngrade', 'replaceAll', 'forceDrain'],
+    ['file', 'infraOnly', 'allowDataLoss', 'allowDowngrade', 'replaceAll', 'recreate', 'moveEndpoint', 'forceDrain'],
   );
   add(
     root,
     'apply',
     'apply',
     ['Create the cluster, or make it match the file', 'apply --yes'],
-    ['file', 'yes', 'infraOnly', 'replaceAll', ...ROLLOUT, 'timeScale'],
+    ['file', 'yes', 'infraOnly', 'replaceAll', 'recreate', 'moveEndpoint', ...ROLLOUT, 'timeScale'],
   ).option('--sandbox', 'rehearse on a simulated cloud, with no account and no cost');
   add(
     root,
@@ -198,7 +200,7 @@ export function program(): Command {
     'restore <file>',
     'restore',
     ['Bring back a cluster that has lost its control planes', 'etcd restore backup.snapshot'],
-    ['file', 'yes', 'replaceAll', 'nodeTimeout'],
+    ['file', 'yes', 'replaceAll', 'moveEndpoint', 'nodeTimeout'],
   );
 
   root.commandsGroup('Rehearse:');

@@ -5,6 +5,7 @@ import { generateSecrets, secretsFingerprint } from '@taloskit/talos-config';
 import { open, type ClusterSource, type Context } from './context.js';
 import { clusterObserver, type ObservedCluster, type PlanOptions } from './observe.js';
 import { clusterPlanners, describePlan, type ClusterPlan } from './plan.js';
+import { noteLive } from './whereabouts.js';
 
 export interface ApplyOptions extends PlanOptions, Policy {
   /** Asked before the first change, and again if a disruptive change comes up that it has not seen. */
@@ -18,15 +19,17 @@ export interface ApplyResult {
   /** What was done. */
   readonly changes: readonly Change[];
   readonly pending: readonly Change[];
+  /** Among them, why changes are pending. */
+  readonly notices: readonly string[];
 }
 
-/** What `replace` and `etcd restore` add to an apply. */
+/** What `replace`, `etcd restore` and `watch` add to an apply. */
 export interface Repair {
   /** Servers to mark for replacement. */
   readonly marks?: readonly string[];
   readonly restore?: PendingRestore;
   /** Throws if the repair must not start. It is asked again under the lock, as the question may have stood long. */
-  readonly check?: (observed: ObservedCluster) => void;
+  readonly check?: (observed: ObservedCluster) => unknown;
 }
 
 /** Makes the clouds and the nodes match the source. If it is interrupted, run it again. */
@@ -40,14 +43,15 @@ export async function reconcileCluster(
   repair: Repair = {},
 ): Promise<ApplyResult> {
   const { name: cluster } = context.definition;
-  if (isBeingLoaded()) return { cluster, changes: [], pending: [] };
+  if (isBeingLoaded()) return { cluster, changes: [], pending: [], notices: [] };
   const { confirm, waitForNodes } = options;
   const observe = clusterObserver(context, options, generateSecrets);
   // Planned as if it were marked already, until `begin` does mark it.
   let unmarked = repair;
+  let hasBegun = false;
   const { planners, release } = clusterPlanners(context, options);
-  const guard = (observed: ObservedCluster) => {
-    unmarked.check?.(observed);
+  const guard = async (observed: ObservedCluster) => {
+    await unmarked.check?.(observed);
     return [];
   };
 
@@ -55,6 +59,7 @@ export async function reconcileCluster(
     async observe(call) {
       const observed = await observe({ ...call, assumeRetiring: unmarked.marks });
       await dropFinishedRestore(observed);
+      if (hasBegun) await noteLive(context, observed, call);
       return { ...observed, restore: unmarked.restore };
     },
     planners: [guard, ...planners],
@@ -63,8 +68,9 @@ export async function reconcileCluster(
     async begin(observed, call) {
       await context.local.remember();
       if (!observed.isStored) await storeSecrets(context, observed, call);
+      await noteLive(context, observed, call);
       await markRepair(observed, unmarked, call);
-      unmarked = {};
+      [unmarked, hasBegun] = [{}, true];
     },
     async finish({ machines }, call) {
       if (machines && waitForNodes !== false)
@@ -72,11 +78,12 @@ export async function reconcileCluster(
     },
   };
 
-  const { changes, pending } = await reconcile(reconciler, {
+  const { changes, pending, notices, observed } = await reconcile(reconciler, {
     ...{ ...options, ...context.call },
     confirm: confirm && ((planned, observed) => confirm(describePlan(context, planned, observed))),
   });
-  return { cluster, changes, pending };
+  if (!hasBegun) await noteLive(context, observed, context.call);
+  return { cluster, changes, pending, notices };
 }
 
 /** Under the lock, so that a run which lost the race leaves no wrong bundle behind. */

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { abridge, apiEndpoints, parseVersion, throwProblems, type ClusterConfigs, type NodePool } from '@taloskit/core';
-import { recordedEndpoint, type ObservedClouds } from '@taloskit/engine';
+import { plainEndpoint, recordedEndpoint, type ObservedClouds } from '@taloskit/engine';
 import { secretsFingerprint, type SecretsBundle } from '@taloskit/talos-config';
 import { difference } from 'es-toolkit/array/difference';
 import { keyBy } from 'es-toolkit/array/keyBy';
@@ -12,14 +12,16 @@ export interface RenderInput extends Pick<ObservedClouds, 'platforms'>, Partial<
   readonly secrets: SecretsBundle;
   /** Default: the wanted one. */
   readonly kubernetesVersion?: string;
+  readonly moveEndpoint?: boolean;
 }
 
 /** The definition's configs, with what the live cluster has fixed. Throws unless they are for its clouds' nodes. */
 export async function renderConfigs(definition: Definition, input: RenderInput): Promise<ClusterConfigs> {
-  const { secrets, record, kubernetesVersion } = input;
+  const { secrets, record, kubernetesVersion, moveEndpoint } = input;
   const endpoints = apiEndpoints(definition.pools, input.platforms);
   const endpoint = endpoints.find((address) => recordedEndpoint(address) === record?.endpoint);
-  const cluster = { endpoint, contract: record?.contract, kubernetesVersion };
+  const firstEndpoint = record?.firstEndpoint ?? (moveEndpoint ? plainEndpoint(record) : undefined);
+  const cluster = { endpoint, firstEndpoint, contract: record?.contract, kubernetesVersion };
   const platforms = mapValues(input.platforms, (platform) => ({ ...platform, cluster }));
   const configs = await definition.configs({ secrets, platforms });
   const faults = configFaults(definition, input, configs);
@@ -29,6 +31,9 @@ export async function renderConfigs(definition: Definition, input: RenderInput):
   );
   return configs;
 }
+
+export const standInsOf = ({ drivers }: Definition) =>
+  Object.fromEntries(drivers.flatMap(({ standIns }) => Object.entries(standIns)));
 
 const nodesOf = (pools: readonly NodePool[]) =>
   keyBy(

@@ -1,10 +1,11 @@
 import { TaloskitError, callOptions, type CallOptions } from '@taloskit/core';
-import { checkFingerprint, environmentOf, observeClouds, refuseWhileLoading } from '@taloskit/engine';
+import { checkFingerprint, environmentOf, observeClouds, refuseWhileLoading, revised } from '@taloskit/engine';
 import type { Environment, EnvironmentOptions, ObserveOptions, ObservedClouds } from '@taloskit/engine';
 import type { Limits } from '@taloskit/talos-apply';
 import { secretsFingerprint, type SecretsBundle } from '@taloskit/talos-config';
 import type { Definition } from './definition.js';
 import { localOf, type Local } from './local.js';
+import { readNote, type Note } from './note.js';
 import { compilePipeline, isPipeline, type Pipeline } from './pipeline.js';
 import { compileSpec } from './spec/compile.js';
 import type { ClusterSpec } from './spec/schema.js';
@@ -70,16 +71,32 @@ export function isLive({ record, inventory }: ObservedClouds): boolean {
 export async function observeWithSecrets(context: Context, options: ObserveOptions, known?: SecretsBundle) {
   refuseWhileLoading();
   const { local, definition } = context;
-  const [clouds, secrets] = await Promise.all([
+  const [seen, secrets, reading] = await Promise.all([
     observeInfrastructure(context, options),
     known ?? local.store.read(options),
+    readNote(local.store, options),
   ]);
-  if (secrets) checkFingerprint(clouds.inventory, secretsFingerprint(secrets));
-  if (secrets || !isLive(clouds)) return { clouds, secrets };
+  const fingerprint = secrets && secretsFingerprint(secrets);
+  if (fingerprint) checkFingerprint(seen.inventory, fingerprint);
+  const clouds = { ...seen, record: seen.record ?? notedRecord(seen, reading.note, fingerprint) };
+  if (secrets || !isLive(clouds)) return { clouds, secrets, reading };
   throw new TaloskitError(`Cluster "${definition.name}" exists, but its secrets are not at ${local.store.location}.`, {
     code: 'secrets-missing',
     hint: 'Put them back: new ones would not open it. To give the cluster up, run `taloskit destroy --without-secrets`.',
   });
+}
+
+/** Servers whose networks have lost the record go by the note's copy, which may be behind a bootstrap. */
+function notedRecord({ inventory: { servers } }: ObservedClouds, note?: Note, fingerprint?: string) {
+  if (servers.length === 0 || !note?.record || note.destroyed) return undefined;
+  if (fingerprint && fingerprint !== note.record.fingerprint) {
+    throw new TaloskitError(`These secrets are not the ones that cluster "${note.cluster}" was created with.`, {
+      code: 'secrets-mismatch',
+      hint: "Put this cluster's own secrets back.",
+    });
+  }
+  const mayHoldData = servers.some(({ role }) => role === 'control-plane');
+  return mayHoldData ? revised(note.record, { bootstrap: { state: 'done' } }) : note.record;
 }
 
 /** For commands that need a cluster which exists. */

@@ -1,6 +1,8 @@
-import type { CallOptions } from '@taloskit/core';
-import { destroyClouds, isBeingLoaded, type Destruction } from '@taloskit/engine';
-import { observeInfrastructure, observeWithSecrets, open, type ClusterOptions, type ClusterSource } from './context.js';
+import { hasCode, type CallOptions } from '@taloskit/core';
+import { destroyClouds, isBeingLoaded, type Destruction, type ObservedClouds } from '@taloskit/engine';
+import { isLive, observeInfrastructure, observeWithSecrets, open, type ClusterOptions, type ClusterSource } from './context.js';
+import { readNote, type Note } from './note.js';
+import { describeRegions, noteDestroyed, unseenRegions } from './whereabouts.js';
 
 export interface DestroyOptions extends ClusterOptions {
   /** Asked before the first deletion. Default: go on. */
@@ -21,12 +23,31 @@ export async function destroy(source: ClusterSource, options: DestroyOptions = {
   const { confirm, deleteVolumes, withoutSecrets } = options;
   const { name: cluster } = context.definition;
   if (isBeingLoaded()) return { cluster, changes: [], leftovers: [] };
-  const observe = async (call: CallOptions) =>
-    withoutSecrets ? observeInfrastructure(context, call) : (await observeWithSecrets(context, call)).clouds;
-  const destruction = await destroyClouds(observe, {
-    ...{ ...context.call, deleteVolumes },
-    confirm: confirm && ((shown) => confirm({ cluster, ...shown })),
+  const { local, call } = context;
+  // Lost secrets may mean a lost store.
+  const tolerate = (error: unknown) => {
+    if (!withoutSecrets || hasCode(error, 'aborted')) throw error;
+  };
+  let note: Note | undefined;
+  const observe = async (options: CallOptions) => {
+    const { clouds, reading } = withoutSecrets
+      ? { clouds: await observeInfrastructure(context, options), reading: await readNote(local.store, options).catch(tolerate) }
+      : await observeWithSecrets(context, options);
+    note = reading?.note;
+    if (isLive(clouds)) await local.checkNotCopied(note?.source);
+    return clouds;
+  };
+  const unseen = (clouds: ObservedClouds) => ({
+    notices: describeRegions(unseenRegions(clouds, note)).map(
+      (region) => `Whatever is left in ${region}, where the cluster lived. It is not in sight with this spec and these credentials.`,
+    ),
   });
-  await context.local.forget();
+  const destruction = await destroyClouds(observe, {
+    ...{ ...call, deleteVolumes, planners: [unseen] },
+    confirm: confirm && ((shown) => confirm({ cluster, ...shown })),
+    // First, so that `watch` does not mend a cluster whose destruction was interrupted.
+    begin: (clouds, options) => noteDestroyed(context, clouds, options).catch(tolerate),
+  });
+  if (destruction.changes.length > 0 || Object.keys(note?.regions ?? {}).length === 0) await local.forget();
   return { cluster, ...destruction };
 }

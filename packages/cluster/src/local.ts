@@ -1,21 +1,34 @@
 // What taloskit keeps beside the cluster file. Only the default secret store is needed again.
-import { readFile, readdir, rm } from 'node:fs/promises';
-import { basename, join } from 'node:path';
+import { readFile, readdir, realpath, rm } from 'node:fs/promises';
+import { basename, dirname, join } from 'node:path';
 import { TaloskitError, writePrivateFile } from '@taloskit/core';
 import type { Environment } from '@taloskit/engine';
 import { fileStore, type SecretStore } from '@taloskit/secret-store';
 import type { Definition } from './definition.js';
 import { pathIn } from './spec/files.js';
+import { isModule } from './spec/module.js';
 
+/** Holds the name of the cluster file that applies the cluster. */
 const ORIGIN = 'created-from';
+/** Holds the name of a program whose text spells out the cluster's name. */
+const NAMED_IN = 'named-in';
 
 export interface Local {
   readonly folder: string;
   readonly store: SecretStore;
-  /** Throws if this cluster file made a cluster of another name, which a rename would leave running. */
+  /** Throws if this file made a cluster of another name, which a rename would leave running. */
   checkNotRenamed(): Promise<void>;
+  /** Throws if another file beside this one applies the cluster. `noted` is asked where this machine does not know. */
+  checkNotCopied(noted?: string): Promise<void>;
   remember(): Promise<void>;
   forget(): Promise<void>;
+}
+
+const textOf = (path: string) => readFile(path, 'utf8').catch(() => undefined);
+
+async function spells(program: string, name: string): Promise<boolean> {
+  const text = (await textOf(program)) ?? '';
+  return [...`'"\``].some((quote) => text.includes(quote + name + quote));
 }
 
 export function localOf(definition: Definition, { rehearsal }: Environment): Local {
@@ -23,24 +36,45 @@ export function localOf(definition: Definition, { rehearsal }: Environment): Loc
   const root = pathIn(definition, '.taloskit');
   const folderOf = (name: string) => join(root, name, rehearsal === undefined ? '' : `rehearsal-${rehearsal}`);
   const folder = folderOf(cluster);
-  const originOf = (name: string) => readFile(join(folderOf(name), ORIGIN), 'utf8').catch(() => undefined);
+  // A program may give several clusters, so it has renamed one only if a name has gone from its text.
+  const program = file === undefined ? process.argv[1] : isModule(file) ? file : undefined;
+  async function keep(mark: string, text: string) {
+    if ((await textOf(join(folder, mark))) === text) return;
+    await writePrivateFile(join(root, '.gitignore'), '*\n');
+    await writePrivateFile(join(folder, mark), text);
+  }
   return {
     folder,
     store: store && rehearsal === undefined ? store : fileStore({ path: join(folder, 'secrets.yaml') }),
     async checkNotRenamed() {
-      for (const name of file === undefined ? [] : await readdir(root).catch(() => [])) {
-        if (name === cluster || (await originOf(name)) !== basename(file ?? '')) continue;
-        throw renamedError(name, cluster, `If both should exist, delete ${join(folderOf(name), ORIGIN)}.`);
+      const source = program ?? file;
+      if (source === undefined) return;
+      for (const name of await readdir(root).catch(() => [])) {
+        const mark = join(folderOf(name), program === undefined ? ORIGIN : NAMED_IN);
+        if (name === cluster || (await textOf(mark)) !== basename(source)) continue;
+        if (program !== undefined && (await spells(program, name))) continue;
+        throw renamedError(name, cluster, `If both should exist, delete ${mark}.`);
       }
+    },
+    async checkNotCopied(noted) {
+      const origin = (await textOf(join(folder, ORIGIN))) || noted;
+      if (file === undefined || !origin) return;
+      const other = join(dirname(file), basename(origin));
+      const [ours, theirs] = await Promise.all([file, other].map((path) => realpath(path).catch(() => undefined)));
+      if (theirs === undefined || theirs === ours) return;
+      throw new TaloskitError(`Cluster "${cluster}" was made from ${other}, and ${file} has the same name.`, {
+        code: 'refused',
+        hint: `For a second cluster, change \`name\` in ${file}. To hand this one over, move ${other} away.`,
+      });
     },
     async remember() {
       // A run with no file keeps what an earlier one noted.
-      const noted = await originOf(cluster);
-      if (noted !== undefined && (file === undefined || noted === basename(file))) return;
-      await writePrivateFile(join(root, '.gitignore'), '*\n');
-      await writePrivateFile(join(folder, ORIGIN), basename(file ?? ''));
+      await keep(ORIGIN, file === undefined ? ((await textOf(join(folder, ORIGIN))) ?? '') : basename(file));
+      if (program !== undefined && (await spells(program, cluster))) await keep(NAMED_IN, basename(program));
     },
-    forget: () => rm(join(folder, ORIGIN), { force: true }),
+    async forget() {
+      await Promise.all([ORIGIN, NAMED_IN].map((mark) => rm(join(folder, mark), { force: true })));
+    },
   };
 }
 

@@ -10,10 +10,7 @@ import { serverControl } from './server-control.js';
 /** talos-apply's plan, with the clouds' servers to work on, and what goes before and after it. */
 export async function planNodes(
   context: Context,
-  {
-    observed,
-    settings: { allowDataLoss, allowDeleteFirst, workerBatch },
-  }: { observed: ObservedCluster; settings: PlanOptions },
+  { observed, settings: asked }: { observed: ObservedCluster; settings: PlanOptions },
   options: CallOptions,
 ): Promise<Proposal[]> {
   const { name: cluster, talos, pools } = context.definition;
@@ -23,7 +20,8 @@ export async function planNodes(
   const observeAgain = (call: CallOptions) => observeInfrastructure(context, call);
   const replan = async (call: CallOptions) => planClouds({ ...observed, ...(await observeAgain(call)) }, call);
   const settings = {
-    ...{ targets, manifests, allowDataLoss, allowDeleteFirst, workerBatch, record: keeper.bootstrapRecord },
+    ...asked,
+    ...{ targets, manifests, record: keeper.bootstrapRecord },
     removeExtensions: (talos.extensions ?? talos.kernelArgs) !== undefined,
     restore: observed.restore ?? (await fleet.snapshots?.awaitingRestore()),
     machineIds: async (call: CallOptions) =>

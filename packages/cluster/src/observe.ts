@@ -1,6 +1,6 @@
 import { TaloskitError, apiEndpoints, type ClusterConfigs } from '@taloskit/core';
 import { RecordKeeper, costOf } from '@taloskit/engine';
-import type { CloudGoal, CostEstimate, ObserveOptions, ObservedClouds, Permissions } from '@taloskit/engine';
+import type { CloudGoal, CostEstimate, ObserveOptions, ObservedClouds, Permissions, Policy } from '@taloskit/engine';
 import type { FleetState, PendingRestore } from '@taloskit/talos-apply';
 import { secretsFingerprint, type SecretsBundle } from '@taloskit/talos-config';
 import { once } from 'es-toolkit/function/once';
@@ -9,13 +9,19 @@ import { isLive, observeWithSecrets, type ClusterOptions, type Context } from '.
 import type { Definition } from './definition.js';
 import { renamedError } from './local.js';
 import type { Reach } from './machines.js';
+import type { NoteReading } from './note.js';
 import { bootVersion, currentRecord } from './record.js';
+import { checkWhereabouts } from './whereabouts.js';
 
 export interface PlanOptions extends ClusterOptions, Permissions {
   /** Stop before the nodes are contacted. What needs them is left pending. Default: false. */
   readonly infraOnly?: boolean;
   /** Accept an edit that moves etcd to all new control planes. Default: false. */
   readonly replaceAllControlPlanes?: boolean;
+  /** Make anew what the store's note says is live, though none of it is in sight. Default: false. */
+  readonly recreate?: boolean;
+  /** Let the endpoint change: to the spec's, or to the address of the first zone with control planes. Default: false. */
+  readonly moveEndpoint?: boolean;
   /** Delete the pods that a disruption budget still protects when a drain runs out of time. Default: false. */
   readonly forceDrain?: boolean;
   /** How many workers are changed at once. Default: a tenth of them, rounded up. */
@@ -26,6 +32,7 @@ export interface ObservedCluster extends CloudGoal {
   readonly secrets: SecretsBundle;
   /** False while the secrets are new, and in no store yet. */
   readonly isStored: boolean;
+  readonly reading: NoteReading;
   /** What the nodes are to end up with. */
   readonly configs: ClusterConfigs;
   readonly cost: CostEstimate;
@@ -36,21 +43,24 @@ export interface ObservedCluster extends CloudGoal {
 }
 
 /** Gives a function that observes the store, the clouds and the nodes. `generate` is asked if there are no secrets. */
-export function clusterObserver(context: Context, settings: PlanOptions, generate: () => Promise<SecretsBundle>) {
+export function clusterObserver(context: Context, settings: PlanOptions & Policy, generate: () => Promise<SecretsBundle>) {
   const { definition } = context;
+  const { moveEndpoint } = settings;
   const render = cachedRenderer(definition);
   const newSecrets = once(generate);
   let stored: SecretsBundle | undefined;
   let isFirst = true;
 
   return async (options: ObserveOptions): Promise<ObservedCluster> => {
-    const { clouds, secrets: found } = await observeWithSecrets(context, options, stored);
+    const { clouds, secrets: found, reading } = await observeWithSecrets(context, options, stored);
+    if (isFirst && isLive(clouds)) await context.local.checkNotCopied(reading.note?.source);
     if (isFirst && !isLive(clouds)) await checkNotRenamed(context, clouds, found);
     [stored, isFirst] = [found, false];
-    checkEndpointStays(definition, clouds);
+    checkWhereabouts(context, { clouds, reading }, settings);
+    if (!moveEndpoint) checkEndpointStays(definition, clouds);
     const secrets = found ?? (await newSecrets());
-    const configs = await render({ ...clouds, secrets });
-    const keeper = new RecordKeeper(clouds, currentRecord(definition, clouds, configs));
+    const configs = await render({ ...clouds, secrets, moveEndpoint });
+    const keeper = new RecordKeeper(clouds, currentRecord(definition, clouds, configs, moveEndpoint));
 
     const nodes = settings.infraOnly ? undefined : await import('./machines.js');
     const reached = nodes?.reach(context, clouds, { configs, secrets, forceDrain: settings.forceDrain });
@@ -61,8 +71,8 @@ export function clusterObserver(context: Context, settings: PlanOptions, generat
       ]);
       const kubernetesVersion = bootVersion(configs, keeper.record, machines?.apiServerVersion);
       const isCurrent = kubernetesVersion === configs.kubernetesVersion;
-      const bootConfigs = isCurrent ? configs : await render({ ...clouds, secrets, kubernetesVersion });
-      return { ...clouds, secrets, isStored: found !== undefined, configs, bootConfigs, keeper, cost, machines };
+      const bootConfigs = isCurrent ? configs : await render({ ...clouds, secrets, moveEndpoint, kubernetesVersion });
+      return { ...clouds, secrets, reading, isStored: found !== undefined, configs, bootConfigs, keeper, cost, machines };
     } catch (error) {
       reached?.fleet.close();
       throw error;
@@ -90,6 +100,6 @@ function checkEndpointStays({ pools }: Definition, { record, platforms, inventor
   const message = `Zone ${holder.name} holds the cluster's endpoint, ${record.endpoint}, which this edit would take away.`;
   throw new TaloskitError(message, {
     code: 'immutable-field',
-    hint: 'Keep its control planes. Only a cluster created with a DNS name as its `endpoint` can give up every zone.',
+    hint: 'Keep its control planes, or pass --move-endpoint.',
   });
 }

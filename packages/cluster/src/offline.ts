@@ -1,7 +1,7 @@
 import { TaloskitError, problemsError, readTextFile, type ClusterConfigs, type Problem } from '@taloskit/core';
 import { generateSecrets, parseSecrets, type SecretsBundle } from '@taloskit/talos-config';
 import { fragilities } from './advice.js';
-import { renderConfigs } from './configs.js';
+import { renderConfigs, standInsOf } from './configs.js';
 import { open, type ClusterOptions, type ClusterSource, type Context } from './context.js';
 
 export interface Validation {
@@ -14,7 +14,7 @@ export interface Validation {
 }
 
 function renderOffline({ definition }: Context, secrets: SecretsBundle): Promise<ClusterConfigs> {
-  const platforms = Object.fromEntries(definition.drivers.flatMap(({ standIns }) => Object.entries(standIns)));
+  const platforms = standInsOf(definition);
   return renderConfigs(definition, { secrets, platforms });
 }
 

@@ -105,6 +105,11 @@ export async function compilePipeline(
       location: store.location,
       read: ownCode('store.read', store.read.bind(store)),
       create: ownCode('store.create', store.create.bind(store)),
+      note: store.note && {
+        location: store.note.location,
+        read: ownCode('store.note.read', store.note.read.bind(store.note)),
+        write: ownCode('store.note.write', store.note.write.bind(store.note)),
+      },
     },
     hasPlainSecrets: !store,
     manifests,

@@ -1,10 +1,12 @@
-import { TaloskitError, type Change } from '@taloskit/core';
+import { STAND_IN_ADDRESS, TaloskitError, type Change } from '@taloskit/core';
 import { distinctChanges, effectsOf, operationsOf, planClouds, planCloudsAlone, preview } from '@taloskit/engine';
-import type { CostEstimate, ObservedClouds, Plan, Planner, ServerOperation } from '@taloskit/engine';
+import { recordedEndpoint } from '@taloskit/engine';
+import type { CostEstimate, Plan, Planner, ServerOperation } from '@taloskit/engine';
 import { generateSecrets } from '@taloskit/talos-config';
 import { dnsNotice, fragilities } from './advice.js';
 import { isLive, open, type ClusterSource, type Context } from './context.js';
 import { clusterObserver, type ObservedCluster, type PlanOptions } from './observe.js';
+import { proposeFirstNote } from './whereabouts.js';
 
 export interface ClusterPlan extends Pick<Plan, 'unknown' | 'notices'> {
   readonly cluster: string;
@@ -31,7 +33,9 @@ export function clusterPlanners(context: Context, settings: PlanOptions) {
     const alerts = proposals.some(({ managesDns }) => managesDns)
       ? []
       : dnsNotice(context.definition, observed.configs);
-    return [{ notices: observed.configs.notices, alerts }, ...proposals];
+    const { reading, keeper, configs } = observed;
+    const note = observed.record ? {} : proposeFirstNote(context, { reading, record: keeper.record }, proposals);
+    return [{ notices: configs.notices, alerts: [...alerts, ...moveAlert(observed)] }, ...proposals, note];
   };
   // Loaded on demand, since gRPC is slow to import.
   const machines: Planner<ObservedCluster> = async (observed, options) =>
@@ -39,10 +43,16 @@ export function clusterPlanners(context: Context, settings: PlanOptions) {
   return { planners: [clouds, machines], release: (observed: ObservedCluster) => observed.machines?.fleet.close() };
 }
 
-function checkTurnover({ inventory, record }: ObservedClouds, operations: readonly ServerOperation[]): void {
+function moveAlert({ record, configs: { endpoint } }: ObservedCluster): string[] {
+  if (!record || record.endpoint === recordedEndpoint(endpoint)) return [];
+  const target = endpoint === STAND_IN_ADDRESS ? 'an address that is yet to be reserved' : endpoint;
+  return [`The endpoint moves from ${record.endpoint} to ${target}. Issue a new kubeconfig and talosconfig afterwards.`];
+}
+
+function checkTurnover({ inventory, keeper: { record } }: ObservedCluster, operations: readonly ServerOperation[]): void {
   const controlPlanes = inventory.servers.filter(({ role }) => role === 'control-plane').map(({ name }) => name);
   const leaving = operations.filter(({ action, server }) => action === 'delete' && server.role === 'control-plane');
-  if (record?.bootstrap.state !== 'done' || leaving.length === 0 || leaving.length < controlPlanes.length) return;
+  if (record.bootstrap.state !== 'done' || leaving.length === 0 || leaving.length < controlPlanes.length) return;
   throw new TaloskitError(`This edit deletes every control plane: ${controlPlanes.join(', ')}.`, {
     code: 'refused',
     hint: 'If that is meant, pass --replace-all-control-planes: the new ones join etcd before the old ones leave.',
@@ -52,6 +62,7 @@ function checkTurnover({ inventory, record }: ObservedClouds, operations: readon
 export function describePlan(context: Context, planned: Plan, observed: ObservedCluster): ClusterPlan {
   const { definition, environment, local } = context;
   const { intents, pending, unknown, notices, alerts } = planned;
+  const { note, notice } = observed.reading;
   const secretsNotice = observed.isStored
     ? `Secrets exist at ${local.store.location}, but nothing of this cluster is live. If it should be, the credentials are for another project.`
     : `New secrets will be stored at ${local.store.location}. Back them up: nothing else opens the cluster.`;
@@ -61,7 +72,7 @@ export function describePlan(context: Context, planned: Plan, observed: Observed
     changes: distinctChanges(effectsOf(intents)),
     pending: distinctChanges(pending),
     unknown,
-    notices: [...(isLive(observed) ? [] : [secretsNotice]), ...notices, ...alerts, ...fragilities(observed.configs)],
+    notices: [...(isLive(observed) || (note?.destroyed && observed.isStored) ? [] : [secretsNotice]), ...(notice ? [notice] : []), ...notices, ...alerts, ...fragilities(observed.configs)],
     cost: observed.cost,
   };
 }

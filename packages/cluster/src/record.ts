@@ -3,15 +3,18 @@ import { recordFor, revised, type ClusterRecord, type ObservedClouds } from '@ta
 import { supportsKubernetes } from '@taloskit/talos-config';
 import type { Definition } from './definition.js';
 
+export const regionOf = (zone: string) => zone.replace(/-\d$/, '');
+
 /** The live record, brought up to date with what needs no node's consent. */
 export function currentRecord(
   { pools, drivers }: Definition,
-  { inventory }: ObservedClouds,
+  { inventory, record: live }: ObservedClouds,
   configs: ClusterConfigs,
+  moveEndpoint?: boolean,
 ): ClusterRecord {
-  const record = recordFor(configs, drivers, inventory);
+  const record = recordFor(configs, drivers, inventory, { live, moveEndpoint });
   const zones = [...inventory.zones, ...pools.map(({ zone }) => zone)];
-  const inUse = new Set(zones.map(({ name }) => name.replace(/-\d$/, '')));
+  const inUse = new Set(zones.map(({ name }) => regionOf(name)));
   const regions = Object.entries(record.regions).filter(([name]) => inUse.has(name));
   const hasNodes =
     record.bootstrap.state === 'done' ||

@@ -94,7 +94,7 @@ export async function etcdRestore(
   const check = ({ machines }: ObservedCluster) => {
     if (machines?.state.members) throw talos.hasQuorumError();
   };
-  return reconcileCluster(context, options, { restore, marks, check });
+  return reconcileCluster(context, { ...options, recreate: true }, { restore, marks, check });
 }
 
 function silentControlPlanes(context: Context, { replaceAllControlPlanes }: RepairOptions): Promise<string[]> {

@@ -1,7 +1,11 @@
-import { TaloskitError, abridge, describeChange, messageOf, pause } from '@taloskit/core';
+import { TaloskitError, abridge, describeChange, hasCode, messageOf, pause, type Change } from '@taloskit/core';
 import { environmentOf, isBeingLoaded } from '@taloskit/engine';
 import { reconcileCluster, type ApplyOptions } from './apply.js';
-import { open, type ClusterSource, type Context } from './context.js';
+import { isLive, open, type ClusterSource, type Context } from './context.js';
+import { inputDigester } from './input-digest.js';
+import type { ObservedCluster } from './observe.js';
+import type { ClusterPlan } from './plan.js';
+import { destroyedError } from './whereabouts.js';
 import { withFleet } from './inspect.js';
 
 export interface Condition {
@@ -15,13 +19,13 @@ export interface Condition {
 
 export interface WatchOptions extends Omit<
   ApplyOptions,
-  'confirm' | 'confirmOnce' | 'waitForNodes' | 'disruptive' | 'unattended'
+  'confirm' | 'confirmOnce' | 'recreate' | 'moveEndpoint' | 'waitForNodes' | 'disruptive' | 'unattended'
 > {
   /** Called whenever a condition changes, and for each round that changed something. */
   readonly onCondition: (condition: Condition) => void;
   /** Between rounds. Default: a minute. */
   readonly intervalMs?: number;
-  /** Let it restart and delete things. Default: false. */
+  /** Let it restart and delete things. Whole pools, zones and balancer services also need `allowDataLoss`. Default: false. */
   readonly disruptive?: boolean;
 }
 
@@ -30,9 +34,12 @@ type Finding = Omit<Condition, 'time'>;
 const FIRST_BACKOFF_MS = 5000;
 const LONGEST_BACKOFF_MS = 10 * 60_000;
 
-/** Keeps the cluster converged until the signal aborts. The spec is read anew each round. */
+/** No edit can be told from the input that a watch starts with, so it need not wait a whole interval. */
+const FIRST_REREAD_MS = 10_000;
+
+/** Keeps the cluster converged until the signal aborts, and throws once it is destroyed. The spec is read anew each round. */
 export async function watch(source: ClusterSource, options: WatchOptions): Promise<void> {
-  const { signal, intervalMs = 60_000, disruptive = false, onCondition } = options;
+  const { signal, intervalMs = 60_000, onCondition } = options;
   const timeScale = options.timeScale ?? environmentOf(options).timeScale;
   const last = new Map<string, string>();
   const report = (finding: Finding) => {
@@ -40,32 +47,78 @@ export async function watch(source: ClusterSource, options: WatchOptions): Promi
     last.set(finding.type, JSON.stringify(finding));
     onCondition({ ...finding, time: new Date().toISOString() });
   };
+  const rounds = new Rounds(options);
 
-  for (let failures = 0; !signal?.aborted && !isBeingLoaded();) {
+  for (let [failures, isFirst] = [0, true]; !signal?.aborted && !isBeingLoaded(); isFirst = false) {
     let context: Context | undefined;
+    let wait = intervalMs;
+    rounds.next();
     try {
       context = await open(source, options);
-      // It never waits for a node, which would hold the lock against whoever comes to mend that node.
-      const { changes, pending } = await reconcileCluster(context, {
-        ...options,
-        disruptive,
-        waitForNodes: false,
-        unattended: true,
-      });
-      const list = (all: typeof changes) => abridge(all.map(describeChange)).join(', ');
-      if (changes.length > 0) report({ type: 'Synced', status: 'False', reason: 'Changed', message: list(changes) });
-      if (pending.length > 0)
-        report({ type: 'Synced', status: 'False', reason: 'ChangesHeld', message: list(pending) });
-      else report({ type: 'Synced', status: 'True', reason: 'UpToDate', message: '' });
+      const findings = await rounds.run(context);
+      findings.forEach(report);
+      if (isFirst && findings[0]?.reason === 'InputUnsettled') wait = Math.min(intervalMs, FIRST_REREAD_MS);
       failures = 0;
     } catch (error) {
       const hint = error instanceof TaloskitError ? error.hint : undefined;
-      report({ type: 'Synced', status: 'False', reason: 'Failed', message: [messageOf(error), hint].join(' ').trim() });
-      failures++;
+      const isDestroyed = hasCode(error, 'destroyed');
+      report(unsynced(isDestroyed ? 'Destroyed' : 'Failed', [messageOf(error), hint].join(' ').trim()));
+      if (isDestroyed) throw error;
+      wait = Math.min(FIRST_BACKOFF_MS * 2 ** failures++, LONGEST_BACKOFF_MS);
     }
     if (context && !options.infraOnly) report(await readiness(context));
-    const wait = failures === 0 ? intervalMs : Math.min(FIRST_BACKOFF_MS * 2 ** (failures - 1), LONGEST_BACKOFF_MS);
     await pause(wait, { signal, timeScale }).catch(() => undefined);
+  }
+}
+
+const unsynced = (reason: string, message: string): Finding => ({ type: 'Synced', status: 'False', reason, message });
+const list = (changes: readonly Change[]) => abridge(changes.map(describeChange)).join(', ');
+
+/** Applies without a person: only input that two rounds in a row have read, and never a cluster that has vanished. */
+class Rounds {
+  readonly #options: WatchOptions;
+  readonly #digestOf = inputDigester();
+  #digests: { previous?: string; current?: string } = {};
+  /** For a store that holds no note. */
+  readonly #seenLive = new Set<string>();
+
+  constructor(options: WatchOptions) {
+    this.#options = options;
+  }
+
+  next(): void {
+    this.#digests = { previous: this.#digests.current };
+  }
+
+  async run(context: Context): Promise<Finding[]> {
+    const { definition } = context;
+    const { disruptive = false } = this.#options;
+    const digests = this.#digests;
+    let withheld: readonly Change[] | undefined;
+    const check = async (observed: ObservedCluster) => {
+      if (isLive(observed)) this.#seenLive.add(definition.name);
+      else if (this.#seenLive.has(definition.name)) throw destroyedError(definition.name);
+      digests.current ??= await this.#digestOf(definition, observed.record);
+    };
+    const confirm = ({ changes }: ClusterPlan) => {
+      if (digests.current !== digests.previous) withheld = changes;
+      return withheld === undefined;
+    };
+    // It never waits for a node, which would hold the lock against whoever comes to mend that node.
+    const policy = { disruptive, waitForNodes: false, unattended: true, confirm, confirmOnce: true };
+    try {
+      const { changes, pending, notices } = await reconcileCluster(context, { ...this.#options, ...policy }, { check });
+      if (changes.length > 0 && pending.length === 0) this.#seenLive.add(definition.name);
+      return [
+        ...(changes.length > 0 ? [unsynced('Changed', list(changes))] : []),
+        pending.length > 0
+          ? unsynced('ChangesHeld', [`${list(pending)}.`, ...notices].join(' '))
+          : { type: 'Synced', status: 'True', reason: 'UpToDate', message: '' },
+      ];
+    } catch (error) {
+      if (!withheld) throw error;
+      return [unsynced('InputUnsettled', `If the next round reads the same: ${list(withheld)}.`)];
+    }
   }
 }
 

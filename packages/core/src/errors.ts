@@ -16,6 +16,7 @@ export interface Problem extends Place {
 export type ErrorCode =
   | 'aborted'
   | 'conflict'
+  | 'destroyed'
   | 'failed'
   | 'forbidden'
   | 'immutable-field'

@@ -12,6 +12,14 @@ export interface Destruction {
   readonly leftovers: readonly string[];
 }
 
+interface DestroyHooks {
+  readonly confirm?: (destruction: Destruction) => boolean | Promise<boolean>;
+  /** Runs under the lock, before the first deletion. */
+  readonly begin?: (observed: ObservedClouds, options: CallOptions) => Promise<void>;
+  /** Add to the plan, such as leftovers that no cloud knows of. */
+  readonly planners?: readonly Planner<ObservedClouds>[];
+}
+
 /** Networks hold the record, and only it leads to regions outside the spec, so its last copy goes last. */
 async function planDestruction({ clouds }: ObservedClouds, options: DestroyOptions): Promise<Proposal[]> {
   const proposals = await Promise.all(clouds.map(({ view }) => view.planDestroy(options)));
@@ -30,13 +38,13 @@ async function planDestruction({ clouds }: ObservedClouds, options: DestroyOptio
 /** Deletes everything that carries the cluster's labels, using the cloud APIs alone. */
 export async function destroyClouds(
   observe: (options: CallOptions) => Promise<ObservedClouds>,
-  options: DestroyOptions & { readonly confirm?: (destruction: Destruction) => boolean | Promise<boolean> },
+  options: DestroyOptions & DestroyHooks,
 ): Promise<Destruction> {
-  const { confirm, deleteVolumes } = options;
+  const { confirm, begin, planners = [], deleteVolumes } = options;
   const planner: Planner<ObservedClouds> = (clouds, call) => planDestruction(clouds, { ...call, deleteVolumes });
   const describe = ({ intents, notices }: Plan) => ({ changes: distinctChanges(intents), leftovers: notices });
   const { observed, plan, changes } = await reconcile(
-    { observe, planners: [planner], lockStores: lockStoresOf, singleRound: true },
+    { observe, begin, planners: [planner, ...planners], lockStores: lockStoresOf, singleRound: true },
     { ...callOptions(options), confirm: confirm && ((shown) => confirm(describe(shown))) },
   );
   // With nothing left to delete, taking the lock still clears one that a killed run left.

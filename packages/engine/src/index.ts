@@ -24,4 +24,4 @@ export {
   plainEndpoint,
   recordedEndpoint,
 } from './record.js';
-export type { BootstrapRecord, BootstrapState, ClusterRecord } from './record.js';
+export type { BootstrapRecord, BootstrapState, ClusterRecord, RegionRecord } from './record.js';

@@ -1,8 +1,9 @@
+import { isIP } from 'node:net';
 import { isDeepStrictEqual } from 'node:util';
-import { TaloskitError, type ClusterConfigs } from '@taloskit/core';
+import { STAND_IN_ADDRESS, TaloskitError, apiEndpoints, type ClusterConfigs } from '@taloskit/core';
 import { uniq } from 'es-toolkit/array/uniq';
 import type { CloudDriver, Inventory } from './driver.js';
-import { recordedEndpoint, type ClusterRecord, type RegionRecord } from './record.js';
+import { plainEndpoint, recordedEndpoint, type ClusterRecord, type RegionRecord } from './record.js';
 
 export function latestRecord({ zones }: Inventory): ClusterRecord | undefined {
   const records = zones.flatMap(({ record }) => record ?? []).sort((a, b) => b.revision - a.revision);
@@ -31,11 +32,19 @@ export function checkFingerprint({ zones }: Inventory, fingerprint: string): voi
   });
 }
 
+export interface RecordOptions {
+  /** Default: the inventory's latest. */
+  readonly live?: ClusterRecord;
+  /** Follow the configs to another endpoint. Default: false. */
+  readonly moveEndpoint?: boolean;
+}
+
 /** The record that these configs call for. Throws if they change what is fixed at creation. */
 export function recordFor(
   configs: ClusterConfigs,
   drivers: readonly CloudDriver[],
   inventory: Inventory,
+  { live = latestRecord(inventory), moveEndpoint = false }: RecordOptions = {},
 ): ClusterRecord {
   const regions: Record<string, RegionRecord> = {};
   for (const { provider, zones } of drivers) {
@@ -50,7 +59,6 @@ export function recordFor(
   };
   const { fingerprint, kubernetesVersion: kubernetes } = configs;
   checkFingerprint(inventory, fingerprint);
-  const live = latestRecord(inventory);
   if (!live) {
     // Servers without a record have lost their networks, and may well hold etcd data.
     const bootstrap = {
@@ -59,7 +67,7 @@ export function recordFor(
     return { revision: 1, fingerprint, ...fixed, kubernetes, regions, bootstrap };
   }
 
-  for (const key of ['contract', 'endpoint', 'layout'] as const) {
+  for (const key of ['contract', 'layout'] as const) {
     if (live[key] !== fixed[key]) refuse(`The ${key} is fixed at creation`, live[key], fixed[key], WHY_FIXED[key]);
   }
   for (const [name, region] of Object.entries(regions)) {
@@ -69,12 +77,33 @@ export function recordFor(
       if (clashes && from !== to) refuse('A region is fixed once in use', from, to, WHY_FIXED.region);
     }
   }
-  return revised(live, { regions: { ...live.regions, ...regions } });
+  const move = live.endpoint === fixed.endpoint ? {} : endpointMove(live, configs, moveEndpoint);
+  return revised(live, { regions: { ...live.regions, ...regions }, ...move });
+}
+
+function endpointMove(live: ClusterRecord, { endpoint, pools, platforms }: ClusterConfigs, isAsked: boolean) {
+  const isStandIn = endpoint === STAND_IN_ADDRESS;
+  if (plainEndpoint(live) === undefined && live.firstEndpoint === undefined) {
+    throw new TaloskitError(`The endpoint cannot become ${isStandIn ? 'a new address' : endpoint}.`, {
+      code: 'immutable-field',
+      hint: 'Tokens name the first one, which is too long for the cluster record to hold. Set it back.',
+    });
+  }
+  if (isAsked) {
+    return isStandIn ? {} : { endpoint: recordedEndpoint(endpoint), firstEndpoint: live.firstEndpoint ?? live.endpoint };
+  }
+  const isLost = isIP(live.endpoint) !== 0 && apiEndpoints(pools, platforms).includes(endpoint);
+  const [message, undo] = isLost
+    ? [`The cluster's endpoint, ${live.endpoint}, is no address of the spec's control planes any more.`, 'Bring it back']
+    : [`The endpoint is ${live.endpoint}, and would become ${endpoint}.`, 'Set it back'];
+  throw new TaloskitError(message, {
+    code: 'immutable-field',
+    hint: `Every node and kubeconfig names it. ${undo}, or run \`taloskit apply --move-endpoint\`.`,
+  });
 }
 
 const WHY_FIXED = {
   contract: 'It decides which defaults every machine config has.',
-  endpoint: 'Nodes, certificates and service account tokens name it.',
   layout: 'Every pod and service address lies in its ranges.',
   region: 'Its nodes are named and addressed by it. To move, add a new region with a new id, then remove this one.',
 };

@@ -27,6 +27,8 @@ export interface ClusterRecord {
   readonly contract: string;
   /** As `recordedEndpoint` gives it. */
   readonly endpoint: string;
+  /** Set once the endpoint has moved. Service-account tokens go on naming it. */
+  readonly firstEndpoint?: string;
   readonly layout: string;
   /** The version every node has reached. New nodes start at it, so that no kubelet is ahead of the API servers. */
   readonly kubernetes: string;
@@ -34,9 +36,9 @@ export interface ClusterRecord {
   readonly bootstrap: BootstrapState;
 }
 
-const FORMAT = '1';
 const PREFIX = 'record.taloskit/';
 const REGION_PREFIX = 'region.taloskit/';
+const FIRST_ENDPOINT = `${PREFIX}first-endpoint`;
 
 /** The label by which a cluster is found from its secrets. */
 export const FINGERPRINT_LABEL = `${PREFIX}fingerprint`;
@@ -56,10 +58,11 @@ export function isRecordLabel(key: string): boolean {
   return key.startsWith(PREFIX) || key.startsWith(REGION_PREFIX);
 }
 
-export function encodeRecord({ regions, bootstrap, revision, ...texts }: ClusterRecord): Labels {
+export function encodeRecord({ regions, bootstrap, revision, firstEndpoint, ...texts }: ClusterRecord): Labels {
   const fields = {
     ...texts,
-    format: FORMAT,
+    // A release that knows only format 1 would void every token of a moved cluster, so it must not open one.
+    ...(firstEndpoint === undefined ? { format: '1' } : { format: '2', 'first-endpoint': firstEndpoint }),
     revision: String(revision),
     bootstrap: bootstrap.state === 'chosen' ? `chosen_${bootstrap.server}` : bootstrap.state,
   };
@@ -83,7 +86,7 @@ export function decodeRecord(labels: Labels, resource: string): ClusterRecord | 
       hint: 'If a newer taloskit made this cluster, upgrade. Otherwise copy the label from another of its networks.',
     });
   };
-  read(`${PREFIX}format`, new RegExp(`^${FORMAT}$`));
+  const hasMoved = read(`${PREFIX}format`, /^[12]$/) === '2';
   const bootstrap = read(`${PREFIX}bootstrap`, /^(none|done|chosen_.+)$/);
   const regions = Object.keys(labels)
     .filter((key) => key.startsWith(REGION_PREFIX))
@@ -96,6 +99,7 @@ export function decodeRecord(labels: Labels, resource: string): ClusterRecord | 
     fingerprint: read(FINGERPRINT_LABEL),
     contract: read(`${PREFIX}contract`),
     endpoint: read(`${PREFIX}endpoint`),
+    ...(hasMoved && { firstEndpoint: read(FIRST_ENDPOINT) }),
     layout: read(`${PREFIX}layout`),
     kubernetes: read(`${PREFIX}kubernetes`),
     regions: Object.fromEntries(regions),

@@ -1,6 +1,7 @@
 import { createInterface } from 'node:readline/promises';
 import * as cluster from '@taloskit/cluster';
 import { TaloskitError, formatDuration } from '@taloskit/core';
+import { pick } from 'es-toolkit/object/pick';
 import { formatDestruction, formatPlan, leftoverLines, pendingLines } from '../display/plan.js';
 import { painter, plural, type Paint } from '../display/text.js';
 import type { Invocation } from '../invocation.js';
@@ -8,27 +9,11 @@ import { nextCommands } from './next.js';
 import { rehearse } from './sandbox.js';
 
 export function applyOptions({ flags, call }: Invocation): cluster.ApplyOptions {
-  const {
-    infraOnly,
-    allowDataLoss,
-    allowDowngrade,
-    allowDeleteFirst,
-    replaceAllControlPlanes,
-    forceDrain,
-    workerBatch,
-  } = flags;
-  const limits = { nodeMs: flags.nodeTimeout, drainMs: flags.drainTimeout };
-  return {
-    ...call,
-    infraOnly,
-    allowDataLoss,
-    allowDowngrade,
-    allowDeleteFirst,
-    replaceAllControlPlanes,
-    forceDrain,
-    workerBatch,
-    limits,
-  };
+  const settings = pick(flags, [
+    ...(['infraOnly', 'replaceAllControlPlanes', 'recreate', 'moveEndpoint', 'forceDrain', 'workerBatch'] as const),
+    ...(['allowDataLoss', 'allowDowngrade', 'allowDeleteFirst'] as const),
+  ]);
+  return { ...call, ...settings, limits: { nodeMs: flags.nodeTimeout, drainMs: flags.drainTimeout } };
 }
 
 /** Shows a plan and asks. With --json, stdout is kept for the result. */

@@ -14,6 +14,7 @@ import { talosManifestIntents } from './kubernetes.js';
 import { componentRepairs, configIntents, kubernetesStages, talosIntents } from './nodes.js';
 import { onNode, rollout, type Draft } from './rollout.js';
 import { serverIntents, staleKubeNodes } from './servers.js';
+import { RESTORE_HINT, checkEtcdSurvives, guardDetached } from './unseen.js';
 import { perform, type Work } from './work.js';
 import { withWorkloadCosts } from './workloads.js';
 
@@ -29,7 +30,10 @@ export async function proposeMachines(
   const isRecorded = (await input.record.read()).state === 'done';
   const hasCluster = isRecorded || state.etcdData.includes('present');
 
+  if (isRecorded) checkEtcdSurvives(context);
+
   const servers = serverIntents(context, hasCluster);
+  const repairs = servers.repairs.map((draft) => (hasCluster ? guardDetached(context, draft) : draft));
   const [upgrades, configs] = [talosIntents(context), configIntents(context)];
   // A config may use what only the newer of two versions knows, so it follows an upgrade and precedes a downgrade.
   const isDowngrade = drifts.some(({ talos }) => talos?.isDowngrade);
@@ -50,16 +54,22 @@ export async function proposeMachines(
   ]);
   const versionStages = [rollout(context, upgrades), rollout(context, rolledConfigs)];
   const etcd = etcdIntents(context, isRecorded);
+  const removals = rollout(context, servers.removals);
+  // Talos makes its manifests from the control planes' configs and versions.
+  const causes = fleet.controlPlanes.flatMap(({ name }) => [serverRef(name), { kind: 'config', name }, { kind: 'Talos', name }]);
+  const isMoving = input.moveEndpoint && configs.length > 0;
   const phases = {
-    repair: inStages(chunk([...servers.repairs, ...componentRepairs(context)], 1)),
+    repair: inStages(chunk([...repairs, ...componentRepairs(context)], 1)),
     settle: [...etcd, ...manifests.drafts, ...settleNodes(context, liveConfigs, restarted), ...staleKubeNodes(context)],
-    shrink: inStages(rollout(context, servers.removals)),
+    // Nodes must know a new endpoint before those behind the old one go.
+    shrink: isMoving ? [] : inStages(removals),
     roll: inStages([
       ...rollout(context, servers.remakes),
       ...chunk(servers.routers, 1),
       ...(isDowngrade ? versionStages.toReversed() : versionStages).flat(),
       ...kubernetes,
-      talosManifests.drafts,
+      talosManifests.drafts.map((draft) => ({ ...draft, follows: causes })),
+      ...(isMoving ? removals : []),
     ]),
   };
 
@@ -83,10 +93,16 @@ export async function proposeMachines(
       ...(state.members && !state.kubeNodes
         ? ['The Kubernetes API does not answer, so Nodes and manifests were not compared.']
         : []),
-      ...(hasCluster && !state.members && state.etcdData.includes('present') ? ['etcd has no quorum.'] : []),
+      ...(hasCluster && !state.members && !context.restore ? etcdNotices(state) : []),
     ],
     run: (intent, call) => perform(context, intent, call),
   };
+}
+
+function etcdNotices({ etcdData }: FleetState): string[] {
+  if (etcdData.includes('present')) return ['etcd has no quorum. If most members are lost for good, use `taloskit etcd restore FILE`.'];
+  const isEmpty = etcdData.length > 0 && etcdData.every((data) => data === 'empty');
+  return isEmpty ? [`No control plane holds etcd's data. ${RESTORE_HINT}`] : [];
 }
 
 const MACHINE_PHASES = ['repair', 'settle', 'shrink', 'roll'] as const;
