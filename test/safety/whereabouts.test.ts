@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { expect, test } from '@jest/globals';
 import * as cluster from '@taloskit/cluster';
 import { fileStore } from '@taloskit/secret-store';
+import { workspace } from '../support/cli.js';
 import { crashAt } from '../support/crash.js';
 import { controlPlane, deployed, onEachCloud, seeded, specOf, startRig } from '../support/rig.js';
 
@@ -24,7 +25,7 @@ test("another project's token builds no twin, and its destroy marks nothing", as
   const { other, elsewhere } = await otherProject(rig);
 
   await expect(rig.plan(elsewhere)).rejects.toMatchObject(refusal('lives in r (hcloud nbg1)'));
-  expect(await rig.destroy(elsewhere)).toMatchObject({ changes: [], leftovers: [expect.stringContaining('nbg1')] });
+  expect(await rig.destroy(elsewhere)).toMatchObject({ changes: [], leftovers: expect.arrayContaining([expect.stringContaining('r (hcloud nbg1)')]) });
   await expect(rig.apply(elsewhere)).rejects.toMatchObject({ hint: expect.stringContaining('--recreate') });
   expect(await other.inventory()).toEqual([]);
 
@@ -76,7 +77,7 @@ onEachCloud(
 
       for (rig.spec of [specOf([[1, 0]]), moved]) {
         await expect(rig.apply(INFRA)).rejects.toMatchObject(refusal('lives in r (aws eu-central-1)'));
-        expect((await rig.destroy()).leftovers).toEqual([expect.stringContaining('eu-central-1')]);
+        expect((await rig.destroy()).leftovers).toContainEqual(expect.stringContaining('r (aws eu-central-1)'));
       }
       expect(await rig.inventory()).toEqual(before);
     });
@@ -107,16 +108,16 @@ test('a copy of the file with the same name is refused by every verb, and a rena
 
 test('a module may give several clusters, but not rename one', async () => {
   const rig = await startRig(specOf([[1, 0]]));
-  const file = join(rig.directory, 'cluster.mjs');
-  const write = (name) => writeFile(file, `export default { ...${JSON.stringify({ ...rig.spec, name: undefined })}, name: ${name} };`);
-  const options = { ...rig.options, ...INFRA };
-  await write("globalThis.stage ?? 'staging'");
-  await cluster.apply(file, options);
+  const space = workspace(rig.sandbox.env);
+  const rest = JSON.stringify({ ...rig.spec, name: undefined });
+  const write = (name) => space.write('cluster.mjs', `export default { ...${rest}, name: ${name} };`);
+  const run = (args, env = {}) => space.run([...args, '-f', 'cluster.mjs', '--infra-only'], { env });
+  write("process.env.STAGE ?? 'staging'");
+  expect(await run(['apply', '--yes'])).toMatchObject({ code: 0 });
 
-  await write("'production' ?? 'staging'");
-  expect((await cluster.plan(file, options)).cluster).toBe('production');
-  await write("'production'");
-  await expect(cluster.plan(file, options)).rejects.toMatchObject(refusal('cannot be renamed'));
+  expect(await run(['plan'], { STAGE: 'production' })).toMatchObject({ code: 2, stderr: '' });
+  write("'production'");
+  expect(await run(['plan'])).toMatchObject({ code: 1, stderr: expect.stringContaining('cannot be renamed') });
 });
 
 test("with the only control plane's server gone, the plan says that etcd is too, and names the restore", async () => {

@@ -1,6 +1,7 @@
 import { hasCode, type CallOptions } from '@taloskit/core';
 import { destroyClouds, isBeingLoaded, type Destruction, type ObservedClouds } from '@taloskit/engine';
-import { isLive, observeInfrastructure, observeWithSecrets, open, type ClusterOptions, type ClusterSource } from './context.js';
+import { isLive, observeInfrastructure, observeWithSecrets, open } from './context.js';
+import type { ClusterOptions, ClusterSource } from './context.js';
 import { readNote, type Note } from './note.js';
 import { describeRegions, noteDestroyed, unseenRegions } from './whereabouts.js';
 

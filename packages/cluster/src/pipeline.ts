@@ -1,5 +1,6 @@
 import { TaloskitError, isRecord, messageOf, parseVersion, throwProblems, topologyProblems } from '@taloskit/core';
-import { unknownKeyMessage, type Problem, type YamlPath } from '@taloskit/core';
+import { unknownKeyMessage } from '@taloskit/core';
+import type { Problem, YamlPath } from '@taloskit/core';
 import type { Cloud, CloudDriver, Environment } from '@taloskit/engine';
 import { schematicFor, schematicId } from '@taloskit/image-factory';
 import type { SecretStore } from '@taloskit/secret-store';

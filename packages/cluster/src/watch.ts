@@ -3,10 +3,10 @@ import { environmentOf, isBeingLoaded } from '@taloskit/engine';
 import { reconcileCluster, type ApplyOptions } from './apply.js';
 import { isLive, open, type ClusterSource, type Context } from './context.js';
 import { inputDigester } from './input-digest.js';
+import { withFleet } from './inspect.js';
 import type { ObservedCluster } from './observe.js';
 import type { ClusterPlan } from './plan.js';
 import { destroyedError } from './whereabouts.js';
-import { withFleet } from './inspect.js';
 
 export interface Condition {
   /** `Synced`: nothing differs from the spec. `Ready`: the cluster is healthy. */

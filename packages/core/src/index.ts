@@ -22,3 +22,4 @@ export { throwIfAborted, waitFor, withDeadline, type RetryOptions, type WaitOpti
 export { createFile, replaceFileIf, writePrivateFile, type WriteOptions } from './whole-files.js';
 export { YamlInput, type YamlPath } from './yaml-input.js';
 export { YAML_LIMITS, loadYaml, readYaml, type ReadYamlOptions } from './yaml-reader.js';
+export { identityCheck, type ServerAliases } from './server-identity.js';

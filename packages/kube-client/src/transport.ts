@@ -3,26 +3,13 @@ import type { IncomingMessage } from 'node:http';
 import { Agent, request } from 'node:https';
 import { isIP } from 'node:net';
 import { text } from 'node:stream/consumers';
-import { checkServerIdentity, createSecureContext, type SecureContext } from 'node:tls';
-import {
-  PORTS,
-  TaloskitError,
-  dialDirectly,
-  formatHostPort,
-  isTransient,
-  messageOf,
-  parseHostPort,
-  systemCode,
-  throwIfAborted,
-  withDeadline,
-  type CallOptions,
-  type ClientCredentials,
-  type Dial,
-  type HostPort,
-} from '@taloskit/core';
+import { createSecureContext, type SecureContext } from 'node:tls';
+import { PORTS, TaloskitError, dialDirectly, formatHostPort, identityCheck, isTransient } from '@taloskit/core';
+import { messageOf, parseHostPort, systemCode, throwIfAborted, withDeadline } from '@taloskit/core';
+import type { CallOptions, ClientCredentials, Dial, HostPort, ServerAliases } from '@taloskit/core';
 import pLimit from 'p-limit';
 
-export interface KubeClientOptions {
+export interface KubeClientOptions extends ServerAliases {
   /** `host` or `host:port`. The default port is 6443. */
   readonly endpoints: readonly string[];
   readonly credentials: ClientCredentials;
@@ -65,7 +52,7 @@ export class Transport {
   readonly #limit = pLimit(REQUESTS_AT_ONCE);
   #preferred = 0;
 
-  constructor({ endpoints, credentials, dial = dialDirectly, requestTimeoutMs = 30_000 }: KubeClientOptions) {
+  constructor({ endpoints, credentials, aliases, dial = dialDirectly, requestTimeoutMs = 30_000 }: KubeClientOptions) {
     if (endpoints.length === 0) {
       throw new TaloskitError('The Kubernetes client has no endpoint.', {
         code: 'invalid-input',
@@ -74,7 +61,7 @@ export class Transport {
     }
     const secureContext = contextFor(credentials);
     this.#endpoints = endpoints.map((endpoint) =>
-      endpointFor(parseHostPort(endpoint, PORTS.kubernetes), secureContext),
+      endpointFor(parseHostPort(endpoint, PORTS.kubernetes), secureContext, aliases),
     );
     this.#dial = dial;
     this.#timeoutMs = requestTimeoutMs;
@@ -164,7 +151,7 @@ function contextFor({ ca, crt, key }: ClientCredentials): SecureContext {
   }
 }
 
-function endpointFor(target: HostPort, secureContext: SecureContext): Endpoint {
+function endpointFor(target: HostPort, secureContext: SecureContext, aliases?: readonly string[]): Endpoint {
   const agent = new Agent({
     keepAlive: true,
     // Balancers forget idle connections without telling either end.
@@ -172,7 +159,7 @@ function endpointFor(target: HostPort, secureContext: SecureContext): Endpoint {
     secureContext,
     // TLS does not allow an address as a server name.
     servername: isIP(target.host) ? '' : target.host,
-    checkServerIdentity: (_dialled, certificate) => checkServerIdentity(target.host, certificate),
+    checkServerIdentity: identityCheck(target.host, aliases),
   });
   return { target, agent };
 }

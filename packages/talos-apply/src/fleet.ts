@@ -70,9 +70,11 @@ export function connect(options: Access & FleetOptions & { readonly nodes: reado
       hint: "List the cluster's control planes among the nodes.",
     });
   }
+  // A new balancer's address reaches their certificates only through that balancer.
+  const link = { dial, requestTimeoutMs, aliases: controlPlanes.map(({ address }) => address) };
   // Opened on first use: a cluster that is only being planned has no endpoint yet.
   let talos: ReturnType<typeof talosClient> | undefined;
-  const client = () => (talos ??= talosClient({ endpoints, credentials: access.credentials, dial, requestTimeoutMs }));
+  const client = () => (talos ??= talosClient({ endpoints, credentials: access.credentials, ...link }));
   let kube: KubeClient | undefined;
 
   const fleet: Fleet = {
@@ -88,7 +90,7 @@ export function connect(options: Access & FleetOptions & { readonly nodes: reado
     endpoints: () => endpoints.map((endpoint) => ({ name: endpoint, api: client().endpoint(endpoint) })),
     async kube(call) {
       const open = (hosts: string[], credentials: ClientCredentials) =>
-        (kube ??= kubeClient({ endpoints: hosts, credentials, dial, requestTimeoutMs }));
+        (kube ??= kubeClient({ endpoints: hosts, credentials, ...link }));
       if (kube) return kube;
       if ('secrets' in options) return open(endpoints.map(withoutPort), kubernetesCredentials(options.secrets));
       const { server, credentials } = parseKubeconfig((await fetchKubeconfig(fleet, call)).reveal());

@@ -1,14 +1,7 @@
 import { isIP } from 'node:net';
 import { createSecureContext, type SecureContext } from 'node:tls';
-import {
-  PORTS,
-  TaloskitError,
-  messageOf,
-  parseHostPort,
-  throwProblems,
-  type ClientCredentials,
-  type Problem,
-} from '@taloskit/core';
+import { PORTS, TaloskitError, messageOf, parseHostPort, throwProblems } from '@taloskit/core';
+import type { ClientCredentials, Problem, ServerAliases } from '@taloskit/core';
 import { EndpointPool, type ConnectOptions } from './endpoint-pool.js';
 import { etcdApi } from './etcd-api.js';
 import { machineApi } from './machine-api.js';
@@ -16,7 +9,7 @@ import type { NodeApi } from './node-api.js';
 import { NodeCalls } from './node-calls.js';
 import { resourceApi } from './resource-api.js';
 
-export interface TalosClientOptions extends ConnectOptions {
+export interface TalosClientOptions extends ConnectOptions, ServerAliases {
   /** Control planes, or balancers before them, as "host" or "host:port". The default port is 50000. */
   readonly endpoints: readonly string[];
   readonly credentials: ClientCredentials;
@@ -37,12 +30,12 @@ export interface MaintenanceClientOptions extends ConnectOptions {
 }
 
 /** Connects on the first call. */
-export function talosClient({ endpoints, credentials, ...options }: TalosClientOptions): TalosClient {
+export function talosClient({ endpoints, credentials, aliases, ...options }: TalosClientOptions): TalosClient {
   throwProblems('The Talos client', [
     ...(endpoints.length === 0 ? [{ path: 'endpoints', message: 'is empty; name a control plane or a balancer' }] : []),
     ...endpoints.flatMap((endpoint, index) => addressProblems(`endpoints[${index}]`, endpoint)),
   ]);
-  const tls = { context: secureContext(credentials), verify: true };
+  const tls = { context: secureContext(credentials), verify: true, aliases };
   const connect = (hosts: readonly string[]) => new EndpointPool(hosts, tls, options);
   const pool = connect(endpoints);
   const single = new Map<string, EndpointPool>();

@@ -1,11 +1,11 @@
 import { isIP, type Socket } from 'node:net';
-import { checkServerIdentity, type SecureContext } from 'node:tls';
+import type { SecureContext } from 'node:tls';
 import { ChannelCredentials, Client, Metadata, connectivityState, status, type StatusObject } from '@grpc/grpc-js';
-import { MEBIBYTE, formatHostPort, type HostPort } from '@taloskit/core';
+import { MEBIBYTE, formatHostPort, identityCheck, type HostPort, type ServerAliases } from '@taloskit/core';
 import { MachineServiceService } from './generated/machine.js';
 import { isUnforwarded, type Failure, type Rpc, type StatusName } from './transport.js';
 
-export interface Tls {
+export interface Tls extends ServerAliases {
   readonly context: SecureContext;
   /** False only for maintenance mode, where a node's certificate comes from a throw-away CA. */
   readonly verify: boolean;
@@ -74,10 +74,10 @@ export class Connection {
   #state: 'open' | 'draining' | 'closed' = 'open';
 
   /** The certificate must name `host`, whatever address is dialled. */
-  constructor(host: string, dialled: HostPort, { context, verify }: Tls, onClose: () => void) {
+  constructor(host: string, dialled: HostPort, { context, verify, aliases }: Tls, onClose: () => void) {
     const credentials = ChannelCredentials.createFromSecureContext(context, {
       rejectUnauthorized: verify,
-      checkServerIdentity: (_, certificate) => (verify ? checkServerIdentity(host, certificate) : undefined),
+      checkServerIdentity: verify ? identityCheck(host, aliases) : () => undefined,
     });
     const tracker = new SocketTracker(credentials, (socket) => {
       if (this.#state === 'closed') socket.destroy();

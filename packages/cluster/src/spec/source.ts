@@ -1,13 +1,6 @@
 import { dirname } from 'node:path';
-import {
-  TaloskitError,
-  YamlInput,
-  hasCode,
-  loadYaml,
-  messageOf,
-  problemsError,
-  unknownKeyMessage,
-} from '@taloskit/core';
+import { TaloskitError, YamlInput, hasCode, loadYaml, messageOf, problemsError } from '@taloskit/core';
+import { unknownKeyMessage } from '@taloskit/core';
 import type { Problem, YamlPath } from '@taloskit/core';
 import { uniq } from 'es-toolkit/array/uniq';
 import type { z } from 'zod';

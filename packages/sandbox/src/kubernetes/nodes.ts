@@ -101,7 +101,8 @@ export function mirrorPod(
       namespace: 'kube-system',
       labels: { tier: 'control-plane', 'k8s-app': component, component },
       annotations: {
-        [MIRROR]: image,
+        // Stands for the hash of the whole pod.
+        [MIRROR]: `${image} ${configVersion}`,
         'talos.dev/config-version': configVersion,
         'kubernetes.io/config.source': 'file',
       },
