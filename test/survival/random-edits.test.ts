@@ -1,25 +1,17 @@
 // Seeded sequences of edits, failures and kills. Whatever happens, taloskit itself must do no harm.
 import { expect, test } from '@jest/globals';
-import fc from 'fast-check';
 import { crashAt } from '../support/crash.js';
 import { deployed, onEachCloud, specOf } from '../support/rig.js';
 import { configMap, needsReboot, sysctl } from '../support/workloads.js';
+import { picker, seedsFor } from './seeds.js';
 
-const FIRST_SEED = Number(process.env.TALOSKIT_TEST_SEED ?? 1);
-const RUNS = Number(process.env.TALOSKIT_TEST_RUNS ?? 2);
 const EVENTS = 5;
 
 onEachCloud('random edits and failures', ({ provider, options, small, large, arm }) => {
-  const seeds = Array.from(
-    { length: provider === 'aws' ? Math.ceil(RUNS / 4) : RUNS },
-    (_, index) => FIRST_SEED + index,
-  );
-
-  test.each(seeds)(
+  test.each(seedsFor(provider))(
     'never cause a lost quorum, a second bootstrap or two control planes down (seed %i)',
     async (seed) => {
-      const dice = fc.sample(fc.noBias(fc.nat()), { seed, numRuns: 200 });
-      const pick = (choices) => choices[dice.pop() % choices.length];
+      const pick = picker(seed);
       const rig = await deployed(
         specOf(
           [
@@ -70,7 +62,7 @@ onEachCloud('random edits and failures', ({ provider, options, small, large, arm
         // Only a failure that the cluster can bear is permanent; a crash always heals.
         if (mishap === 'loss' && (victim.includes('worker') || rig.voters().length >= 3)) await rig.loseServer(victim);
         if (mishap === 'crash') rig.world.crash(victim);
-        let writesLeft = 1 + (dice.pop() % 12);
+        let writesLeft = 1 + pick([...Array(12).keys()]);
         const isDue = () => --writesLeft === 0;
         const brief = (extra) =>
           rig.apply({ ...extra, limits: { nodeMs: mishap.startsWith('crash') ? 2500 : 45_000 } });

@@ -1,4 +1,4 @@
-import { TaloskitError, callOptions, type CallOptions } from '@taloskit/core';
+import { TaloskitError, callOptions, checkOptions, type CallOptions } from '@taloskit/core';
 import { checkFingerprint, environmentOf, observeClouds, refuseWhileLoading, revised } from '@taloskit/engine';
 import type { Environment, EnvironmentOptions, ObserveOptions, ObservedClouds } from '@taloskit/engine';
 import type { Limits } from '@taloskit/talos-apply';
@@ -6,6 +6,7 @@ import { secretsFingerprint, type SecretsBundle } from '@taloskit/talos-config';
 import type { Definition } from './definition.js';
 import { localOf, type Local } from './local.js';
 import { readNote, type Note } from './note.js';
+import { VERB_KEYS, type Listed } from './option-keys.js';
 import { compilePipeline, isPipeline, type Pipeline } from './pipeline.js';
 import { compileSpec } from './spec/compile.js';
 import type { ClusterSpec } from './spec/schema.js';
@@ -30,7 +31,8 @@ export interface Context {
 }
 
 /** Reads the source and the files that it names. It contacts nothing. */
-export async function open(source: ClusterSource, options: ClusterOptions): Promise<Context> {
+export async function open<Options extends ClusterOptions>(source: ClusterSource, options: Listed<Options>): Promise<Context> {
+  checkOptions<ClusterOptions>('a cluster verb', options, VERB_KEYS);
   const { limits, directory } = options;
   const environment = environmentOf(options);
   const file = typeof source === 'string' ? source : undefined;

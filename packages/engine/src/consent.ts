@@ -53,7 +53,7 @@ function standingObjections({ objections = [], wholesale }: Effect, policy: Poli
     liftedBy: 'allowDataLoss',
   };
   const all = policy.unattended && wholesale !== undefined ? [...objections, unseen] : objections;
-  return all.filter(({ liftedBy }) => !(liftedBy && policy[liftedBy]));
+  return all.filter(({ liftedBy }) => !(liftedBy && policy[liftedBy] === true));
 }
 
 /** The plan with what cannot be done, and what the policy forbids, moved to `pending`. Throws for objections. */

@@ -1,0 +1,15 @@
+import { CALL_KEYS } from '@taloskit/core';
+
+/** The options of every verb. One list, since scripts pass one object to them all. */
+export const VERB_KEYS = {
+  ...CALL_KEYS,
+  env: true, directory: true, limits: { nodeMs: true, drainMs: true, requestMs: true },
+  infraOnly: true, replaceAllControlPlanes: true, recreate: true, moveEndpoint: true,
+  allowDataLoss: true, allowDowngrade: true, allowDeleteFirst: true, forceDrain: true, workerBatch: true,
+  confirm: true, confirmOnce: true, disruptive: true, waitForNodes: true, unattended: true,
+  onCondition: true, intervalMs: true, deleteVolumes: true, withoutSecrets: true,
+  timeoutMs: true, skipKubernetes: true, out: true, lifetimeSeconds: true, roles: true, secretsFile: true,
+} as const;
+
+/** Fails to compile for a verb with an option that the list lacks. */
+export type Listed<Options> = Options & Partial<Record<Exclude<keyof Options, keyof typeof VERB_KEYS>, never>>;
