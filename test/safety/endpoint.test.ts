@@ -12,7 +12,10 @@ async function expectMoved(rig, first) {
   for (const { name, activeConfig } of rig.world.nodes()) {
     const { controlPlane: api, apiServer } = parse(activeConfig.split('\n---\n')[0]).cluster;
     const pinned = { 'service-account-issuer': urlOf(first), 'api-audiences': urlOf(first) };
-    expect([api.endpoint, apiServer?.extraArgs]).toEqual([urlOf(endpoint), name.includes('worker') ? undefined : pinned]);
+    expect([api.endpoint, apiServer?.extraArgs]).toEqual([
+      urlOf(endpoint),
+      name.includes('worker') ? undefined : pinned,
+    ]);
   }
   await rig.expectConverged();
   rig.expectNoHarm();
@@ -26,7 +29,8 @@ test('a cluster outlives its balancer and that address, twice, and tokens keep t
   for (let time = 0; time < 2; time++) {
     const { endpoint } = await rig.status();
     hcloud.byHand('DELETE', `/load_balancers/${hcloud.list('load_balancers')[0].id}`);
-    for (const { id, ip } of hcloud.list('primary_ips')) if (ip === endpoint) hcloud.byHand('DELETE', `/primary_ips/${id}`);
+    for (const { id, ip } of hcloud.list('primary_ips'))
+      if (ip === endpoint) hcloud.byHand('DELETE', `/primary_ips/${id}`);
 
     const refusal = await rig.plan().catch((error) => error);
     expect(refusal).toMatchObject({ code: 'immutable-field', hint: expect.stringContaining('--move-endpoint') });

@@ -25,7 +25,10 @@ test("another project's token builds no twin, and its destroy marks nothing", as
   const { other, elsewhere } = await otherProject(rig);
 
   await expect(rig.plan(elsewhere)).rejects.toMatchObject(refusal('lives in r (hcloud nbg1)'));
-  expect(await rig.destroy(elsewhere)).toMatchObject({ changes: [], leftovers: expect.arrayContaining([expect.stringContaining('r (hcloud nbg1)')]) });
+  expect(await rig.destroy(elsewhere)).toMatchObject({
+    changes: [],
+    leftovers: expect.arrayContaining([expect.stringContaining('r (hcloud nbg1)')]),
+  });
   await expect(rig.apply(elsewhere)).rejects.toMatchObject({ hint: expect.stringContaining('--recreate') });
   expect(await other.inventory()).toEqual([]);
 

@@ -31,7 +31,10 @@ export interface Context {
 }
 
 /** Reads the source and the files that it names. It contacts nothing. */
-export async function open<Options extends ClusterOptions>(source: ClusterSource, options: Listed<Options>): Promise<Context> {
+export async function open<Options extends ClusterOptions>(
+  source: ClusterSource,
+  options: Listed<Options>,
+): Promise<Context> {
   checkOptions<ClusterOptions>('a cluster verb', options, VERB_KEYS);
   const { limits, directory } = options;
   const environment = environmentOf(options);

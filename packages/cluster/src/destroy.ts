@@ -32,7 +32,10 @@ export async function destroy(source: ClusterSource, options: DestroyOptions = {
   let note: Note | undefined;
   const observe = async (options: CallOptions) => {
     const { clouds, reading } = withoutSecrets
-      ? { clouds: await observeInfrastructure(context, options), reading: await readNote(local.store, options).catch(tolerate) }
+      ? {
+          clouds: await observeInfrastructure(context, options),
+          reading: await readNote(local.store, options).catch(tolerate),
+        }
       : await observeWithSecrets(context, options);
     note = reading?.note;
     if (isLive(clouds)) await local.checkNotCopied(note?.source);
@@ -40,7 +43,8 @@ export async function destroy(source: ClusterSource, options: DestroyOptions = {
   };
   const unseen = (clouds: ObservedClouds) => ({
     notices: describeRegions(unseenRegions(clouds, note)).map(
-      (region) => `Whatever is left in ${region}, where the cluster lived. It is not in sight with this spec and these credentials.`,
+      (region) =>
+        `Whatever is left in ${region}, where the cluster lived. It is not in sight with this spec and these credentials.`,
     ),
   });
   const destruction = await destroyClouds(observe, {

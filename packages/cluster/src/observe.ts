@@ -43,7 +43,11 @@ export interface ObservedCluster extends CloudGoal {
 }
 
 /** Gives a function that observes the store, the clouds and the nodes. `generate` is asked if there are no secrets. */
-export function clusterObserver(context: Context, settings: PlanOptions & Policy, generate: () => Promise<SecretsBundle>) {
+export function clusterObserver(
+  context: Context,
+  settings: PlanOptions & Policy,
+  generate: () => Promise<SecretsBundle>,
+) {
   const { definition } = context;
   const { moveEndpoint } = settings;
   const render = cachedRenderer(definition);
@@ -72,7 +76,17 @@ export function clusterObserver(context: Context, settings: PlanOptions & Policy
       const kubernetesVersion = bootVersion(configs, keeper.record, machines?.apiServerVersion);
       const isCurrent = kubernetesVersion === configs.kubernetesVersion;
       const bootConfigs = isCurrent ? configs : await render({ ...clouds, secrets, moveEndpoint, kubernetesVersion });
-      return { ...clouds, secrets, reading, isStored: found !== undefined, configs, bootConfigs, keeper, cost, machines };
+      return {
+        ...clouds,
+        secrets,
+        reading,
+        isStored: found !== undefined,
+        configs,
+        bootConfigs,
+        keeper,
+        cost,
+        machines,
+      };
     } catch (error) {
       reached?.fleet.close();
       throw error;

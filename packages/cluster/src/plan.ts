@@ -46,10 +46,15 @@ export function clusterPlanners(context: Context, settings: PlanOptions) {
 function moveAlert({ record, configs: { endpoint } }: ObservedCluster): string[] {
   if (!record || record.endpoint === recordedEndpoint(endpoint)) return [];
   const target = endpoint === STAND_IN_ADDRESS ? 'an address that is yet to be reserved' : endpoint;
-  return [`The endpoint moves from ${record.endpoint} to ${target}. Issue a new kubeconfig and talosconfig afterwards.`];
+  return [
+    `The endpoint moves from ${record.endpoint} to ${target}. Issue a new kubeconfig and talosconfig afterwards.`,
+  ];
 }
 
-function checkTurnover({ inventory, keeper: { record } }: ObservedCluster, operations: readonly ServerOperation[]): void {
+function checkTurnover(
+  { inventory, keeper: { record } }: ObservedCluster,
+  operations: readonly ServerOperation[],
+): void {
   const controlPlanes = inventory.servers.filter(({ role }) => role === 'control-plane').map(({ name }) => name);
   const leaving = operations.filter(({ action, server }) => action === 'delete' && server.role === 'control-plane');
   if (record.bootstrap.state !== 'done' || leaving.length === 0 || leaving.length < controlPlanes.length) return;
@@ -72,7 +77,13 @@ export function describePlan(context: Context, planned: Plan, observed: Observed
     changes: distinctChanges(effectsOf(intents)),
     pending: distinctChanges(pending),
     unknown,
-    notices: [...(isLive(observed) || (note?.destroyed && observed.isStored) ? [] : [secretsNotice]), ...(notice ? [notice] : []), ...notices, ...alerts, ...fragilities(observed.configs)],
+    notices: [
+      ...(isLive(observed) || (note?.destroyed && observed.isStored) ? [] : [secretsNotice]),
+      ...(notice ? [notice] : []),
+      ...notices,
+      ...alerts,
+      ...fragilities(observed.configs),
+    ],
     cost: observed.cost,
   };
 }

@@ -37,7 +37,8 @@ export function checkWhereabouts(
   if (unattended && note?.destroyed) throw destroyedError(name);
   if (recreate) return;
   const location = store.note?.location ?? store.location;
-  const hint = (first: string) => `${first} If it is really gone, pass --recreate, or use \`taloskit etcd restore FILE\`.`;
+  const hint = (first: string) =>
+    `${first} If it is really gone, pass --recreate, or use \`taloskit etcd restore FILE\`.`;
   if (isDamaged && !isLive(clouds)) {
     throw new TaloskitError(`Nothing of cluster "${name}" is in sight, and the note of where it lives is damaged.`, {
       code: 'refused',
@@ -48,14 +49,27 @@ export function checkWhereabouts(
   if (places === '') return;
   throw new TaloskitError(`Cluster "${name}" lives in ${places}, says ${location}, but is not in sight there.`, {
     code: 'refused',
-    hint: hint('Check that the credentials are for its project or account, and that the spec has that provider and location.'),
+    hint: hint(
+      'Check that the credentials are for its project or account, and that the spec has that provider and location.',
+    ),
   });
 }
 
-function liveNote({ definition: { name, file, pools } }: Context, record: ClusterRecord, zones: readonly string[], old?: Note): Note {
+function liveNote(
+  { definition: { name, file, pools } }: Context,
+  record: ClusterRecord,
+  zones: readonly string[],
+  old?: Note,
+): Note {
   // A region that the spec dropped leaves the note first, so that an interrupted removal can be resumed.
   const wanted = new Set(pools.map(({ zone }) => zone.region.name));
-  const regions = pick(record.regions, zones.map(regionOf).filter((region) => wanted.has(region)).sort());
+  const regions = pick(
+    record.regions,
+    zones
+      .map(regionOf)
+      .filter((region) => wanted.has(region))
+      .sort(),
+  );
   return {
     cluster: name,
     destroyed: false,
@@ -66,7 +80,11 @@ function liveNote({ definition: { name, file, pools } }: Context, record: Cluste
 }
 
 /** If another run has written the note since it was read, that one knows better. */
-export async function noteLive(context: Context, observed: ObservedClouds & { reading: NoteReading }, options: CallOptions) {
+export async function noteLive(
+  context: Context,
+  observed: ObservedClouds & { reading: NoteReading },
+  options: CallOptions,
+) {
   const { record, inventory, reading } = observed;
   if (!record || !inventory.zones.some((zone) => zone.record)) return;
   const zones = inventory.zones.map(({ name }) => name);

@@ -8,5 +8,7 @@ export interface ServerAliases {
 /** For TLS's `checkServerIdentity`. The chain is verified apart from this. */
 export function identityCheck(host: string, aliases: readonly string[] = []) {
   return (_dialled: string, certificate: PeerCertificate): Error | undefined =>
-    aliases.some((alias) => !checkServerIdentity(alias, certificate)) ? undefined : checkServerIdentity(host, certificate);
+    aliases.some((alias) => !checkServerIdentity(alias, certificate))
+      ? undefined
+      : checkServerIdentity(host, certificate);
 }

@@ -90,11 +90,16 @@ function endpointMove(live: ClusterRecord, { endpoint, pools, platforms }: Clust
     });
   }
   if (isAsked) {
-    return isStandIn ? {} : { endpoint: recordedEndpoint(endpoint), firstEndpoint: live.firstEndpoint ?? live.endpoint };
+    return isStandIn
+      ? {}
+      : { endpoint: recordedEndpoint(endpoint), firstEndpoint: live.firstEndpoint ?? live.endpoint };
   }
   const isLost = isIP(live.endpoint) !== 0 && apiEndpoints(pools, platforms).includes(endpoint);
   const [message, undo] = isLost
-    ? [`The cluster's endpoint, ${live.endpoint}, is no address of the spec's control planes any more.`, 'Bring it back']
+    ? [
+        `The cluster's endpoint, ${live.endpoint}, is no address of the spec's control planes any more.`,
+        'Bring it back',
+      ]
     : [`The endpoint is ${live.endpoint}, and would become ${endpoint}.`, 'Set it back'];
   throw new TaloskitError(message, {
     code: 'immutable-field',

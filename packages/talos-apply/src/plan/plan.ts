@@ -56,7 +56,11 @@ export async function proposeMachines(
   const etcd = etcdIntents(context, isRecorded);
   const removals = rollout(context, servers.removals);
   // Talos makes its manifests from the control planes' configs and versions.
-  const causes = fleet.controlPlanes.flatMap(({ name }) => [serverRef(name), { kind: 'config', name }, { kind: 'Talos', name }]);
+  const causes = fleet.controlPlanes.flatMap(({ name }) => [
+    serverRef(name),
+    { kind: 'config', name },
+    { kind: 'Talos', name },
+  ]);
   const isMoving = input.moveEndpoint && configs.length > 0;
   const phases = {
     repair: inStages(chunk([...repairs, ...componentRepairs(context)], 1)),
@@ -100,7 +104,8 @@ export async function proposeMachines(
 }
 
 function etcdNotices({ etcdData }: FleetState): string[] {
-  if (etcdData.includes('present')) return ['etcd has no quorum. If most members are lost for good, use `taloskit etcd restore FILE`.'];
+  if (etcdData.includes('present'))
+    return ['etcd has no quorum. If most members are lost for good, use `taloskit etcd restore FILE`.'];
   const isEmpty = etcdData.length > 0 && etcdData.every((data) => data === 'empty');
   return isEmpty ? [`No control plane holds etcd's data. ${RESTORE_HINT}`] : [];
 }
