@@ -92,7 +92,7 @@ describeWithJudges(['node-oldest', 'node-current'], 'a TypeScript module', () =>
 test('render writes private files, also over readable ones', async () => {
   const space = workspace();
   space.write('cluster.yaml', specOf([[1, 1]]));
-  space.write('out/demo-r-1-worker-1.yaml', 'old');
+  space.write('out/demo-r-1-worker-1.yaml', { version: 'v1alpha1', machine: { token: 'old' } });
   const { files } = await space.json('render --out out');
   expect(files.map((file) => statSync(space.path(file)).mode & 0o777)).toEqual([0o600, 0o600]);
   expect(space.read(files[1])).toContain('type: worker');

@@ -20,7 +20,7 @@ async function run({ directory: cwd, sandbox }, name, ...args) {
 
 const filesIn = (folder) =>
   readdirSync(folder, { recursive: true, withFileTypes: true })
-    .filter((entry) => entry.isFile())
+    .filter((entry) => entry.isFile() && !/^\.gitignore$|\.note$/.test(entry.name))
     .map(({ name, parentPath }) => ({ name, path: join(parentPath, name) }))
     .map(({ name, path }) => ({ name, mode: statSync(path).mode & 0o777, text: readFileSync(path, 'utf8') }));
 

@@ -1,4 +1,4 @@
-import { TaloskitError, UnfinishedError, messageOf } from '@taloskit/core';
+import { TaloskitError, UnfinishedError, localPath, messageOf } from '@taloskit/core';
 import * as commands from './commands/index.js';
 import { progressDisplay } from './display/progress.js';
 import { painter, printable } from './display/text.js';
@@ -20,7 +20,7 @@ export async function runCommand(name: keyof typeof commands, args: readonly str
   try {
     await commands[name]({
       args,
-      flags,
+      flags: withLocalPaths(flags),
       progress,
       print,
       call: { signal: interruption.signal, onProgress: progress.onProgress },
@@ -32,6 +32,15 @@ export async function runCommand(name: keyof typeof commands, args: readonly str
   } finally {
     progress.rest();
   }
+}
+
+/** A shell leaves the `~` of `--out=~/file` alone. */
+function withLocalPaths(flags: Flags): Flags {
+  const paths = (['file', 'out', 'secrets', 'envFile'] as const).flatMap((name) => {
+    const given: string | undefined = flags[name];
+    return given === undefined ? [] : [[name, localPath(given)] as const];
+  });
+  return { ...flags, ...Object.fromEntries(paths) };
 }
 
 /** The first signal lets the run say what is unfinished and release its lock. A second one ends it at once. */

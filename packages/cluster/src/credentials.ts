@@ -1,3 +1,4 @@
+import { localPath, refuseTrackedFiles } from '@taloskit/core';
 import { PORTS, Secret, dialDirectly, formatHostPort, hasCode, readTextFile, writePrivateFile } from '@taloskit/core';
 import { plainEndpoint } from '@taloskit/engine';
 import * as config from '@taloskit/talos-config';
@@ -54,8 +55,10 @@ async function access(source: ClusterSource, options: ClusterOptions) {
   return { secrets, clouds, cluster: definition.name, hosts, endpoint, dial: environment.dial };
 }
 
-async function save(fresh: Secret, file: string | undefined, merge: typeof config.mergeKubeconfig): Promise<Secret> {
-  if (file === undefined) return fresh;
+async function save(fresh: Secret, out: string | undefined, merge: typeof config.mergeKubeconfig): Promise<Secret> {
+  if (out === undefined) return fresh;
+  const file = localPath(out);
+  await refuseTrackedFiles([file]);
   const existing = await readTextFile(file).catch((error: unknown) => {
     if (!hasCode(error, 'not-found')) throw error;
   });

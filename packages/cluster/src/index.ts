@@ -5,7 +5,7 @@ export { destroy, type DestroyOptions, type DestroyResult } from './destroy.js';
 export { graph } from './diagram.js';
 export { health, status, type ClusterStatus, type HealthOptions, type MachineStatus } from './inspect.js';
 export type { PlanOptions } from './observe.js';
-export { localFolder, render, validate, type RenderOptions, type Validation } from './offline.js';
+export { localFolder, render, validate, type RenderOptions, type Rendered, type Validation } from './offline.js';
 export { pipeline, type Pipeline, type PipelineOptions } from './pipeline.js';
 export { plan, type ClusterPlan } from './plan.js';
 export { etcdRestore, etcdSnapshot, replace } from './repair.js';

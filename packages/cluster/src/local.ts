@@ -40,7 +40,6 @@ export function localOf(definition: Definition, { rehearsal }: Environment): Loc
   const program = file === undefined ? process.argv[1] : isModule(file) ? file : undefined;
   async function keep(mark: string, text: string) {
     if ((await textOf(join(folder, mark))) === text) return;
-    await writePrivateFile(join(root, '.gitignore'), '*\n');
     await writePrivateFile(join(folder, mark), text);
   }
   return {

@@ -57,8 +57,13 @@ export interface RenderOptions extends ClusterOptions {
   readonly secretsFile?: string;
 }
 
+export interface Rendered extends ClusterConfigs {
+  /** False if the configs hold throw-away secrets. */
+  readonly hasRealSecrets: boolean;
+}
+
 /** Every node's config, offline, with stand-ins for public addresses. */
-export async function render(source: ClusterSource, options: RenderOptions = {}): Promise<ClusterConfigs> {
+export async function render(source: ClusterSource, options: RenderOptions = {}): Promise<Rendered> {
   const context = await open(source, options);
   const { secretsFile: file } = options;
   // Secrets kept encrypted or remotely must not reach the disk unasked.
@@ -68,7 +73,7 @@ export async function render(source: ClusterSource, options: RenderOptions = {})
       : parseSecrets(await readTextFile(file), { file });
   const configs = await renderOffline(context, own || (await throwAwaySecrets()));
   const notice = 'These configs hold throw-away secrets: they are for reading, not for a cluster.';
-  return own ? configs : { ...configs, notices: [...configs.notices, notice] };
+  return { ...configs, notices: own ? configs.notices : [...configs.notices, notice], hasRealSecrets: Boolean(own) };
 }
 
 /** The folder beside the cluster file that holds its automatic snapshots and, by default, its secrets. */

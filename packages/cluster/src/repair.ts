@@ -1,5 +1,5 @@
 import { stat } from 'node:fs/promises';
-import { TaloskitError, hasCode, nearestName, writePrivateFile } from '@taloskit/core';
+import { TaloskitError, hasCode, localPath, nearestName, writePrivateFile } from '@taloskit/core';
 import { isBeingLoaded } from '@taloskit/engine';
 import { reconcileCluster, type ApplyOptions, type ApplyResult } from './apply.js';
 import { observeExisting, open, type ClusterOptions, type ClusterSource, type Context } from './context.js';
@@ -58,7 +58,7 @@ export async function etcdSnapshot(
   const context = await open(source, options);
   const { talos } = await import('./machines.js');
   // An earlier snapshot may be replaced; anything else at that path is someone's data.
-  if ((await stat(file).catch(() => undefined))?.size) {
+  if ((await stat(localPath(file)).catch(() => undefined))?.size) {
     await talos.readSnapshot(file).catch(() => {
       throw new TaloskitError(`${file} exists and is not an etcd snapshot.`, {
         code: 'refused',

@@ -1,3 +1,4 @@
+import { anySignal } from '@taloskit/core';
 import { TaloskitError, abridge, describeChange, hasCode, messageOf, pause, type Change } from '@taloskit/core';
 import { environmentOf, isBeingLoaded } from '@taloskit/engine';
 import { reconcileCluster, type ApplyOptions } from './apply.js';
@@ -23,6 +24,8 @@ export interface WatchOptions extends Omit<
 > {
   /** Called whenever a condition changes, and for each round that changed something. */
   readonly onCondition: (condition: Condition) => void;
+  /** Ends the watch, but unlike `signal` only once the round in progress is over. */
+  readonly until?: AbortSignal;
   /** Between rounds. Default: a minute. */
   readonly intervalMs?: number;
   /** Let it restart and delete things. Whole pools, zones and balancer services also need `allowDataLoss`. Default: false. */
@@ -48,8 +51,9 @@ export async function watch(source: ClusterSource, options: WatchOptions): Promi
     onCondition({ ...finding, time: new Date().toISOString() });
   };
   const rounds = new Rounds(options);
+  const end = anySignal(signal, options.until);
 
-  for (let [failures, isFirst] = [0, true]; !signal?.aborted && !isBeingLoaded(); isFirst = false) {
+  for (let [failures, isFirst] = [0, true]; !end.aborted && !isBeingLoaded(); isFirst = false) {
     let context: Context | undefined;
     let wait = intervalMs;
     rounds.next();
@@ -67,7 +71,7 @@ export async function watch(source: ClusterSource, options: WatchOptions): Promi
       wait = Math.min(FIRST_BACKOFF_MS * 2 ** failures++, LONGEST_BACKOFF_MS);
     }
     if (context && !options.infraOnly) report(await readiness(context));
-    await pause(wait, { signal, timeScale }).catch(() => undefined);
+    await pause(wait, { signal: end, timeScale }).catch(() => undefined);
   }
 }
 

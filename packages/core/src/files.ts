@@ -1,6 +1,7 @@
 import { createReadStream } from 'node:fs';
 import { buffer } from 'node:stream/consumers';
 import { TaloskitError, systemCode } from './errors.js';
+import { localPath } from './paths.js';
 
 export const MEBIBYTE = 1024 * 1024;
 
@@ -37,7 +38,7 @@ export function tooLargeError(file: string, maxBytes: number): TaloskitError {
 }
 
 export async function readBytes(path: string, maxBytes = MEBIBYTE): Promise<Buffer> {
-  const bytes = await buffer(createReadStream(path, { end: maxBytes })).catch((error: unknown) => {
+  const bytes = await buffer(createReadStream(localPath(path), { end: maxBytes })).catch((error: unknown) => {
     throw fileError('read', path, error);
   });
   if (bytes.length > maxBytes) throw tooLargeError(path, maxBytes);

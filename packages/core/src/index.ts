@@ -8,8 +8,10 @@ export { TaloskitError, formatProblem, hasCode, isTransient, messageOf, nearestN
 export { problemsError, systemCode, throwProblems } from './errors.js';
 export type { ErrorCode, ErrorDetails, Place, Problem } from './errors.js';
 export { MEBIBYTE, decodeText, fileError, readBytes, readTextFile } from './files.js';
+export { refuseTrackedFiles } from './git.js';
 export { UnfinishedError, abridge, changesOf, runSteps, type Step } from './graph.js';
 export { CALL_KEYS, TALOS_KEYS, checkOptions, unknownKeyMessage, type OptionKeys } from './options.js';
+export { localPath, storePath } from './paths.js';
 export { callOptions, type CallOptions, type ProgressEvent } from './progress.js';
 export { isLoopbackUrl, rehearsalOf, type Rehearsal } from './rehearsal.js';
 export { MASK, Secret, reveal } from './secret.js';
@@ -19,7 +21,8 @@ export type { NetworkZone, NodePool, Patch, Platforms, Role, Taint, TalosImage, 
 export { VERSION_PATTERN, compareVersions, parseVersion, type Version } from './versions.js';
 export { NotYet, abortedError, anySignal, formatDuration, pause, retry } from './waiting.js';
 export { throwIfAborted, waitFor, withDeadline, type RetryOptions, type WaitOptions } from './waiting.js';
-export { createFile, replaceFileIf, writePrivateFile, type WriteOptions } from './whole-files.js';
+export { createFile, replaceFile, replaceFileIf, replaceFiles, writePrivateFile } from './whole-files.js';
+export type { WriteOptions } from './whole-files.js';
 export { YamlInput, type YamlPath } from './yaml-input.js';
 export { YAML_LIMITS, loadYaml, readYaml, type ReadYamlOptions } from './yaml-reader.js';
 export { identityCheck, type ServerAliases } from './server-identity.js';

@@ -1,42 +1,74 @@
-// Every file is first written whole as a draft beside its place, and then given its name in one step.
-import { randomBytes } from 'node:crypto';
-import { chown, link, lstat, mkdir, open, readdir, readlink, realpath, rename, rm, stat } from 'node:fs/promises';
-import { basename, dirname, join, resolve } from 'node:path';
+// The one way in which files are written: whole or not at all and, if they hold secrets, out of git's sight.
+import { link, lstat, mkdir, readlink, realpath, rm, stat } from 'node:fs/promises';
+import { basename, dirname, resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { groupBy } from './collections.js';
+import { flushFolder, publishDraft, removeAbandonedDrafts, removeRivalDrafts } from './drafts.js';
+import { writeDraft, type Content } from './drafts.js';
 import { TaloskitError, systemCode } from './errors.js';
 import { fileError } from './files.js';
+import { ignoreOwnFolder, keepFromGit } from './git.js';
+import { localPath } from './paths.js';
 
 export interface WriteOptions {
-  /** For a file with no secret, which gets the usual permissions. Default: only its owner can read it. */
-  readonly isPublic?: boolean;
+  /** Only `public` files can be read by others, and only `secret` ones are kept from git. Default: `secret`. */
+  readonly holds?: 'secret' | 'private' | 'public';
 }
 
-type Content = string | Uint8Array;
-
-const DRAFT = /^\.(.*)\.[0-9a-f]{12}\.tmp$/;
-
-/** Replaces the file in one step, readable by its owner alone. Missing folders are made, and a symbolic link stays. */
-export function writePrivateFile(path: string, content: Content): Promise<void> {
+/** Replaces the file in one step. Missing folders are made, and a symbolic link stays. */
+export function replaceFile(path: string, content: Content, options: WriteOptions = {}): Promise<void> {
   return explained(path, async () => {
     const target = await replaceableTarget(path);
-    await withDraft(target, content, {}, (draft) => replace(draft, target));
+    await prepareFolder(dirname(target), [basename(target)], options);
+    await withDraft(target, content, options, (draft) => publishDraft(draft, target));
   });
+}
+
+/** Replaces the file in one step, readable by its owner alone and ignored by git. */
+export function writePrivateFile(path: string, content: Content): Promise<void> {
+  return replaceFile(path, content);
+}
+
+/** For many files that can be made again, which are not flushed. None is replaced until all are written. */
+export async function replaceFiles(files: ReadonlyMap<string, Content>, options: WriteOptions = {}): Promise<void> {
+  const writes = await Promise.all(
+    [...files].map(async ([path, content]) => ({
+      content,
+      path: await explained(path, () => replaceableTarget(path)),
+    })),
+  );
+  for (const [folder, own] of groupBy(writes, ({ path }) => dirname(path))) {
+    const names = own.map(({ path }) => basename(path));
+    await explained(folder, () => prepareFolder(folder, names, options));
+  }
+  const drafts = new Map<string, string>();
+  try {
+    for (const { path, content } of writes) {
+      const draft = () => writeDraft(path, content, { mode: modeOf(options), isDurable: false });
+      drafts.set(await explained(path, draft), path);
+    }
+    await Promise.all([...drafts].map(([draft, path]) => explained(path, () => publishDraft(draft, path))));
+  } catch (error) {
+    await Promise.all([...drafts.keys()].map((draft) => rm(draft, { force: true })));
+    throw error;
+  }
 }
 
 /** Gives false, having changed nothing, if something is at this path already. */
 export function createFile(path: string, content: Content, options: WriteOptions = {}): Promise<boolean> {
   return explained(path, async () => {
-    if (await isTaken(path)) return false;
-    return withDraft(path, content, options, async (draft) => {
-      try {
-        // Unlike a rename, a hard link never replaces a file.
-        await link(draft, path);
-        return true;
-      } catch (error) {
-        if (await isTaken(path)) return false;
-        throw error;
-      }
-    });
+    const target = localPath(path);
+    const isTaken = () => lstat(target).then(Boolean, () => false);
+    if (await isTaken()) return false;
+    await prepareFolder(dirname(target), [basename(target)], options);
+    try {
+      // Unlike a rename, a hard link never replaces a file.
+      await withDraft(target, content, options, (draft) => link(draft, target));
+      return true;
+    } catch (error) {
+      if (['EEXIST', 'ENOENT'].includes(systemCode(error) ?? '') && (await isTaken())) return false;
+      throw error;
+    }
   });
 }
 
@@ -57,78 +89,54 @@ export function replaceFileIf(
     const publish = async (draft: string) => {
       await removeRivalDrafts(target, draft);
       if (!(await isExpected())) return false;
-      try {
-        await replace(draft, target);
-        return true;
-      } catch (error) {
-        if (systemCode(error) === 'ENOENT') return false;
-        throw error;
-      }
+      await publishDraft(draft, target);
+      return true;
+    };
+    const unlessTakenAway = (error: unknown) => {
+      if (systemCode(error) !== 'ENOENT') throw error;
     };
     for (let attempt = 1; await isExpected(); attempt++) {
-      if (await withDraft(target, content, options, publish)) return true;
+      if (attempt === 1) await prepareFolder(dirname(target), [basename(target)], options);
+      if (await withDraft(target, content, options, publish).catch(unlessTakenAway)) return true;
       await sleep(Math.random() * Math.min(5 * 2 ** attempt, 2000));
     }
     return false;
   });
 }
 
+const modeOf = ({ holds }: WriteOptions) => (holds === 'public' ? 0o666 : 0o600);
+
+async function prepareFolder(folder: string, names: readonly string[], { holds = 'secret' }: WriteOptions) {
+  const made = await mkdir(folder, { recursive: true, mode: holds === 'public' ? 0o777 : 0o700 });
+  await removeAbandonedDrafts(folder);
+  if (holds === 'public') return;
+  const isHidden = await ignoreOwnFolder(folder);
+  if (!isHidden && holds === 'secret') await keepFromGit(folder, names, made !== undefined);
+}
+
 async function withDraft<T>(
   path: string,
   content: Content,
-  { isPublic }: WriteOptions,
+  options: WriteOptions,
   publish: (draft: string) => Promise<T>,
 ): Promise<T> {
-  const folder = dirname(path);
-  const draft = join(folder, `.${basename(path)}.${randomBytes(6).toString('hex')}.tmp`);
-  await mkdir(folder, { recursive: true, mode: isPublic ? 0o777 : 0o700 });
-  const file = await open(draft, 'wx', isPublic ? 0o666 : 0o600);
+  const draft = await writeDraft(path, content, { mode: modeOf(options), isDurable: true });
   try {
-    try {
-      // Unlike `write`, it goes on after a short write, and so meets the error.
-      await file.writeFile(content);
-      await file.sync();
-    } finally {
-      await file.close();
-    }
     const result = await publish(draft);
-    await flushFolder(folder);
+    await flushFolder(dirname(path));
     return result;
   } finally {
     await rm(draft, { force: true });
   }
 }
 
-async function replace(draft: string, target: string): Promise<void> {
-  // Under sudo, a user's file stays theirs. Anyone else is refused, and owns the new file.
-  await stat(target)
-    .then(({ uid, gid }) => chown(draft, uid, gid))
-    .catch(() => undefined);
-  await rename(draft, target);
-}
-
-async function removeRivalDrafts(target: string, own: string): Promise<void> {
-  const names = await readdir(dirname(target));
-  const rivals = names.filter((name) => DRAFT.exec(name)?.[1] === basename(target) && name !== basename(own));
-  await Promise.all(rivals.map((name) => rm(join(dirname(target), name), { force: true })));
-}
-
-/** So that the file's name outlasts a power cut. Windows and some network file systems cannot do it. */
-async function flushFolder(path: string): Promise<void> {
-  try {
-    const folder = await open(path, 'r');
-    await folder.sync().finally(() => folder.close());
-  } catch (error) {
-    if (!['EACCES', 'EINVAL', 'EISDIR', 'ENOTSUP', 'EPERM'].includes(systemCode(error) ?? '')) throw error;
-  }
-}
-
-async function replaceableTarget(path: string): Promise<string> {
+async function replaceableTarget(given: string): Promise<string> {
+  const path = localPath(given);
   const existing = await stat(path).catch((error: unknown) => {
     if (systemCode(error) !== 'ENOENT') throw error;
   });
   // Renaming over a device such as /dev/null would destroy it.
-  if (existing && !existing.isFile()) {
+  if (/[\\/]$/.test(path) || (existing && !existing.isFile())) {
     throw new TaloskitError(`Cannot write ${path}: it is not a regular file.`, {
       code: 'failed',
       hint: 'Name a file.',
@@ -142,8 +150,6 @@ async function followLinks(path: string): Promise<string> {
   const target = await readlink(path).catch(() => undefined);
   return target === undefined ? path : followLinks(resolve(await realpath(dirname(path)), target));
 }
-
-const isTaken = (path: string) => lstat(path).then(Boolean, () => false);
 
 function explained<T>(path: string, write: () => Promise<T>): Promise<T> {
   return write().catch((error: unknown) => {

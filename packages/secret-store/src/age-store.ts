@@ -1,7 +1,6 @@
-import { resolve } from 'node:path';
-import { TaloskitError, checkOptions, problemsError, readTextFile, throwProblems } from '@taloskit/core';
+import { TaloskitError, checkOptions, problemsError, readTextFile, storePath, throwProblems } from '@taloskit/core';
 import type { Problem } from '@taloskit/core';
-import { fileBackend, noteBackend } from './disk.js';
+import { fileBackend, noteBackend, type Codec } from './disk.js';
 import { storeFromBackends, type SecretStore } from './store.js';
 
 export interface AgeStoreOptions {
@@ -19,12 +18,12 @@ const loadAge = () => import('age-encryption');
 export function ageStore(options: AgeStoreOptions): SecretStore {
   checkOptions('ageStore', options, { path: true, identityFile: true, recipients: true });
   const { path, identityFile, recipients = [] } = options;
-  const [location, keyFile] = [resolve(path), resolve(identityFile)];
-  const bundle = fileBackend(location, {
+  const [location, keyFile] = [storePath(path), storePath(identityFile)];
+  const codec: Codec = {
     encode: (text) => encrypt(text, keyFile, recipients),
     decode: (file, bytes) => decrypt(file, bytes, keyFile),
-  });
-  return storeFromBackends(bundle, noteBackend(location));
+  };
+  return storeFromBackends(fileBackend(location, codec, { holds: 'private' }), noteBackend(location));
 }
 
 interface Identity {

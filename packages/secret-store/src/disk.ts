@@ -1,11 +1,9 @@
 import { createHash } from 'node:crypto';
 import { lstat, stat } from 'node:fs/promises';
-import { dirname, join, sep } from 'node:path';
+import { dirname } from 'node:path';
 import { TaloskitError, createFile, decodeText, fileError, messageOf, readBytes } from '@taloskit/core';
 import { replaceFileIf, systemCode, type WriteOptions } from '@taloskit/core';
 import { NOTE_SUFFIX, type Backend } from './slot.js';
-
-const OWN_FOLDER = '.taloskit';
 
 /** Whether nothing is at this absolute path. A link that leads nowhere, as to a disk not mounted, is an error. */
 async function isAbsent(path: string): Promise<boolean> {
@@ -45,7 +43,6 @@ export function fileBackend(path: string, codec: Codec, options?: WriteOptions):
     },
     async put({ text, expected }) {
       const content = await codec.encode(text);
-      await ignoreOwnFolder(path);
       if (expected === undefined) return createFile(path, content, options);
       const isExpected = () => stored().then((bytes) => bytes !== undefined && versionOf(bytes) === expected);
       return replaceFileIf(isExpected, path, content, options);
@@ -55,7 +52,7 @@ export function fileBackend(path: string, codec: Codec, options?: WriteOptions):
 
 /** Plain text that anyone may read, beside the bundle at `bundlePath`. */
 export function noteBackend(bundlePath: string): Backend {
-  const file = fileBackend(`${bundlePath}${NOTE_SUFFIX}`, PLAIN, { isPublic: true });
+  const file = fileBackend(`${bundlePath}${NOTE_SUFFIX}`, PLAIN, { holds: 'public' });
   return {
     location: file.location,
     get: (call) => file.get(call).catch(throwAsForbidden),
@@ -72,10 +69,4 @@ function throwAsForbidden(error: unknown): never {
     hint: 'Allow reading and writing in its folder.',
     cause,
   });
-}
-
-async function ignoreOwnFolder(path: string): Promise<void> {
-  const folders = dirname(path).split(sep);
-  const depth = folders.lastIndexOf(OWN_FOLDER) + 1;
-  if (depth > 0) await createFile(join(folders.slice(0, depth).join(sep), '.gitignore'), '*\n');
 }

@@ -39,21 +39,25 @@ describe('the memory store', () => {
 describe.each([
   ['file', (path) => fileStore({ path })],
   ['age', (path) => ageStore({ path, identityFile })],
-])('the %s store', (_, at) => {
+])('the %s store', (kind, at) => {
   const shared = folder();
   storeContract((name) => at(join(shared, name)));
 
-  test('writes one private file, which git does not see under .taloskit', async () => {
+  test('writes one private file, which git sees only if it is encrypted and outside .taloskit', async () => {
     const root = folder();
     await at(join(root, '.taloskit/demo/secrets.yaml')).create(bundle);
     await at(join(root, 'kept/secrets.yaml')).create(bundle);
+    await at(join(root, 'kept/secrets.yaml')).note.write('text', { expected: undefined });
     expect(fs.readdirSync(join(root, '.taloskit/demo'))).toEqual(['secrets.yaml']);
     const mode = (path) => fs.statSync(join(root, path)).mode & 0o777;
     expect([mode('.taloskit/demo'), mode('.taloskit/demo/secrets.yaml')]).toEqual([0o700, 0o600]);
 
     const git = (...args) => spawnSync('git', args, { cwd: root, env: { PATH: process.env.PATH, HOME: root } });
     git('init');
-    expect(git('status', '--porcelain', '-uall').stdout.toString()).toBe('?? kept/secrets.yaml\n');
+    const seen = [kind === 'age' ? 'secrets.yaml' : '.gitignore', 'secrets.yaml.note'];
+    expect(git('status', '--porcelain', '-uall').stdout.toString()).toBe(
+      seen.map((name) => `?? kept/${name}\n`).join(''),
+    );
   });
 
   test.each([

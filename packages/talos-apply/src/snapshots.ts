@@ -1,9 +1,10 @@
 import { createCipheriv, createDecipheriv, hkdfSync, randomBytes } from 'node:crypto';
-import { readFile, rm, stat } from 'node:fs/promises';
+import { readFile, readdir, rm, stat } from 'node:fs/promises';
 import { join } from 'node:path';
-import { TaloskitError, fileError, systemCode, writePrivateFile } from '@taloskit/core';
+import { TaloskitError, checkOptions, fileError, localPath, systemCode, writePrivateFile } from '@taloskit/core';
 import { checkSnapshot } from '@taloskit/talos-client';
 import type { SecretsBundle } from '@taloskit/talos-config';
+import { nextSnapshotName, surplusSnapshots } from './snapshot-names.js';
 
 export interface PendingRestore {
   readonly snapshot: Buffer;
@@ -22,17 +23,31 @@ export interface SnapshotKeeper {
 /** An older mark is left over from a restore that was given up, and must not wipe today's cluster. */
 const AWAITING_RESTORE_MS = 24 * 3600_000;
 
-/** Keeps snapshots as 0600 files. With `secrets` they are encrypted, so that the folder alone reveals nothing. */
-export function snapshotFolder({ path, secrets }: { path: string; secrets?: SecretsBundle }): SnapshotKeeper {
+/**
+ * Keeps one cluster's newest snapshots as 0600 files, each read back before it counts as kept. With `secrets` they are
+ * encrypted, so that the folder alone reveals nothing.
+ */
+export function snapshotFolder(options: { path: string; secrets?: SecretsBundle }): SnapshotKeeper {
+  checkOptions('snapshotFolder', options, { path: true, secrets: true });
+  const [path, { secrets }] = [localPath(options.path), options];
   const awaiting = join(path, 'awaiting-restore.snapshot');
   const wipeMark = join(path, 'awaiting-wipe');
-  const write = (file: string, snapshot: Buffer) =>
-    writePrivateFile(file, secrets ? seal(snapshot, secrets) : snapshot);
+  async function write(file: string, snapshot: Buffer): Promise<void> {
+    checkSnapshot(snapshot);
+    await writePrivateFile(file, secrets ? seal(snapshot, secrets) : snapshot);
+  }
   return {
     async keep(snapshot, reason) {
-      const file = join(path, `${new Date().toISOString().replace(/[-:.]/g, '')}-${reason}.snapshot`);
-      await write(file, snapshot);
-      return file;
+      const existing = await readdir(path).catch(() => []);
+      const name = nextSnapshotName(existing, reason, Date.now());
+      await write(join(path, name), snapshot);
+      for (const old of surplusSnapshots(existing, name).map((it) => join(path, it))) {
+        // One that does not open may be another cluster's. One that cannot be deleted is no reason to stop.
+        await readSnapshot(old, secrets)
+          .then(() => rm(old))
+          .catch(() => undefined);
+      }
+      return join(path, name);
     },
     async setAwaitingRestore(restore) {
       await rm(wipeMark, { force: true });
@@ -55,7 +70,7 @@ async function isRecent(file: string): Promise<boolean> {
 
 /** Reads a plain snapshot, or one that `snapshotFolder` encrypted, and checks its hash. */
 export async function readSnapshot(path: string, secrets?: SecretsBundle): Promise<Buffer> {
-  const content = await readFile(path).catch((error: unknown) => {
+  const content = await readFile(localPath(path)).catch((error: unknown) => {
     throw fileError('read', path, error);
   });
   try {

@@ -2,6 +2,7 @@ import * as cluster from '@taloskit/cluster';
 import { MEBIBYTE, type Secret } from '@taloskit/core';
 import { columns, painter } from '../display/text.js';
 import type { Invocation } from '../invocation.js';
+import { whileOutputIsRead } from '../reader.js';
 import { applyOptions } from './change.js';
 
 export async function status({ flags, call, print }: Invocation): Promise<void> {
@@ -31,15 +32,18 @@ export async function health({ flags: { file, timeout, skipKubernetes }, call, p
 
 export function watch(invocation: Invocation): Promise<void> {
   const { file, interval, allowDisruptive } = invocation.flags;
-  return cluster.watch(file, {
-    ...applyOptions(invocation),
-    intervalMs: interval,
-    disruptive: allowDisruptive,
-    onCondition(condition) {
-      invocation.progress.rest();
-      process.stdout.write(`${JSON.stringify(condition)}\n`);
-    },
-  });
+  return whileOutputIsRead((until) =>
+    cluster.watch(file, {
+      until,
+      ...applyOptions(invocation),
+      intervalMs: interval,
+      disruptive: allowDisruptive,
+      onCondition(condition) {
+        invocation.progress.rest();
+        process.stdout.write(`${JSON.stringify(condition)}\n`);
+      },
+    }),
+  );
 }
 
 export async function snapshot({ args: [target = ''], flags, call, print }: Invocation): Promise<void> {

@@ -1,13 +1,13 @@
-import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
-import { writeFile, mkdir } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
 import * as cluster from '@taloskit/cluster';
-import { TaloskitError, fileError, formatProblem, loadYaml, systemCode, type Secret } from '@taloskit/core';
+import { TaloskitError, createFile, formatProblem, loadYaml, refuseTrackedFiles } from '@taloskit/core';
+import { replaceFile, replaceFiles, type Secret } from '@taloskit/core';
 import { checkConfig, patchConfig } from '@taloskit/talos-config';
 import { noticeLines } from '../display/plan.js';
 import { painter, plural, printable } from '../display/text.js';
 import type { Invocation } from '../invocation.js';
 import { nextCommands } from './next.js';
+import { refuseToOverwrite } from './overwriting.js';
 
 export async function init({ args: [name], flags, print }: Invocation): Promise<void> {
   const { file, provider } = flags;
@@ -19,13 +19,9 @@ export async function init({ args: [name], flags, print }: Invocation): Promise<
   }
   const schema = join(dirname(file), 'cluster.schema.json');
   const text = cluster.starterFile({ name, provider, schemaPath: basename(schema) });
-  try {
-    await mkdir(dirname(file), { recursive: true });
-    // The schema comes first, so that running init again refreshes it after an upgrade.
-    await writeFile(schema, `${JSON.stringify(cluster.clusterSchema(), undefined, 2)}\n`);
-    await writeFile(file, text, { flag: 'wx' });
-  } catch (error) {
-    if (systemCode(error) !== 'EEXIST') throw fileError('write', file, error);
+  // The schema comes first, so that running init again refreshes it after an upgrade.
+  await replaceFile(schema, `${JSON.stringify(cluster.clusterSchema(), undefined, 2)}\n`, { holds: 'public' });
+  if (!(await createFile(file, text, { holds: 'public' }))) {
     throw new TaloskitError(`${file} exists, and was left alone; only ${schema} was written.`, {
       code: 'refused',
       hint: 'Name a new file with -f.',
@@ -57,23 +53,22 @@ export async function graph({ flags, call, print }: Invocation): Promise<void> {
 }
 
 export async function render({ flags: { file, out = '', secrets }, call, print }: Invocation): Promise<void> {
-  const { nodes, notices } = await cluster.render(file, { ...call, secretsFile: secrets });
-  const files = Object.entries(nodes).map(([name, config]) => ({ path: join(out, `${name}.yaml`), config }));
-  try {
-    mkdirSync(out, { recursive: true, mode: 0o700 });
-    // These can be rendered again, so speed counts for more than atomicity. A new file never has an old, wider mode.
-    for (const { path, config } of files) {
-      rmSync(path, { force: true });
-      writeFileSync(path, config.reveal(), { mode: 0o600, flag: 'wx' });
-    }
-  } catch (error) {
-    throw fileError('write', out, error);
-  }
+  const { nodes, notices, hasRealSecrets } = await cluster.render(file, { ...call, secretsFile: secrets });
+  const files = new Map(Object.entries(nodes).map(([name, config]) => [join(out, `${name}.yaml`), config.reveal()]));
+  const paths = [...files.keys()];
+  // A patch is often named after its node, too.
+  refuseToOverwrite(
+    paths,
+    'a whole machine config',
+    (text) => /^version: v1alpha1\s/m.test(text) && /^\s+token:/m.test(text),
+  );
+  if (hasRealSecrets) await refuseTrackedFiles(paths);
+  await replaceFiles(files, { holds: hasRealSecrets ? 'secret' : 'private' });
   const lines = () => [
     ...noticeLines(notices, painter(process.stdout)),
-    `Wrote ${plural(files.length, 'config')} to ${out}.`,
+    `Wrote ${plural(paths.length, 'config')} to ${out}.${hasRealSecrets ? " They hold the cluster's keys: keep them out of git." : ''}`,
   ];
-  print({ files: files.map(({ path }) => path), notices }, () => lines().join('\n'));
+  print({ files: paths, notices }, () => lines().join('\n'));
 }
 
 export async function patch({

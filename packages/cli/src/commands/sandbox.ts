@@ -4,12 +4,14 @@ import { apply, localFolder, validate, type ApplyOptions, type ApplyResult, type
 import { TaloskitError, messageOf, writePrivateFile } from '@taloskit/core';
 import { shellWord } from '../display/text.js';
 import type { Invocation } from '../invocation.js';
+import { refuseToOverwrite } from './overwriting.js';
 
 export async function sandbox({
   flags: { envFile = '', timeScale, aws },
   call: { signal },
   print,
 }: Invocation): Promise<void> {
+  refuseToOverwrite([envFile], "a sandbox's settings", (text) => text.includes('TALOSKIT_REHEARSAL='));
   const { startSandbox } = await import('@taloskit/sandbox');
   const started = await startSandbox({ timeScale, aws }).catch((error: unknown) => {
     throw new TaloskitError(`The sandbox did not start: ${messageOf(error)}`, {

@@ -1,5 +1,4 @@
-import { isAbsolute, join } from 'node:path';
-import { MEBIBYTE, TaloskitError, YamlInput, loadYaml } from '@taloskit/core';
+import { MEBIBYTE, TaloskitError, YamlInput, loadYaml, localPath } from '@taloskit/core';
 import type { Patch, Problem, ReadYamlOptions, YamlPath } from '@taloskit/core';
 import type { SpecSource } from './source.js';
 
@@ -10,7 +9,7 @@ const AS_MANIFEST = { maxBytes: 16 * MEBIBYTE, maxTokens: 1_000_000, lastKeyWins
 const YAML_TEXT = /[\n{]|: /;
 
 export function pathIn({ directory }: Pick<SpecSource, 'directory'>, path: string): string {
-  return isAbsolute(path) ? path : join(directory, path);
+  return localPath(path, directory);
 }
 
 /** Reads the files that a spec names, each once, and gathers their faults in `problems`. */
@@ -18,10 +17,10 @@ export function fileReader(source: Pick<SpecSource, 'directory' | 'yaml' | 'prob
   const files = new Map<string, Promise<YamlInput>>();
 
   async function read(name: string, at: YamlPath, limits?: ReadYamlOptions): Promise<YamlInput[]> {
-    const path = pathIn(source, name);
-    const loading = files.get(path) ?? loadYaml(path, limits);
-    files.set(path, loading);
     try {
+      const path = pathIn(source, name);
+      const loading = files.get(path) ?? loadYaml(path, limits);
+      files.set(path, loading);
       return [await loading];
     } catch (error) {
       if (!(error instanceof TaloskitError)) throw error;

@@ -1,21 +1,31 @@
+import { TaloskitError, problemsError, storePath } from '@taloskit/core';
 import type { Environment } from '@taloskit/engine';
 import { ageStore, fileStore, secretsManagerStore, vaultStore, type SecretStore } from '@taloskit/secret-store';
 import { omit } from 'es-toolkit/object/omit';
-import { pathIn } from './files.js';
 import type { SpecSource } from './source.js';
 
 /** The store that the spec names. A rehearsal never uses it, and so needs none of its settings. */
 export function storeOf(source: SpecSource, { rehearsal, env }: Environment): SecretStore | undefined {
   const { secrets } = source.spec;
   if (!secrets || rehearsal !== undefined) return undefined;
+
+  function pathAt(key: string, path: string): string {
+    try {
+      return storePath(path, source.directory);
+    } catch (error) {
+      if (!(error instanceof TaloskitError)) throw error;
+      throw problemsError(source.subject, [source.problemAt(['secrets', key], `cannot be used. ${error.message}`)]);
+    }
+  }
+
   switch (secrets.store) {
     case 'file':
-      return fileStore({ path: pathIn(source, secrets.path) });
+      return fileStore({ path: pathAt('path', secrets.path) });
     case 'age':
       return ageStore({
         recipients: secrets.recipients,
-        path: pathIn(source, secrets.path),
-        identityFile: pathIn(source, secrets.identityFile),
+        path: pathAt('path', secrets.path),
+        identityFile: pathAt('identityFile', secrets.identityFile),
       });
     case 'vault': {
       const { VAULT_ADDR: address = '', VAULT_TOKEN: token = '', VAULT_NAMESPACE: namespace = '' } = env;
