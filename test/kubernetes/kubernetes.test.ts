@@ -12,13 +12,18 @@ import { apiCases } from './api-cases.js';
 import { bootstrapCases } from './bootstrap-cases.js';
 import { manifestCases } from './manifest-cases.js';
 import { nodeCases } from './node-cases.js';
+import { pruningCases } from './pruning-cases.js';
 import { until, useRig } from './rig.js';
 import { freePorts, startReal, startSimulated } from './servers.js';
 
 function sharedCases(rig) {
   describe('the API', () => apiCases(rig));
   describe('nodes', () => nodeCases(rig));
-  describe('manifests', () => bootstrapCases(rig, manifestCases(rig)));
+  describe('manifests', () => {
+    const user = manifestCases(rig);
+    pruningCases(rig, user);
+    bootstrapCases(rig, user);
+  });
   test('a new cluster uses no API that is to be removed', async () => {
     expect(await checkRemovedApis(rig.kube, 'v1.99.0')).toEqual([]);
   });

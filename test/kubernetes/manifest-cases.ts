@@ -339,5 +339,5 @@ values:
     expect(await rig.kube.list({ apiVersion: 'v1', kind: 'ConfigMap', namespace: rig.ns })).toEqual([]);
   });
 
-  return { apply, planned };
+  return { apply, plan, planned, object, exists, definition, widget, widgetRef };
 }

@@ -124,7 +124,7 @@ export async function startReal(secrets, folder) {
   }
   run('kube-controller-manager', {
     kubeconfig: save('manager.yaml', kubeconfig({ secrets, cluster: 'demo', server: `https://${endpoint}` }).reveal()),
-    controllers: 'disruption',
+    controllers: 'disruption,namespace,pvc-protection',
     'leader-elect': false,
     'secure-port': 0,
   });

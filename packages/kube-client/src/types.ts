@@ -24,7 +24,8 @@ export interface KubeMetadata {
   readonly deletionTimestamp?: string;
   readonly labels?: Readonly<Record<string, string>>;
   readonly annotations?: Readonly<Record<string, string>>;
-  readonly ownerReferences?: readonly { readonly kind: string; readonly controller?: boolean }[];
+  readonly ownerReferences?: readonly { readonly kind: string; readonly uid: string; readonly controller?: boolean }[];
+  readonly finalizers?: readonly string[];
   readonly managedFields?: readonly {
     readonly manager: string;
     readonly operation: 'Apply' | 'Update';

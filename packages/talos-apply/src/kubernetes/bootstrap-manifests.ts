@@ -4,7 +4,8 @@ import { refOf, type FieldSet, type KubeClient, type KubeObject } from '@taloski
 import { each, retryEach } from './calls.js';
 import { annotated, applicable, idOf, identityOf, inNamespace, isKind, objectChange, stagesOf } from './objects.js';
 import { applyObject, isRefusal, isWebhookDown, preview, type ApplyAs } from './preview.js';
-import { APPLIED, isTalos } from './pruning.js';
+import { APPLIED, isTalos } from './ownership.js';
+import { approvalTest, creationImpact, objectionTo, type Approved } from './impacts.js';
 
 interface Update {
   readonly object: KubeObject;
@@ -30,9 +31,15 @@ export async function planBootstrapManifests(kube: KubeClient, objects: readonly
   return (await compareAll(kube, objects, options)).map(({ change }) => change);
 }
 
-/** Never prunes. */
-export async function applyBootstrapManifests(kube: KubeClient, objects: readonly object[], options: CallOptions = {}) {
-  for (const stage of stagesOf(await compareAll(kube, objects, options), ({ object }) => object)) {
+/** Never prunes. With `only`, a plan's changes, it makes no other; without, it makes all that lose no data. */
+export async function applyBootstrapManifests(
+  kube: KubeClient,
+  objects: readonly object[],
+  { only, ...options }: CallOptions & { readonly only?: Approved } = {},
+) {
+  const isApproved = only ? approvalTest(only) : (change: Change) => !objectionTo(change);
+  const updates = (await compareAll(kube, objects, options)).filter(({ change }) => isApproved(change));
+  for (const stage of stagesOf(updates, ({ object }) => object)) {
     await each(stage, ({ object }) => applyObject(kube, object, { ...options, fieldManager: TALOS }));
   }
 }
@@ -90,7 +97,8 @@ async function compare(kube: KubeClient, given: KubeObject, options: ApplyAs): P
   const live = await kube.get(ref, options);
   if (!live) {
     await kube.apply(wanted, { ...options, dryRun: true });
-    return [{ object: wanted, change: objectChange(ref, { action: 'create' }, 'talos-manifest') }];
+    const creation = { action: 'create', impact: await creationImpact(kube, wanted, options) } as const;
+    return [{ object: wanted, change: objectChange(ref, creation, 'talos-manifest') }];
   }
 
   const { managedFields = [], annotations = {} } = live.metadata;
@@ -101,10 +109,8 @@ async function compare(kube: KubeClient, given: KubeObject, options: ApplyAs): P
   for (const { manager, fieldsV1 = {} } of managedFields) {
     if (!isTalos(manager)) object = keepOwned(object, live, fieldsV1) as KubeObject;
   }
-  const fields = await preview(kube, live, object, options);
-  return fields.length > 0
-    ? [{ object, change: objectChange(ref, { action: 'update', fields }, 'talos-manifest') }]
-    : [];
+  const update = await preview(kube, live, object, options);
+  return update ? [{ object, change: objectChange(ref, update, 'talos-manifest') }] : [];
 }
 
 /** Puts the live value in place of each wanted one that the set owns. */

@@ -3,9 +3,10 @@ import { refOf, type KubeClient, type KubeObject } from '@taloskit/kube-client';
 import { uniq } from 'es-toolkit/array/uniq';
 import { FIELD_MANAGER, each, retryEach } from './calls.js';
 import { annotated, definitionIn, inNamespace, isBuiltIn, isKind, objectChange, stagesOf } from './objects.js';
-import { typeName } from './objects.js';
+import { nameOf, typeName } from './objects.js';
 import { isRefusal, isWebhookDown, preview, type ApplyAs } from './preview.js';
-import { APPLIED } from './pruning.js';
+import { APPLIED } from './ownership.js';
+import { creationImpact } from './impacts.js';
 import { MANIFESTS, problemWith, repeatsIn, type Manifest } from './read-manifests.js';
 
 export interface Compared extends Manifest {
@@ -83,16 +84,18 @@ async function compare(
   options: ApplyAs,
 ): Promise<Pick<Compared, 'change' | 'notice'>> {
   const ref = refOf(object);
-  const creation = objectChange(ref, { action: 'create' });
+  const creation = async () =>
+    objectChange(ref, { action: 'create', impact: await creationImpact(kube, object, options) });
   if (!served && !isBuiltIn(object)) {
     const notice = `The cluster does not serve ${ref.kind} in ${ref.apiVersion}, and no manifest defines it. Applying waits a few minutes for an operator to add it.`;
-    return { change: creation, notice: defined ? undefined : notice };
+    return { change: await creation(), notice: defined ? undefined : notice };
   }
   const live = await kube.get(ref, options);
   try {
     if (live) {
-      const fields = await preview(kube, live, object, options);
-      return fields.length > 0 ? { change: objectChange(ref, { action: 'update', fields }) } : {};
+      const update = await preview(kube, live, object, options);
+      const notice = `${ref.kind} ${nameOf(ref)} is being deleted. The first apply after it has gone makes it anew.`;
+      return { change: update && objectChange(ref, update), ...(live.metadata.deletionTimestamp && { notice }) };
     }
     if (pending.namespaces.has(ref.namespace ?? '')) await rehearseElsewhere(kube, object, options);
     else await kube.apply(object, { ...options, force: true, dryRun: true });
@@ -101,9 +104,12 @@ async function compare(
     const isAdmission = hasCode(error, 'forbidden') || /\bdenied\b/.test(messageOf(error));
     const mayPass = isWebhookDown(error) || (schemaIsNew && hasCode(error, 'invalid-input')) || (!live && isAdmission);
     if (!mayPass) throw error;
-    if (live) return { change: objectChange(ref, { action: 'update', summary: 'cannot be previewed yet' }) };
+    if (live)
+      return {
+        change: objectChange(ref, { action: 'update', summary: 'cannot be previewed yet', impact: ['disruption'] }),
+      };
   }
-  return { change: creation };
+  return { change: await creation() };
 }
 
 /** A dry run needs a namespace that exists. Another one shows the same faults, unless the name is taken there. */

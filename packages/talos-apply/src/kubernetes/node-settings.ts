@@ -1,4 +1,4 @@
-import { retry, type CallOptions, type FieldChange, type Taint } from '@taloskit/core';
+import { retry, type CallOptions, type FieldChange, type Impact, type Taint } from '@taloskit/core';
 import type { KubeClient, KubeNode, NodeEdit } from '@taloskit/kube-client';
 
 export interface NodeSettings {
@@ -36,6 +36,13 @@ export function nodeSettingChanges(node: KubeNode, wanted: NodeSettings): FieldC
     const { key, from, to } = annotation;
     return (from ?? '') === to ? [] : [{ path: `annotations.${key}`, from, to: to || undefined }];
   });
+}
+
+/** Adding a label, or a taint that only stops scheduling, is harmless. Pods may rely on what is changed or removed. */
+export function nodeSettingImpact(node: KubeNode, wanted: NodeSettings): Impact[] {
+  const [labels, taints] = [compare(node, wanted, 'labels').differences, compare(node, wanted, 'taints').differences];
+  if (taints.some(({ key, to }) => key.endsWith(':NoExecute') && to !== undefined)) return ['eviction'];
+  return [...labels, ...taints].some(({ from }) => from !== undefined) ? ['disruption'] : [];
 }
 
 /** Sets labels and taints through the admin API. Only those that were once wanted are ever removed. */

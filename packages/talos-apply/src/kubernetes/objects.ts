@@ -35,11 +35,15 @@ export function annotated(object: KubeObject, annotations: Readonly<Record<strin
   };
 }
 
-/** The kind that a CustomResourceDefinition adds. */
-export function definitionIn(object: KubeObject): { type: string; namespaced: boolean } | undefined {
+/** The kind that a CustomResourceDefinition adds. `served` is in the stored version, which needs no conversion. */
+export function definitionIn(object: KubeObject): { type: string; namespaced: boolean; served: KubeType } | undefined {
   const { spec } = object;
   if (!isKind(object, 'CustomResourceDefinition') || !isRecord(spec) || !isRecord(spec.names)) return undefined;
-  return { type: `${String(spec.names.kind)}.${String(spec.group)}`, namespaced: spec.scope === 'Namespaced' };
+  const [kind, group] = [String(spec.names.kind), String(spec.group)];
+  const versions = Array.isArray(spec.versions) ? spec.versions.filter(isRecord).filter((it) => it.served) : [];
+  const version = versions.find((it) => it.storage) ?? versions[0];
+  const served = { apiVersion: `${group}/${String(version?.name)}`, kind };
+  return { type: `${kind}.${group}`, namespaced: spec.scope === 'Namespaced', served };
 }
 
 const SET_BY_SERVER = ['uid', 'resourceVersion', 'generation', 'creationTimestamp', 'managedFields', 'selfLink'];
@@ -48,7 +52,7 @@ function without<T extends object>(value: T, keys: readonly string[]): T {
   return Object.fromEntries(Object.entries(value).filter(([key]) => !keys.includes(key))) as T;
 }
 
-function content(object: KubeObject): KubeObject {
+export function content(object: KubeObject): KubeObject {
   return { ...without(object, isBuiltIn(object) ? ['status'] : []), metadata: without(object.metadata, SET_BY_SERVER) };
 }
 
@@ -86,18 +90,22 @@ function* differences(from: unknown, to: unknown, path: string): Generator<Field
 }
 
 export function objectChange(ref: KubeRef, details: Omit<Change, 'id' | 'kind' | 'name'>, owner = 'manifest'): Change {
-  return change({ id: `${owner}/${identityOf(ref)}`, kind: ref.kind, name: nameOf(ref), ...details });
+  const { impact = [], ...rest } = details;
+  const named = { id: `${owner}/${identityOf(ref)}`, kind: ref.kind, name: nameOf(ref) };
+  return change({ ...named, ...rest, ...(impact.length > 0 && { impact }) });
 }
 
 const PREREQUISITES =
   /^(Service(Account)?|(Cluster)?Role(Binding)?|Secret|ConfigMap|\w+Class|LimitRange|ResourceQuota)$/;
+
+export const isPrerequisite = (type: KubeType) => isBuiltIn(type) && PREREQUISITES.test(type.kind);
 
 function stageOf(type: KubeType): number {
   if (!isBuiltIn(type)) return 3;
   if (isKind(type, 'Namespace', 'CustomResourceDefinition')) return 0;
   // These refuse or fail requests until the pods behind them run, so they come after all they could hold up.
   if (/WebhookConfiguration$|^APIService$/.test(type.kind)) return 4;
-  return PREREQUISITES.test(type.kind) ? 1 : 2;
+  return isPrerequisite(type) ? 1 : 2;
 }
 
 /** In the order of creation: nothing depends on its own stage or a later one. */

@@ -1,5 +1,6 @@
 import { TaloskitError, hasCode, messageOf, retry, type CallOptions } from '@taloskit/core';
 import type { KubeClient, KubeObject } from '@taloskit/kube-client';
+import { updateImpact } from './impacts.js';
 import { changedFields, idOf, isBuiltIn } from './objects.js';
 
 export interface ApplyAs extends CallOptions {
@@ -16,7 +17,7 @@ export async function preview(kube: KubeClient, live: KubeObject, object: KubeOb
       transient: true,
     });
   }
-  return fields;
+  return fields.length > 0 ? ({ action: 'update', fields, impact: updateImpact(live, next) } as const) : undefined;
 }
 
 /** Whether the fault is in the object, not in the connection or the server. */

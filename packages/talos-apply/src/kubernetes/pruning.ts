@@ -1,87 +1,87 @@
-import { hasCode, type CallOptions, type Change } from '@taloskit/core';
+// What becomes of each object that has left the manifests.
+import { abridge, type CallOptions, type Change, type Impact } from '@taloskit/core';
+import type { Objection } from '@taloskit/engine';
 import { refOf, type KubeClient, type KubeObject, type KubeRef } from '@taloskit/kube-client';
-import { FIELD_MANAGER, retryEach } from './calls.js';
-import { definitionIn, groupOf, idOf, identityOf, isKind, nameOf, objectChange, stagesOf } from './objects.js';
-import { typeName } from './objects.js';
-
-/** On every object applied from a manifest. Without it, an object with no other field would have no manager. */
-export const APPLIED = 'taloskit/manifest';
+import { uniqBy } from 'es-toolkit/array/uniqBy';
+import { retryEach } from './calls.js';
+import { dataAmong, groupsInUse, operatorParts } from './held-data.js';
+import { deletionImpact, runsPods } from './impacts.js';
+import { definitionIn, groupOf, idOf, identityOf, isKind, nameOf, objectChange, typeName } from './objects.js';
+import { APPLIED, isTalos, keepMark, otherApplier, wasAppliedByUs } from './ownership.js';
+import { cniObjections } from './running-cni.js';
 
 export interface Removal {
-  readonly ref: KubeRef;
-  readonly uid: string | undefined;
-  /** The object belongs to Talos or to Kubernetes, so only the manifest's fields go. */
-  readonly fieldsOnly: boolean;
+  readonly live: KubeObject;
+  /** `strip` takes only the manifest's fields away, and `release` only taloskit's claim to the object. */
+  readonly how: 'delete' | 'strip' | 'release';
   readonly change: Change;
+  readonly objection?: Objection;
 }
 
 export interface Pruning {
   readonly removals: readonly Removal[];
-  readonly kept: readonly { readonly ref: KubeRef; readonly notice: string }[];
+  /** They stay in the cluster, and in the inventory. */
+  readonly kept: readonly KubeRef[];
+  /** The deletions that wait for `allowDataLoss`. */
+  readonly pending: readonly Change[];
+  readonly notices: readonly string[];
 }
 
-const HOLD_DATA = ['Namespace', 'PersistentVolumeClaim', 'PersistentVolume', 'CustomResourceDefinition'];
 const SYSTEM_NAMESPACES = ['default', 'kube-system', 'kube-public', 'kube-node-lease'];
-
-export const isTalos = (manager: string) => /^(talos|talosctl|machined)$/.test(manager);
 
 export async function planPruning(
   kube: KubeClient,
-  { listed, wanted }: { listed: readonly KubeRef[]; wanted: readonly KubeRef[] },
+  { listed, wanted }: { listed: readonly KubeRef[]; wanted: readonly KubeObject[] },
   { allowDataLoss = false, ...options }: CallOptions & { allowDataLoss?: boolean },
 ): Promise<Pruning> {
-  const wantedIds = new Set(wanted.map(identityOf));
+  const leaving = await findLeaving(kube, listed, wanted, options);
+  const handovers = handoversAmong(leaving);
+  const ours = leaving.filter((live) => !handovers.has(live));
+  const inUse = new Set(ours.filter(holdsAny(wanted)).filter((live) => !isTerminating(live)));
+  const unused = ours.filter((live) => !inUse.has(live));
+
+  const data = await dataAmong(
+    kube,
+    unused.filter((live) => !isTerminating(live)),
+    options,
+  );
+  const keptData = new Set(allowDataLoss ? [] : data);
+  const doomed = unused.filter((live) => !keptData.has(live));
+  const objections = await cniObjections(kube, { deleted: doomed, wanted }, options);
+  const spared = doomed.filter((live) => !isTerminating(live) && !objections.has(live));
+  const holders = { kept: spared.some(runsPods) ? [...inUse, ...keptData] : [], deleted: doomed };
+  const groups = await groupsInUse(kube, holders, options);
+  const operators = await operatorParts(kube, { groups, among: spared }, options);
+
+  const deletionOf = (live: KubeObject) => deletion(live, data.has(live) ? 'data-loss' : deletionImpact(live));
+  const deletions = doomed
+    .filter((live) => !operators.has(live))
+    .map((live): Removal => ({ live, how: 'delete', change: deletionOf(live), objection: objections.get(live) }));
+  return {
+    removals: [...handovers.values(), ...deletions],
+    kept: [...inUse, ...keptData, ...operators].map(refOf),
+    pending: [...keptData, ...operators].map(deletionOf),
+    notices: [
+      ...[...inUse].map((live) => keptNotice(live, 'other manifests still use it')),
+      ...[...keptData].map((live) => keptNotice(live, 'deleting it could lose data, which needs --allow-data-loss')),
+      ...(operators.size > 0 ? [operatorNotice(operators, groups)] : []),
+    ],
+  };
+}
+
+const isTerminating = ({ metadata }: KubeObject) => metadata.deletionTimestamp !== undefined;
+
+async function findLeaving(
+  kube: KubeClient,
+  listed: readonly KubeRef[],
+  wanted: readonly KubeObject[],
+  options: CallOptions,
+): Promise<KubeObject[]> {
+  const wantedIds = new Set(wanted.map(idOf));
   const surplus = listed.filter((ref) => !wantedIds.has(identityOf(ref)));
   const found = await retryEach(surplus, (ref) => findInAnyVersion(kube, ref, options), options);
   // An entry made before its kind was served may have guessed the scope, so the live object's identity decides.
-  const leaving = new Map(found.filter(wasAppliedByUs).map((live) => [idOf(live), live]));
-  for (const id of wantedIds) leaving.delete(id);
-
-  const namespacesInUse = new Set(wanted.map(({ namespace }) => namespace));
-  const typesInUse = new Set(wanted.map(typeName));
-  const removals: Removal[] = [];
-  const kept: Pruning['kept'][number][] = [];
-  for (const live of leaving.values()) {
-    const ref = refOf(live);
-    const { uid, managedFields = [] } = live.metadata;
-    const isNamespace = isKind(ref, 'Namespace');
-    const holdsData = isKind(ref, ...HOLD_DATA);
-    if ((isNamespace && SYSTEM_NAMESPACES.includes(ref.name)) || managedFields.some((it) => isTalos(it.manager))) {
-      const change = objectChange(ref, { action: 'update', summary: "remove the manifest's fields" });
-      removals.push({ ref, uid, fieldsOnly: true, change });
-    } else if (isNamespace ? namespacesInUse.has(ref.name) : typesInUse.has(definitionIn(live)?.type ?? '')) {
-      kept.push({ ref, notice: keptNotice(ref, 'other manifests still use it') });
-    } else if (holdsData && !allowDataLoss) {
-      kept.push({ ref, notice: keptNotice(ref, 'deleting it could lose data, which needs --allow-data-loss') });
-    } else {
-      const change = objectChange(ref, { action: 'delete', ...(holdsData && { impact: ['data-loss'] }) });
-      removals.push({ ref, uid, fieldsOnly: false, change });
-    }
-  }
-  return { removals, kept };
-}
-
-/** In the reverse of the order of creation. */
-export async function prune(kube: KubeClient, removals: readonly Removal[], options: CallOptions): Promise<void> {
-  for (const stage of stagesOf(removals, ({ ref }) => ref).reverse()) {
-    await retryEach(stage, (removal) => remove(kube, removal, options), options);
-  }
-}
-
-async function remove(kube: KubeClient, { ref, uid, fieldsOnly }: Removal, options: CallOptions): Promise<void> {
-  if (!fieldsOnly) return kube.delete(ref, { ...options, uid });
-  const { apiVersion, kind, ...metadata } = ref;
-  try {
-    await kube.apply({ apiVersion, kind, metadata: { ...metadata, uid } }, { ...options, fieldManager: FIELD_MANAGER });
-  } catch (error) {
-    if (!hasCode(error, 'invalid-input')) throw error;
-    // The object cannot do without one of the fields. They stay, with no owner, for Talos's values to replace.
-    const live = await kube.get(ref, options);
-    const { resourceVersion, managedFields = [] } = live?.metadata ?? {};
-    const others = managedFields.filter(({ manager }) => manager !== FIELD_MANAGER);
-    const released = { resourceVersion, managedFields: others, annotations: { [APPLIED]: null } };
-    await kube.patch(ref, { metadata: released }, options);
-  }
+  return uniqBy(found.filter(wasAppliedByUs), idOf).filter((live) => !wantedIds.has(idOf(live)));
 }
 
 async function findInAnyVersion(kube: KubeClient, ref: KubeRef, options: CallOptions): Promise<KubeObject | undefined> {
@@ -94,16 +94,59 @@ async function findInAnyVersion(kube: KubeClient, ref: KubeRef, options: CallOpt
   return undefined;
 }
 
-function wasAppliedByUs(live: KubeObject | undefined): live is KubeObject {
-  const { annotations = {}, managedFields = [], deletionTimestamp } = live?.metadata ?? {};
-  const isOurs = managedFields.some(({ manager, operation }) => manager === FIELD_MANAGER && operation === 'Apply');
-  return isOurs && APPLIED in annotations && !deletionTimestamp;
+/** A test for the namespaces and definitions whose deletion would take one of the contents along. */
+function holdsAny(contents: readonly KubeObject[]): (holder: KubeObject) => boolean {
+  const namespaces = new Set(contents.map(({ metadata }) => metadata.namespace));
+  const types = new Set(contents.map(typeName));
+  return (holder) =>
+    isKind(holder, 'Namespace') ? namespaces.has(holder.metadata.name) : types.has(definitionIn(holder)?.type ?? '');
 }
 
-function keptNotice(ref: KubeRef, reason: string): string {
-  const target = `${typeName(ref).toLowerCase()} ${ref.name}${ref.namespace ? ` -n ${ref.namespace}` : ''}`;
+/** The objects that are not taloskit's to delete. */
+function handoversAmong(leaving: readonly KubeObject[]): Map<KubeObject, Removal> {
+  const handovers = new Map<KubeObject, Removal>();
+  const handOver = (live: KubeObject, how: Removal['how'], details: Pick<Change, 'summary' | 'impact'>) =>
+    handovers.set(live, { live, how, change: objectChange(refOf(live), { action: 'update', ...details }) });
+  const standing = leaving.filter((live) => !isTerminating(live));
+  for (const live of standing) {
+    const [applier, mark] = [otherApplier(live), keepMark(live)];
+    const { name, managedFields = [] } = live.metadata;
+    const isSystem = isKind(live, 'Namespace') && SYSTEM_NAMESPACES.includes(name);
+    if (applier) handOver(live, 'release', { summary: `leave it to ${applier}` });
+    else if (mark) handOver(live, 'release', { summary: `leave it, as ${mark} asks` });
+    else if (isSystem || managedFields.some(({ manager }) => isTalos(manager))) {
+      handOver(live, 'strip', { summary: "remove the manifest's fields", impact: ['disruption'] });
+    }
+  }
+  for (const live of standing.filter(holdsAny([...handovers.keys()]))) {
+    if (!handovers.has(live)) handOver(live, 'release', { summary: 'leave it, with the objects that stay in it' });
+  }
+  return handovers;
+}
+
+function deletion(live: KubeObject, impact: Impact): Change {
+  const summary = isTerminating(live) ? terminationOf(live) : undefined;
+  return objectChange(refOf(live), { action: 'delete', ...(summary && { summary }), impact: [impact] });
+}
+
+export function terminationOf({ metadata: { finalizers = [] } }: KubeObject): string {
+  return finalizers.length > 0 ? `terminating, held by ${finalizers.join(', ')}` : 'terminating';
+}
+
+const titleOf = (live: KubeObject) => `${live.kind} ${nameOf(refOf(live))}`;
+
+function keptNotice(live: KubeObject, reason: string): string {
+  const { name, namespace } = live.metadata;
+  const target = `${typeName(live).toLowerCase()} ${name}${namespace ? ` -n ${namespace}` : ''}`;
   return (
-    `${ref.kind} ${nameOf(ref)} is no longer in the manifests, but stays: ${reason}. ` +
+    `${titleOf(live)} is no longer in the manifests, but stays: ${reason}. ` +
     `Remove it with \`kubectl delete ${target}\`, or keep it for good with \`kubectl annotate ${target} ${APPLIED}-\`.`
+  );
+}
+
+function operatorNotice(parts: ReadonlySet<KubeObject>, groups: ReadonlySet<string>): string {
+  return (
+    `These are no longer in the manifests, but stay while there are custom resources of ${[...groups].join(', ')}, ` +
+    `whose operator they may be: ${abridge([...parts].map(titleOf)).join(', ')}.`
   );
 }

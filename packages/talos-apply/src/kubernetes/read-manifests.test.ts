@@ -52,3 +52,20 @@ test('every fault is reported at once, with its place', () => {
     'b.yaml:15:1: Secret default/app is also at a.yaml:1; keep one of the two',
   ]);
 });
+
+test.each([
+  ['helm.sh/hook', 'pre-delete', 0],
+  ['helm.sh/hook', 'post-delete, pre-rollback,post-rollback', 0],
+  ['helm.sh/hook', 'test', 0],
+  ['helm.sh/hook', 'test-success', 0],
+  ['helm.sh/hook', 'post-install', 1],
+  ['helm.sh/hook', 'pre-delete, Pre-Upgrade', 1],
+  ['argocd.argoproj.io/hook', 'PreDelete,PostDelete', 0],
+  ['argocd.argoproj.io/hook', 'SyncFail', 0],
+  ['argocd.argoproj.io/hook', 'Skip', 0],
+  ['argocd.argoproj.io/hook', 'PostSync', 1],
+])('a Job with %s: %s gives %i objects', (annotation, events, size) => {
+  const job = { apiVersion: 'batch/v1', kind: 'Job', metadata: { name: 'a', annotations: { [annotation]: events } } };
+
+  expect(read({ 'a.yaml': JSON.stringify(job) })).toMatchObject({ size, skipped: size ? [] : ['a.yaml:1'] });
+});

@@ -1,6 +1,7 @@
 import { Secret, YamlInput, isRecord, throwProblems, type Place, type Problem } from '@taloskit/core';
 import { refOf, type KubeObject } from '@taloskit/kube-client';
 import { isMap, isNode, isSeq, type Node } from 'yaml';
+import { isIdleHook } from './hooks.js';
 import { kubectlValue } from './kubectl-yaml.js';
 import { applicable, idOf, inNamespace, nameOf } from './objects.js';
 
@@ -12,6 +13,8 @@ export interface Manifest {
 /** Kubernetes objects that passed the offline checks. */
 export interface Manifests {
   readonly size: number;
+  /** The places of the hooks that were left out. */
+  readonly skipped: readonly string[];
   readonly entries: Secret<readonly Manifest[]>;
 }
 
@@ -24,9 +27,14 @@ const QUOTE = 'is not text; put the value in quotes';
 export function readManifests(inputs: readonly YamlInput[]): Manifests {
   const problems: Problem[] = [];
   const entries: Manifest[] = [];
+  const skipped: string[] = [];
   for (const input of inputs) {
     for (const node of input.roots().flatMap(flattenLists)) {
       const value = kubectlValue(node);
+      if (isIdleHook(value)) {
+        skipped.push(placeName(input.placeOf(node)));
+        continue;
+      }
       const faults = [...faultsOf(value)];
       for (const [keys, message] of faults) {
         const found = isMap(node) ? node.getIn(keys, true) : undefined;
@@ -37,7 +45,7 @@ export function readManifests(inputs: readonly YamlInput[]): Manifests {
   }
   const inDefault = entries.map(({ object, place }) => ({ object: inNamespace(object, true), place }));
   throwProblems(MANIFESTS, [...problems, ...repeatsIn(inDefault)]);
-  return { size: entries.length, entries: new Secret(entries) };
+  return { size: entries.length, skipped, entries: new Secret(entries) };
 }
 
 export const MANIFESTS = 'The set of manifests';
@@ -50,11 +58,13 @@ export function repeatsIn(entries: readonly Manifest[]): Problem[] {
   const seen = new Map<string, Place>();
   return entries.flatMap((entry) => {
     const first = seen.get(idOf(entry.object));
-    if (first) return problemWith(entry, `is also at ${first.file ?? 'line'}:${first.line ?? 1}; keep one of the two`);
+    if (first) return problemWith(entry, `is also at ${placeName(first)}; keep one of the two`);
     seen.set(idOf(entry.object), entry.place);
     return [];
   });
 }
+
+const placeName = ({ file = 'line', line = 1 }: Place) => `${file}:${line}`;
 
 function flattenLists(node: Node): Node[] {
   if (!isMap(node) || !node.has('items') || !String(node.get('kind')).endsWith('List')) return [node];

@@ -1,7 +1,9 @@
 import type { CallOptions, Change, ProgressEvent } from '@taloskit/core';
 import type { Effect, Ref } from '@taloskit/engine';
 import { bootstrapManifests, type NodeRef } from '../fleet.js';
-import { cordonedByUs, nodeSettingChanges, planBootstrapManifests, planManifests } from '../kubernetes/index.js';
+import { objectionTo, type Approved } from '../kubernetes/impacts.js';
+import { cordonedByUs, nodeSettingChanges, nodeSettingImpact, planBootstrapManifests } from '../kubernetes/index.js';
+import { assessManifests, type ManifestStep } from '../kubernetes/manifests.js';
 import type { PlanContext } from './context.js';
 import type { TargetNode } from './input.js';
 import { onNode, type Draft } from './rollout.js';
@@ -9,59 +11,81 @@ import { onNode, type Draft } from './rollout.js';
 export const ETCD = { kind: 'etcd', name: 'cluster' };
 export const SPEC_MANIFESTS = { kind: 'manifests', name: 'of the spec' };
 
-function objectEffect({ id, kind, name, impact, ...shown }: Change): Effect {
-  return { ...shown, ref: { kind, name, qualifier: id }, impact: impact ?? (shown.action === 'delete' ? [] : 'none') };
+const objectRef = ({ id, kind, name }: Change): Ref => ({ kind, name, qualifier: id });
+
+function objectEffect({ change, objection }: ManifestStep): Effect {
+  const { id, kind, name, impact = 'none', ...shown } = change;
+  return { ...shown, ref: objectRef(change), impact, ...(objection && { objections: [objection] }) };
 }
+
+/** The objects are compared again when the intent runs, and may by then differ in more ways than were approved. */
+const approvalOf = (steps: readonly ManifestStep[]): Approved =>
+  steps.map(({ change: { id, action, impact = [] } }) => ({ id, action, impact }));
 
 export async function manifestIntents(context: PlanContext, hasCluster: boolean, options: CallOptions) {
   const { fleet, state, manifests, allowDataLoss } = context;
-  if (!manifests) return { drafts: [], notices: [] };
+  if (!manifests) return { drafts: [], pending: [], notices: [] };
   const common = { ref: SPEC_MANIFESTS, impact: 'none', after: [ETCD] as Ref[] } as const;
   if (!state.kubeNodes) {
-    // What would be pruned cannot be seen yet, so that is left to a later round, and to consent.
+    // What would be pruned or disrupted cannot be seen yet, so that is left to a later round, and to consent.
     const summary = `${manifests.size} objects${hasCluster ? ', once the Kubernetes API answers' : ''}`;
-    const work = { do: 'apply-manifests', prune: false } as const;
     const blind: Draft = {
       ...common,
       action: hasCluster ? 'update' : 'create',
       summary,
       waitsForNode: hasCluster,
-      work,
+      work: { do: 'apply-manifests', prune: false, ...(hasCluster && { only: 'harmless' }) },
     };
-    return { drafts: manifests.size > 0 ? [blind] : [], notices: [] };
+    return { drafts: manifests.size > 0 ? [blind] : [], pending: [], notices: [] };
   }
-  const { changes, notices } = await planManifests(await fleet.kube(options), manifests, { ...options, allowDataLoss });
-  const work = { do: 'apply-manifests', prune: true } as const;
-  const draft: Draft = { ...common, action: 'update', parts: changes.map(objectEffect), work };
-  return { drafts: changes.length > 0 ? [draft] : [], notices };
+  const kube = await fleet.kube(options);
+  const { steps, pruning, notices } = await assessManifests(kube, manifests, { ...options, allowDataLoss });
+  const parts = steps
+    .map(objectEffect)
+    .map((part) =>
+      manifests.size === 0 && part.action === 'delete' ? { ...part, wholesale: 'every manifest' } : part,
+    );
+  // One intent, so that a file which is cut short is held as a whole.
+  const work = { do: 'apply-manifests', prune: true, only: approvalOf(steps) } as const;
+  return {
+    drafts: steps.length > 0 ? [{ ...common, action: 'update', parts, work } satisfies Draft] : [],
+    pending: pruning.pending.map((change) => objectEffect({ change })),
+    notices,
+  };
 }
 
 /** Talos only creates its own manifests, so kube-proxy, CoreDNS and inline manifests change only through this. */
 export async function talosManifestIntents({ fleet, state }: PlanContext, isUpgrading: boolean, options: CallOptions) {
+  const draft: Draft = {
+    ref: { kind: 'manifests', name: 'of Talos' },
+    ...{ action: 'update', summary: 'kube-proxy, CoreDNS, the CNI', impact: ['restart', 'disruption'] },
+    work: { do: 'apply-talos-manifests' },
+  };
+  if (isUpgrading || !state.kubeNodes) return { drafts: isUpgrading ? [draft] : [], notices: [] };
+
   const notices: string[] = [];
   const onProgress = (event: ProgressEvent) =>
     event.type === 'notice' ? notices.push(event.message) : options.onProgress?.(event);
-  const compare = async () =>
-    planBootstrapManifests(await fleet.kube(options), await bootstrapManifests(fleet, options), {
-      ...options,
-      onProgress,
-    });
-  const parts = state.kubeNodes && !isUpgrading ? (await compare()).map(objectEffect) : undefined;
-  const draft: Draft = {
-    ref: { kind: 'manifests', name: 'of Talos' },
-    ...{ action: 'update', summary: 'kube-proxy, CoreDNS, the CNI', impact: 'none', parts },
-    work: { do: 'apply-talos-manifests' },
-  };
-  return { drafts: isUpgrading || parts?.length ? [draft] : [], notices };
+  const [kube, objects] = [await fleet.kube(options), await bootstrapManifests(fleet, options)];
+  const changes = await planBootstrapManifests(kube, objects, { ...options, onProgress });
+  const steps = changes.map((change) => ({ change, objection: objectionTo(change) }));
+  // A control plane renders them from its config and version, and an override that goes gives them their values back.
+  const follows = [
+    ETCD,
+    ...fleet.controlPlanes.flatMap(({ name }) => ['server', 'node', 'config', 'Talos'].map((kind) => ({ kind, name }))),
+    ...changes.map((change) => objectRef({ ...change, id: change.id.replace(/^talos-/, '') })),
+  ];
+  const work = { do: 'apply-talos-manifests', only: approvalOf(steps) } as const;
+  return { drafts: steps.length > 0 ? [{ ...draft, parts: steps.map(objectEffect), follows, work }] : [], notices };
 }
 
 export function nodeSettingIntents({ kubeNodeOf }: PlanContext, node: TargetNode): Draft[] {
-  const kubeNode = kubeNodeOf(node);
-  const fields = kubeNode && node.adminSettings ? nodeSettingChanges(kubeNode, node.adminSettings) : [];
+  const [kubeNode, wanted] = [kubeNodeOf(node), node.adminSettings];
+  if (!kubeNode || !wanted) return [];
+  const [fields, impacts] = [nodeSettingChanges(kubeNode, wanted), nodeSettingImpact(kubeNode, wanted)];
+  const impact = impacts.length > 0 ? impacts : 'none';
   const work = { do: 'sync-node-settings' } as const;
-  return fields.length > 0
-    ? [onNode(node, 'labels and taints', { action: 'update', fields, impact: 'none', work })]
-    : [];
+  return fields.length > 0 ? [onNode(node, 'labels and taints', { action: 'update', fields, impact, work })] : [];
 }
 
 export function cordonIntents({ kubeNodeOf }: PlanContext, node: NodeRef): Draft[] {

@@ -81,6 +81,7 @@ export async function proposeMachines(
 
   return {
     intents: hasCluster ? await withWorkloadCosts(context, intents, options) : intents,
+    pending: manifests.pending,
     observed: [
       ...(state.members ? [ETCD] : []),
       ...(manifests.drafts.length === 0 ? [SPEC_MANIFESTS] : []),

@@ -83,8 +83,10 @@ export function staleKubeNodes({ fleet, state, hosting, kubeNodeOf }: PlanContex
     hosting?.ownsAddress(address) && (/-(control-plane|worker)-\d+$/.test(name) || (!ready && inUse.has(address)));
   return (state.kubeNodes ?? [])
     .filter((node) => !accounted.has(node) && node.addresses.some((address) => isOurs(node, address)))
-    .map(({ name }) => ({
+    .map(({ name, ready, addresses }) => ({
       ref: { kind: 'Kubernetes Node', name },
-      ...{ action: 'delete', summary: 'its machine is gone', impact: 'none', work: { do: 'delete-kube-node' } },
+      ...{ action: 'delete', summary: 'its machine is gone', work: { do: 'delete-kube-node' } },
+      // A Node that is Ready may run on a server that has only lost its labels.
+      impact: ready && !addresses.some((address) => inUse.has(address)) ? ['eviction'] : 'none',
     }));
 }

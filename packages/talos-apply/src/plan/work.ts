@@ -7,6 +7,7 @@ import { memberFault, removeMember } from '../etcd.js';
 import { bootstrapManifests, nodeWait } from '../fleet.js';
 import { waitUntilSafe } from '../gate.js';
 import { applyBootstrapManifests } from '../kubernetes/bootstrap-manifests.js';
+import type { Approved } from '../kubernetes/impacts.js';
 import { applyManifests } from '../kubernetes/manifests.js';
 import { syncNodeSettings } from '../kubernetes/node-settings.js';
 import { waitForNode } from '../readiness.js';
@@ -20,8 +21,9 @@ import type { PlanContext } from './context.js';
 
 /** The intent's ref names the node. Configs hold secrets, so they stay with the observation. */
 export type Work =
-  | { readonly do: 'bootstrap' | 'wait-for-etcd' | 'restore-etcd' | 'apply-talos-manifests' }
-  | { readonly do: 'apply-manifests'; readonly prune: boolean }
+  | { readonly do: 'bootstrap' | 'wait-for-etcd' | 'restore-etcd' }
+  | { readonly do: 'apply-talos-manifests'; readonly only?: Approved }
+  | { readonly do: 'apply-manifests'; readonly prune: boolean; readonly only?: Approved }
   | { readonly do: 'wait-for-node' | 'sync-node-settings' | 'uncordon' | 'apply-config' | 'delete-kube-node' }
   | { readonly do: 'upgrade-talos'; readonly installer: string }
   | { readonly do: 'prepare-kubernetes'; readonly version?: string }
@@ -53,10 +55,14 @@ export async function perform(
       const hint = 'Check `taloskit health --skip-kubernetes`, and any patch to cluster.apiServer.';
       await waitFor('the Kubernetes API', () => kube.ready(options), nodeWait(fleet, options, hint, 1000));
       const { manifests, allowDataLoss } = context;
-      return applyManifests(kube, present(manifests), { ...options, allowDataLoss, prune: work.prune });
+      const settings = { allowDataLoss, prune: work.prune, only: work.only, timeoutMs: fleet.limits?.drainMs };
+      return applyManifests(kube, present(manifests), { ...options, ...settings });
     }
     case 'apply-talos-manifests':
-      return applyBootstrapManifests(await fleet.kube(options), await bootstrapManifests(fleet, options), options);
+      return applyBootstrapManifests(await fleet.kube(options), await bootstrapManifests(fleet, options), {
+        ...options,
+        only: work.only,
+      });
     case 'wait-for-node':
       return waitForNode(fleet, node(), options);
     case 'sync-node-settings': {

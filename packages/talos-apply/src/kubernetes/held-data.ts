@@ -1,0 +1,98 @@
+// Which objects hold data, and what that data needs while it stays.
+import { retry, valueAt, type CallOptions } from '@taloskit/core';
+import type { KubeClient, KubeObject } from '@taloskit/kube-client';
+import { retryEach } from './calls.js';
+import { deletesClaims, runsPods } from './impacts.js';
+import { definitionIn, groupOf, isBuiltIn, isKind } from './objects.js';
+
+const STORES = ['PersistentVolumeClaim', 'PersistentVolume', 'Secret'];
+
+const isData = (object: KubeObject) =>
+  !isBuiltIn(object) ||
+  isKind(object, ...STORES, 'Namespace', 'CustomResourceDefinition') ||
+  deletesClaims(object, 'whenDeleted');
+
+/** Those that are data, or whose deletion the garbage collector would carry on to a claim, a volume or a Secret. */
+export async function dataAmong(kube: KubeClient, objects: readonly KubeObject[], options: CallOptions) {
+  const ownersOf = ({ metadata }: KubeObject) => (metadata.ownerReferences ?? []).map(({ uid }) => uid);
+  const kinds = objects.every(isData) ? [] : STORES;
+  const listed = await retryEach(kinds, (kind) => kube.list({ apiVersion: 'v1', kind }, options, ownersOf), options);
+  const owners = new Set(listed.flat(2));
+  return new Set(objects.filter((object) => isData(object) || owners.has(object.metadata.uid ?? '')));
+}
+
+/** The API groups of the custom resources that stay: the kept ones, and any others of a kept definition. */
+export async function groupsInUse(
+  kube: KubeClient,
+  { kept, deleted }: { kept: readonly KubeObject[]; deleted: readonly KubeObject[] },
+  options: CallOptions,
+): Promise<Set<string>> {
+  const gone = new Set(deleted.map(({ metadata }) => metadata.uid));
+  const groupIfUsed = async (object: KubeObject) => {
+    if (!isBuiltIn(object)) return [groupOf(object.apiVersion)];
+    const type = definitionIn(object)?.served;
+    const uids = type ? await kube.list(type, options, ({ metadata }) => metadata.uid) : [];
+    return type && uids.some((uid) => !gone.has(uid)) ? [groupOf(type.apiVersion)] : [];
+  };
+  return new Set((await retryEach(kept, groupIfUsed, options)).flat());
+}
+
+interface Access extends KubeObject {
+  readonly rules?: readonly { readonly apiGroups?: readonly string[] }[] | null;
+  readonly roleRef?: { readonly kind: string; readonly name: string };
+  readonly subjects?: readonly { readonly kind: string; readonly name: string; readonly namespace?: string }[];
+}
+
+/**
+ * Those among the objects that may be part of an operator for the API groups. Nothing records an operator, so it is
+ * told by its account's roles. If no account has a role that names a group, any workload may be its operator.
+ */
+export async function operatorParts(
+  kube: KubeClient,
+  { groups, among }: { groups: ReadonlySet<string>; among: readonly KubeObject[] },
+  options: CallOptions,
+): Promise<Set<KubeObject>> {
+  const workloads = among.filter(runsPods);
+  if (groups.size === 0 || workloads.length === 0) return new Set();
+  const grants = await grantsByAccount(kube, options);
+  const named = new Set([...grants.values()].flat());
+  const mayOperate = (workload: KubeObject) => {
+    const granted = grants.get(accountOf(workload)) ?? [];
+    return [...groups].some((group) => !named.has(group) || granted.includes(group) || granted.includes('*'));
+  };
+  const namespaces = new Set(workloads.filter(mayOperate).map(({ metadata }) => metadata.namespace));
+  if (namespaces.size === 0) return new Set();
+  const isPart = (object: KubeObject) => {
+    const { namespace } = object.metadata;
+    return namespace === undefined || namespaces.has(namespace) || isKind(object, 'Role', 'RoleBinding');
+  };
+  return new Set(among.filter(isPart));
+}
+
+function accountOf({ metadata, spec }: KubeObject): string {
+  const pod = valueAt(valueAt(spec, 'jobTemplate', 'spec') ?? spec, 'template', 'spec') ?? spec;
+  const name = valueAt(pod, 'serviceAccountName');
+  return `${metadata.namespace ?? ''}/${typeof name === 'string' ? name : 'default'}`;
+}
+
+/** The API groups on which each service account has a role. */
+async function grantsByAccount(kube: KubeClient, options: CallOptions): Promise<Map<string, string[]>> {
+  const list = (kind: string) =>
+    retry(() => kube.list<Access>({ apiVersion: 'rbac.authorization.k8s.io/v1', kind }, options), options);
+  const access = (await Promise.all(['ClusterRole', 'Role', 'ClusterRoleBinding', 'RoleBinding'].map(list))).flat();
+  const roleKey = (kind: string, name: string, namespace = '') => `${kind === 'Role' ? namespace : ''}/${name}`;
+  const groupsByRole = new Map(
+    access.flatMap(({ kind, metadata, rules }) =>
+      rules ? [[roleKey(kind, metadata.name, metadata.namespace), rules.flatMap((it) => it.apiGroups ?? [])]] : [],
+    ),
+  );
+  const grants = new Map<string, string[]>();
+  for (const { metadata, roleRef, subjects = [] } of access) {
+    const groups = (roleRef && groupsByRole.get(roleKey(roleRef.kind, roleRef.name, metadata.namespace))) ?? [];
+    for (const { name, namespace = metadata.namespace } of subjects.filter(({ kind }) => kind === 'ServiceAccount')) {
+      const account = `${namespace ?? ''}/${name}`;
+      grants.set(account, [...(grants.get(account) ?? []), ...groups]);
+    }
+  }
+  return grants;
+}

@@ -1,0 +1,50 @@
+// Whose an object is, going by its field managers and its marks.
+import type { FieldSet, KubeObject } from '@taloskit/kube-client';
+import { FIELD_MANAGER } from './calls.js';
+
+/** On every object applied from a manifest. Without it, an object with no other field would have no manager. */
+export const APPLIED = 'taloskit/manifest';
+
+/** Argo CD and Helm may apply on the client's side, and then own only the fields that they changed. */
+const DEPLOYERS = /^(kustomize-controller|helm-controller|helm|argocd-controller)$/;
+
+/** A controller sets these on the objects that it serves, without applying them. */
+const NOT_CONTENT = /^ f:(status|metadata f:finalizers)( |$)/;
+
+const KEEP_MARKS = {
+  'helm.sh/resource-policy': /^\s*keep\s*$/i,
+  'argocd.argoproj.io/sync-options': /\b(Prune|Delete)=false\b/,
+  'kustomize.toolkit.fluxcd.io/prune': /^disabled$/,
+};
+
+export const isTalos = (manager: string) => /^(talos|talosctl|machined)$/.test(manager);
+
+const ourFields = ({ metadata: { managedFields = [] } }: KubeObject) =>
+  managedFields.find(({ manager, operation }) => manager === FIELD_MANAGER && operation === 'Apply');
+
+export function wasAppliedByUs(live: KubeObject | undefined): live is KubeObject {
+  return live !== undefined && ourFields(live) !== undefined && APPLIED in (live.metadata.annotations ?? {});
+}
+
+/** A manager that applies the object too: a known deployer, or any that has applied every field of ours. */
+export function otherApplier(live: KubeObject): string | undefined {
+  const ours = contentOf(ourFields(live)?.fieldsV1).filter((path) => !path.endsWith(` f:${APPLIED}`));
+  return live.metadata.managedFields?.find(({ manager, operation, subresource, fieldsV1 }) => {
+    if (subresource || manager === FIELD_MANAGER || isTalos(manager)) return false;
+    const theirs = new Set(contentOf(fieldsV1));
+    if (DEPLOYERS.test(manager)) return theirs.size > 0;
+    return operation === 'Apply' && ours.length > 0 && ours.every((path) => theirs.has(path));
+  })?.manager;
+}
+
+/** The annotation by which the object asks never to be pruned. */
+export function keepMark({ metadata: { annotations = {} } }: KubeObject): string | undefined {
+  return Object.entries(KEEP_MARKS).find(([key, value]) => value.test(annotations[key] ?? ''))?.[0];
+}
+
+const contentOf = (fields: FieldSet = {}) => leavesOf(fields, '').filter((path) => path && !NOT_CONTENT.test(path));
+
+function leavesOf(fields: FieldSet, path: string): string[] {
+  const steps = Object.entries(fields);
+  return steps.length === 0 ? [path] : steps.flatMap(([step, below = {}]) => leavesOf(below, `${path} ${step}`));
+}
