@@ -50,5 +50,7 @@ if (process.argv[2] === 'destroy') {
   const { servers, bootstrapRecord } = infra;
   const result = await talosApply({ configs, secrets, servers, bootstrapRecord, dial, ...call });
   await writePrivateFile(`${folder}/kubeconfig`, result.kubeconfig.reveal());
-  console.log(`${cluster} is healthy after ${infra.changes.length + result.changes.length} changes.`);
+  const made = infra.changes.length + result.changes.length;
+  const { healthy, summary } = result.health;
+  console.log(healthy ? `${cluster} is healthy after ${made} changes.` : `Made ${made} changes, but ${summary}.`);
 }

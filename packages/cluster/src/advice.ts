@@ -1,13 +1,20 @@
 import { isIP } from 'node:net';
 import { apiEndpoints, groupBy, type ClusterConfigs } from '@taloskit/core';
+import { describeConfig } from '@taloskit/talos-config';
 import type { Definition } from './definition.js';
 
 /** Layouts that work, but survive less than they seem to. */
-export function fragilities({ pools, platforms, endpoint }: ClusterConfigs): string[] {
+export function fragilities(configs: ClusterConfigs): string[] {
+  const { pools, platforms, endpoint } = configs;
   const controlPlanes = pools.flatMap(({ nodes }) => nodes.filter(({ role }) => role === 'control-plane'));
   const { length: count } = controlPlanes;
   const byZone = groupBy(controlPlanes, ({ zone }) => zone);
   const notices: string[] = [];
+  if (!runsPods(configs)) {
+    notices.push(
+      'No node takes ordinary pods. Add a worker without taints, or patch cluster.allowSchedulingOnControlPlanes to true.',
+    );
+  }
   if (count === 1)
     notices.push(
       'With one control plane, every reboot is an outage and a lost disk needs a restore. Three survive both.',
@@ -28,6 +35,16 @@ export function fragilities({ pools, platforms, endpoint }: ClusterConfigs): str
     );
   }
   return notices;
+}
+
+function runsPods({ pools, nodes: configs }: ClusterConfigs): boolean {
+  const untainted = pools.flatMap(({ nodes }) =>
+    nodes.filter(({ taints }) => taints.every(({ effect }) => effect === 'PreferNoSchedule')),
+  );
+  return (
+    untainted.some(({ role }) => role === 'worker') ||
+    untainted.some(({ name }) => describeConfig(configs[name]?.reveal() ?? '').takesPods)
+  );
 }
 
 /** The records that the user must create, once their addresses are known. */

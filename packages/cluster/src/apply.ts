@@ -1,6 +1,6 @@
 import { TaloskitError, type CallOptions, type Change } from '@taloskit/core';
 import { driverOf, isBeingLoaded, lockStoresOf, reconcile, type Policy, type Reconciler } from '@taloskit/engine';
-import type { PendingRestore } from '@taloskit/talos-apply';
+import type { HealthReport, PendingRestore } from '@taloskit/talos-apply';
 import { generateSecrets, secretsFingerprint } from '@taloskit/talos-config';
 import { open, type ClusterSource, type Context } from './context.js';
 import { clusterObserver, type ObservedCluster, type PlanOptions } from './observe.js';
@@ -21,6 +21,8 @@ export interface ApplyResult {
   readonly pending: readonly Change[];
   /** Among them, why changes are pending. */
   readonly notices: readonly string[];
+  /** What the check that ended the run found. Absent if there was no work, or the nodes were not waited for. */
+  readonly health?: HealthReport;
 }
 
 /** What `replace`, `etcd restore` and `watch` add to an apply. */
@@ -49,6 +51,7 @@ export async function reconcileCluster(
   // Planned as if it were marked already, until `begin` does mark it.
   let unmarked = repair;
   let hasBegun = false;
+  let health: HealthReport | undefined;
   const { planners, release } = clusterPlanners(context, options);
   const guard = async (observed: ObservedCluster) => {
     await unmarked.check?.(observed);
@@ -74,7 +77,7 @@ export async function reconcileCluster(
     },
     async finish({ machines }, call) {
       if (machines && waitForNodes !== false)
-        await (await import('./machines.js')).talos.confirmHealth(machines.fleet, call);
+        health = await (await import('./machines.js')).talos.confirmHealth(machines.fleet, call);
     },
   };
 
@@ -83,7 +86,7 @@ export async function reconcileCluster(
     confirm: confirm && ((planned, observed) => confirm(describePlan(context, planned, observed))),
   });
   if (!hasBegun) await noteLive(context, observed, context.call);
-  return { cluster, changes, pending, notices };
+  return { cluster, changes, pending, notices, ...(health && { health }) };
 }
 
 /** Under the lock, so that a run which lost the race leaves no wrong bundle behind. */

@@ -1,9 +1,10 @@
+export type { HealthCheck, HealthReport } from '@taloskit/talos-apply';
 export { apply, type ApplyOptions, type ApplyResult } from './apply.js';
 export type { ClusterOptions, ClusterSource } from './context.js';
 export { kubeconfig, talosconfig, type CredentialOptions } from './credentials.js';
 export { destroy, type DestroyOptions, type DestroyResult } from './destroy.js';
 export { graph } from './diagram.js';
-export { health, status, type ClusterStatus, type HealthOptions, type MachineStatus } from './inspect.js';
+export { health, healthReport, status, type ClusterStatus, type HealthOptions, type MachineStatus } from './inspect.js';
 export type { PlanOptions } from './observe.js';
 export { localFolder, render, validate, type RenderOptions, type Rendered, type Validation } from './offline.js';
 export { pipeline, type Pipeline, type PipelineOptions } from './pipeline.js';

@@ -1,6 +1,6 @@
 import type { ClusterConfigs } from '@taloskit/core';
-import { plainEndpoint, type ObservedClouds, type ServerRole } from '@taloskit/engine';
-import type { HealthCheck } from '@taloskit/talos-apply';
+import { plainEndpoint, type ObservedClouds, type Server, type ServerRole } from '@taloskit/engine';
+import type { HealthCheck, HealthReport, Link } from '@taloskit/talos-apply';
 import { renderConfigs } from './configs.js';
 import { observeExisting, open, type ClusterOptions, type ClusterSource, type Context } from './context.js';
 import type { Reach } from './machines.js';
@@ -26,12 +26,18 @@ export interface HealthOptions extends ClusterOptions {
   readonly skipKubernetes?: boolean;
 }
 
-/** Waits until every check passes, or throws with those that still fail. */
+/** Waits until no check fails, or throws with those that do. A check that was skipped says so in its `status`. */
 export async function health(source: ClusterSource, options: HealthOptions = {}): Promise<readonly HealthCheck[]> {
+  const { talos } = await import('./machines.js');
+  return talos.passedChecks(await healthReport(source, options));
+}
+
+/** As `health`, but what no wait would mend, such as a missing CNI, is reported and not thrown. */
+export async function healthReport(source: ClusterSource, options: HealthOptions = {}): Promise<HealthReport> {
   const context = await open(source, options);
   const { talos } = await import('./machines.js');
   const { timeoutMs = 20 * 60_000, skipKubernetes } = options;
-  return withFleet(context, ({ fleet }) => talos.waitForHealth(fleet, { ...context.call, timeoutMs, skipKubernetes }));
+  return withFleet(context, ({ fleet }) => talos.settleHealth(fleet, { ...context.call, timeoutMs, skipKubernetes }));
 }
 
 export interface MachineStatus {
@@ -44,7 +50,9 @@ export interface MachineStatus {
   readonly talos?: string;
   readonly kubelet?: string;
   readonly cordoned?: boolean;
-  /** Absent if all is well. */
+  /** `unseen`: its cloud says that it runs, and nothing more could be checked. */
+  readonly state: 'ok' | 'faulty' | 'unseen';
+  /** Of one that is `faulty`. It may name another machine as the cause. */
   readonly fault?: string;
 }
 
@@ -55,9 +63,11 @@ export interface ClusterStatus {
   /** Absent if etcd does not answer. */
   readonly etcd?: { readonly members: number; readonly healthy: number };
   readonly machines: readonly MachineStatus[];
+  /** The first broken link. Add-ons are left to `health`. */
+  readonly problem?: { readonly link: Link; readonly message: string; readonly hint: string };
 }
 
-const MISSING = { server: 'missing', fault: 'it has no server' } as const;
+const MISSING = { server: 'missing', state: 'faulty', fault: 'it has no server' } as const;
 
 /** What is there now. */
 export async function status(source: ClusterSource, options: ClusterOptions = {}): Promise<ClusterStatus> {
@@ -67,22 +77,38 @@ export async function status(source: ClusterSource, options: ClusterOptions = {}
   return withFleet(context, async ({ fleet, existing }, { inventory, record }, configs) => {
     const state = await talos.observeFleet(fleet, { ...context.call, only: existing });
     const kubeNodeOf = talos.nodeFinder(state.kubeNodes ?? []);
+    // A Node without a CNI is no fault while a cluster is being made, but it is not well.
+    const chain = talos.chainOf({ ...fleet, expectReady: true }, state);
     const refs = new Map(existing.map((node) => [node.name, node]));
-    const present = inventory.servers.map(({ name, zone, role, address, type, running }): MachineStatus => {
-      const [node, live] = [refs.get(name), state.nodes.get(name)];
+    const routerFaults = new Map([...chain.routers].map(([{ name }, { reason }]) => [name, reason]));
+    const faultOf = ({ name, running, address }: Server) => {
+      if (!running) return 'its server is stopped';
+      if (address === undefined) return 'it is not attached to its network';
+      const node = refs.get(name);
+      const fault = node && chain.of(node);
+      return fault ? talos.describeFault(fault, name) : routerFaults.get(name);
+    };
+    const present = inventory.servers.map((server): MachineStatus => {
+      const { name, zone, role, address, type, running } = server;
+      const [node, live, fault] = [refs.get(name), state.nodes.get(name), faultOf(server)];
       const kubeNode = node && kubeNodeOf(node);
       return {
         ...{ name, zone, role, address, type, server: running ? 'running' : 'stopped' },
         talos: live?.reachable ? live.version : undefined,
         kubelet: kubeNode?.kubeletVersion,
         cordoned: kubeNode?.unschedulable,
-        fault: running ? node && talos.nodeFault(fleet, state, node, kubeNodeOf) : 'its server is stopped',
+        state: fault ? 'faulty' : (node ?? state.egress?.get(name)) ? 'ok' : 'unseen',
+        fault,
       };
     });
     const names = new Set(present.map(({ name }) => name));
-    const missing = pools
-      .flatMap(({ nodes }) => nodes.filter(({ name }) => !names.has(name)))
-      .map(({ name, zone, role, address, type }) => ({ name, zone, role, address, type, ...MISSING }));
+    const missing = [
+      ...pools.flatMap(({ nodes }) =>
+        nodes.map(({ name, zone, role, address, type }) => ({ name, zone, role, address, type })),
+      ),
+      ...(fleet.routers ?? []).map((router) => ({ ...router, role: 'router' as const, type: '' })),
+    ].flatMap((machine) => (names.has(machine.name) ? [] : { ...machine, ...MISSING }));
+    const [first] = chain.faults();
     return {
       cluster,
       endpoint: plainEndpoint(record) ?? (record && configs.endpoint),
@@ -92,6 +118,11 @@ export async function status(source: ClusterSource, options: ClusterOptions = {}
         healthy: state.members.filter(({ fault }) => !fault).length,
       },
       machines: [...present, ...missing].sort((a, b) => a.name.localeCompare(b.name, 'en', { numeric: true })),
+      problem: first && {
+        link: first.link,
+        message: talos.describeFault(await talos.withLogLine(fleet, first, context.call)),
+        hint: talos.LINK_HINTS[first.link],
+      },
     };
   });
 }

@@ -1,14 +1,15 @@
 // Everything that contacts nodes. It is loaded on demand, since gRPC is slow to import.
 import { join } from 'node:path';
 import { apiEndpoints, callOptions, type CallOptions, type ClusterConfigs } from '@taloskit/core';
-import type { ObservedClouds, Server } from '@taloskit/engine';
+import type { Inventory, ObservedClouds, Server } from '@taloskit/engine';
 import { connect, expectsReady, lowestVersion, observeFleet, readManifests } from '@taloskit/talos-apply';
 import { snapshotFolder, targetsOf } from '@taloskit/talos-apply';
 import type { Fleet, Manifests, NodeRef, TargetNode } from '@taloskit/talos-apply';
 import { describeConfig, type SecretsBundle } from '@taloskit/talos-config';
 import { uniq } from 'es-toolkit/array/uniq';
-import type { Context } from './context.js';
+import { observeInfrastructure, type Context } from './context.js';
 import type { Definition } from './definition.js';
+import { outagesOf, routersOf } from './outages.js';
 
 export * as talos from '@taloskit/talos-apply';
 
@@ -35,7 +36,7 @@ export function reach(
   { configs, secrets, forceDrain }: { configs: ClusterConfigs; secrets: SecretsBundle; forceDrain?: boolean },
 ): Reach {
   const { definition, environment, limits, local } = context;
-  const { nodes: targets } = targetsOf(configs);
+  const { nodes: targets, routers: wantedRouters } = targetsOf(configs);
   const liveEndpoints = new Map(inventory.zones.map(({ name, endpoints }) => [name, endpoints]));
   const wanted = new Set(targets.map(({ name }) => name));
   const refOf = ({ name, role, address, zone }: Server): NodeRef[] =>
@@ -53,10 +54,15 @@ export function reach(
     ...attached.filter(({ name }) => !wanted.has(name)),
   ];
   const manifests = manifestsOf(definition);
+  const routers = routersOf(inventory, wantedRouters);
+  const outagesIn = (seen: Inventory) => outagesOf(seen, [...nodes, ...routers]);
+  const observe = async (call: CallOptions) => outagesIn((await observeInfrastructure(context, call)).inventory);
   const fleet = connect({
     secrets,
     endpoints,
     nodes,
+    routers,
+    cloud: { outages: outagesIn(inventory), observe },
     limits,
     forceDrain,
     dial: environment.dial,

@@ -132,10 +132,11 @@ async function readiness(context: Context): Promise<Finding> {
     const checks = await withFleet(context, ({ fleet }) =>
       talos.checkHealth(fleet, { ...context.call, essentialsOnly: true }),
     );
-    const message = abridge(checks.flatMap(({ faults }) => faults)).join('; ');
-    return message
+    const { healthy, summary: message } = talos.reportOf(checks);
+    if (healthy) return { type: 'Ready', status: 'True', reason: 'Healthy', message };
+    return checks.some(({ status }) => status === 'failed')
       ? { type: 'Ready', status: 'False', reason: 'Unhealthy', message }
-      : { type: 'Ready', status: 'True', reason: 'Healthy', message };
+      : { type: 'Ready', status: 'Unknown', reason: 'NotObserved', message };
   } catch (error) {
     return { type: 'Ready', status: 'Unknown', reason: 'NotObserved', message: messageOf(error) };
   }

@@ -1,5 +1,6 @@
 import { NotYet, TaloskitError, hasCode, isTransient, messageOf, waitFor, type CallOptions } from '@taloskit/core';
 import type { BootstrapRecord, BootstrapState } from '@taloskit/engine';
+import { blameChain } from './diagnosis.js';
 import { listMembers, probeEtcdData } from './etcd.js';
 import { nodeWait, type Fleet, type NodeRef } from './fleet.js';
 
@@ -42,7 +43,7 @@ export async function bootstrap(fleet: Fleet, options: BootstrapOptions = {}): P
     'the control planes',
     () => holdsEtcdData(fleet, options),
     nodeWait(fleet, options, UNREACHABLE_HINT, 1000),
-  );
+  ).catch(blameChain(fleet, { what: 'the control planes', nodes: fleet.controlPlanes }, options));
   if (!isStarted) {
     const earlier = fleet.controlPlanes.find((node) => recorded.state === 'chosen' && idOf(node) === recorded.server);
     const chosen = earlier ?? firstControlPlane(fleet);
@@ -98,7 +99,10 @@ export async function startEtcd(
     }
   };
   const hint = 'Check that the node can reach a time server and the image registries through its router.';
-  await waitFor(`etcd on ${node.name}`, probe, nodeWait(fleet, options, hint, 1000));
+  const what = `etcd on ${node.name}`;
+  await waitFor(what, probe, nodeWait(fleet, options, hint, 1000)).catch(
+    blameChain(fleet, { what, nodes: [node] }, options),
+  );
 }
 
 function isEarlyOrRepeated(error: unknown): boolean {
@@ -118,5 +122,6 @@ export async function waitForEtcd(fleet: Fleet, options: BootstrapOptions = {}):
         hint: 'Run `taloskit etcd restore FILE` with a snapshot, or `taloskit destroy` to start afresh.',
       });
     });
-  await waitFor('etcd', probe, nodeWait(fleet, options, hint));
+  const blame = blameChain(fleet, { what: 'etcd', nodes: fleet.controlPlanes }, options);
+  await waitFor('etcd', probe, nodeWait(fleet, options, hint)).catch(blame);
 }

@@ -3,8 +3,9 @@ import type { CallOptions } from '@taloskit/core';
 import { maintenanceClient } from '@taloskit/talos-client';
 import { nodeWait, type Fleet, type NodeRef } from './fleet.js';
 import { waitUntilSafe } from './gate.js';
-import { machineFault, waitForNode } from './readiness.js';
+import { waitForNode } from './readiness.js';
 import { restartSafely, throughReboot } from './restart.js';
+import { machineFault } from './vitals.js';
 
 /** Talos restarts what a config touches some seconds after it replies; until then the node looks untouched. */
 const REACTION_MS = 10_000;

@@ -17,6 +17,18 @@ export interface NodeRef {
   readonly via?: string;
 }
 
+export interface RouterRef {
+  readonly name: string;
+  readonly zone: string;
+}
+
+/** What the clouds themselves know to be down. */
+export interface Outages {
+  /** By the name of a node or router. */
+  readonly servers: ReadonlyMap<string, 'missing' | 'stopped'>;
+  readonly zonesWithoutEndpoint: readonly string[];
+}
+
 export interface Limits {
   /** For a node to boot, join or come back. Default: 15 minutes. */
   readonly nodeMs?: number;
@@ -38,8 +50,12 @@ export interface FleetOptions {
   readonly snapshots?: SnapshotKeeper;
   /** Delete the pods that a disruption budget still protects when `drainMs` runs out. Default: false. */
   readonly forceDrain?: boolean;
-  /** Whether to wait for Nodes to be Ready, which they never are without a CNI. Default: true. */
+  /** Whether a CNI is on its way. If not, Nodes may lack one until some Node is seen to be Ready. Default: true. */
   readonly expectReady?: boolean;
+  /** The zones' NAT routers, which are checked through the nodes behind them. Default: none. */
+  readonly routers?: readonly RouterRef[];
+  /** Explains why a node is silent. `observe` is called only when a wait has run out. Default: no cloud is known. */
+  readonly cloud?: { readonly outages: Outages; observe(options: CallOptions): Promise<Outages> };
 }
 
 /** The way to a cluster's machines. Every step function takes one. Close it when done. */
@@ -56,7 +72,7 @@ export interface Fleet extends FleetOptions {
 
 export function connect(options: Access & FleetOptions & { readonly nodes: readonly NodeRef[] }): Fleet {
   refuseWhileLoading();
-  const { nodes, dial, limits, snapshots, forceDrain, expectReady = true } = options;
+  const { nodes, dial, limits, snapshots, forceDrain, routers, cloud, expectReady = true } = options;
   const requestTimeoutMs = limits?.requestMs;
   const access =
     'secrets' in options
@@ -85,6 +101,8 @@ export function connect(options: Access & FleetOptions & { readonly nodes: reado
     snapshots,
     forceDrain,
     expectReady,
+    routers,
+    cloud,
     nodeTimeoutMs: limits?.nodeMs ?? 15 * 60_000,
     talos: ({ address, via }) => client().node(address, { via }),
     endpoints: () => endpoints.map((endpoint) => ({ name: endpoint, api: client().endpoint(endpoint) })),

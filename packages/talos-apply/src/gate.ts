@@ -1,10 +1,12 @@
 import { NotYet, abridge, waitFor, type CallOptions } from '@taloskit/core';
+import { blameChain } from './diagnosis.js';
 import { isMemberAt, observeEtcd, retryRead } from './etcd.js';
 import { nodeWait, type Fleet, type NodeRef } from './fleet.js';
+import { listNodes } from './kube-nodes.js';
 import { cordonedByUs } from './kubernetes/index.js';
 import { quorumProblem, type Disruption } from './quorum.js';
-import { kubeNodeFault, listNodes, machineFault } from './readiness.js';
 import { staticPodFault } from './static-pods.js';
+import { machineFault } from './vitals.js';
 
 export interface GateOptions extends CallOptions {
   /** The other nodes that must be ready. Default: all. */
@@ -30,20 +32,22 @@ export async function waitUntilSafe(fleet: Fleet, disruption: Disruption, option
     // What is down already can always be worked on, or two broken nodes would block each other's repair.
     if (unsettled.some(isAffected)) return undefined;
 
-    const { find } = await retryRead(() => listNodes(fleet, options), options);
+    const { find, faultOf } = await retryRead(() => listNodes(fleet, options), options);
     const down = await nodesWithFault(among, async (node) => {
       const kubeNode = find(node);
       if (unsettled.includes(node)) return 'unsettled';
       if (!kubeNode || (node.role === 'worker' && cordonedByUs(kubeNode) && !isAffected(node))) return undefined;
       const podFault = () => retryRead(() => staticPodFault(fleet, node, kubeNode.name, options), options);
-      return kubeNodeFault(fleet, kubeNode) ?? (inEtcd.includes(node) ? podFault() : undefined);
+      return faultOf(node)?.reason ?? (inEtcd.includes(node) ? podFault() : undefined);
     });
     if (down.length === 0 || down.some(isAffected)) return undefined;
     return new NotYet(`not ready: ${abridge(down.map(({ name }) => name)).join(', ')}`);
   };
   const subject = disruption.kind === 'isolate' ? `the router of ${disruption.zone}` : disruption.node.name;
   const hint = 'Nothing was done to it. Bring the others back, or run `taloskit replace` on them, and apply again.';
-  await waitFor(`a safe moment to change ${subject}`, probe, nodeWait(fleet, options, hint));
+  const what = `a safe moment to change ${subject}`;
+  const nodes = [...fleet.controlPlanes, ...among].filter((node) => !isAffected(node));
+  await waitFor(what, probe, nodeWait(fleet, options, hint)).catch(blameChain(fleet, { what, nodes }, options));
 }
 
 async function nodesWithFault(

@@ -1,177 +1,95 @@
-import { MEBIBYTE, NotYet, abridge, isRecord, messageOf, valueAt, waitFor, type CallOptions } from '@taloskit/core';
-import type { KubeNode } from '@taloskit/kube-client';
-import pLimit from 'p-limit';
-import { faultOf, isMemberAt, listMembers, observeEtcd, retryRead } from './etcd.js';
-import type { Fleet, NodeRef } from './fleet.js';
-import { kubeNodeFault, listNodes, machineFault } from './readiness.js';
-import { staticPodFault } from './static-pods.js';
+import { NotYet, TaloskitError, abridge, hasCode, messageOf, waitFor } from '@taloskit/core';
+import type { Fleet } from './fleet.js';
+import { surveyAddOns, type AddOnSurvey } from './health/add-on-survey.js';
+import { isAwaited, isPassing, runChecks, type HealthCheck } from './health/check.js';
+import { checksOf, type HealthOptions } from './health/checks.js';
+import { takeVitals } from './vitals.js';
 
-export interface HealthCheck {
-  readonly name: string;
-  /** Empty if the check passes. */
-  readonly faults: readonly string[];
+export type { HealthCheck, HealthOptions };
+
+export interface HealthReport {
+  /** True only if every check ran, and passed. */
+  readonly healthy: boolean;
+  readonly checks: readonly HealthCheck[];
+  /** What failed and what was not checked, in one line. Empty if healthy. */
+  readonly summary: string;
+  /** The next step, if a check failed. */
+  readonly hint?: string;
 }
 
-export interface HealthOptions extends CallOptions {
-  /** Default: false. */
-  readonly skipKubernetes?: boolean;
-  /** Check only that the cluster works: pass over cordons, leftover Nodes, small machines and diagnostics. Default: false. */
-  readonly essentialsOnly?: boolean;
+const failuresIn = (checks: readonly HealthCheck[]) => checks.flatMap(({ faults }) => abridge(faults, 3)).join('; ');
+
+export function reportOf(checks: readonly HealthCheck[]): HealthReport {
+  // What a broken link hides goes without saying.
+  const skipped = checks.some(isAwaited) ? [] : checks.filter(({ status }) => status === 'skipped');
+  const unchecked = skipped.length > 0 ? `not checked: ${skipped.map(({ name }) => name).join(', ')}` : '';
+  const summary = [failuresIn(checks), unchecked].filter(Boolean).join('; ');
+  const first = checks.find(isAwaited) ?? checks.find(({ status }) => status === 'failed');
+  return { healthy: checks.every(isPassing), checks, summary, ...(first && { hint: first.hint }) };
 }
 
-type Fault = string | false | undefined;
-type Check = readonly [name: string, run: () => Promise<readonly Fault[]>];
-
-const LEAST_MEMORY_MIB = { 'control-plane': 1698, worker: 874 };
-/** A 6 GiB disk, less Talos's own partitions. */
-const LEAST_EPHEMERAL_MIB = 3932;
-
-/** Runs every check once. */
-export function checkHealth(fleet: Fleet, options: HealthOptions = {}): Promise<HealthCheck[]> {
-  const checks = [
-    ...machineChecks(fleet, options),
-    ...(options.skipKubernetes ? [] : kubernetesChecks(fleet, options)),
-  ];
-  return Promise.all(
-    checks.map(async ([name, run]) => {
-      const faults: readonly Fault[] = await retryRead(run, options).catch((error: unknown) => [
-        faultOf(options)(error),
-      ]);
-      return { name, faults: faults.filter((fault) => typeof fault === 'string') };
-    }),
-  );
+interface Inspection {
+  readonly checks: HealthCheck[];
+  /** Absent if the checks did not get that far. */
+  readonly surveyed?: AddOnSurvey;
+  readonly survey: () => Promise<AddOnSurvey>;
 }
 
-/** Waits until every check passes at once. `timeoutMs` defaults to the fleet's limit for a node. */
-export function waitForHealth(fleet: Fleet, options: HealthOptions & { readonly timeoutMs?: number } = {}) {
-  const probe = async () => {
-    const checks = await checkHealth(fleet, options);
-    const failing = checks.filter(({ faults }) => faults.length > 0);
-    if (failing.length === 0) return checks;
-    return new NotYet(failing.map(({ name, faults }) => `${name} (${abridge(faults, 3).join('; ')})`).join(', '));
-  };
+async function inspect(fleet: Fleet, options: HealthOptions): Promise<Inspection> {
+  const vitals = await takeVitals(fleet, options);
+  const survey = () => surveyAddOns(fleet, vitals.kubeNodes ?? [], options);
+  let surveyed: AddOnSurvey | undefined;
+  const addOns = async () => (surveyed ??= await survey());
+  const checks = await runChecks(checksOf(fleet, { vitals, addOns }, options), options);
+  return { checks, surveyed, survey };
+}
+
+/** Runs every check once. One that did not run has no faults, so read its `status`. */
+export async function checkHealth(fleet: Fleet, options: HealthOptions = {}): Promise<HealthCheck[]> {
+  return (await inspect(fleet, options)).checks;
+}
+
+type WaitOptions = HealthOptions & {
+  /** Default: the fleet's limit for a node, which starts anew as long as a rollout gets further. */
+  readonly timeoutMs?: number;
+};
+
+/** A rollout may take an hour, in which asking every node at every poll would be a waste. */
+const POLLS_PER_FULL_LOOK = 30;
+
+/** Waits until nothing is left that time could mend. The cluster may still lack something, such as a CNI. */
+export async function settleHealth(fleet: Fleet, options: WaitOptions = {}): Promise<HealthReport> {
   const { timeoutMs = fleet.nodeTimeoutMs } = options;
-  const hint = 'Run `taloskit status` to see each node, and `taloskit plan` for what would mend it.';
-  return waitFor('a healthy cluster', probe, { ...options, timeoutMs, intervalMs: 1000, hint });
+  let last: Inspection | undefined;
+  let [polls, updated, updatedBefore] = [0, 0, Infinity];
+  const probe = async () => {
+    const survey = last?.surveyed?.unfinished && ++polls % POLLS_PER_FULL_LOOK !== 0 ? await last.survey() : undefined;
+    if (!last || !survey?.unfinished) last = await inspect(fleet, options);
+    const latest = survey ?? last.surveyed;
+    if (latest) [updated, updatedBefore] = [latest.updated, Math.min(updatedBefore, latest.updated)];
+    if (survey?.unfinished) return new NotYet(survey.unfinished);
+    return last.checks.some(isAwaited) ? new NotYet(failuresIn(last.checks)) : reportOf(last.checks);
+  };
+  for (;;) {
+    try {
+      return await waitFor('a healthy cluster', probe, { ...options, timeoutMs, intervalMs: 1000, hint: '' });
+    } catch (error) {
+      if (!hasCode(error, 'timeout')) throw error;
+      const hasGotFurther = options.timeoutMs === undefined && updated > updatedBefore;
+      if (!hasGotFurther)
+        throw new TaloskitError(messageOf(error), { code: 'timeout', hint: reportOf(last?.checks ?? []).hint });
+      updatedBefore = updated;
+    }
+  }
 }
 
-function machineChecks(fleet: Fleet, options: HealthOptions): Check[] {
-  const limit = pLimit(64);
-  const onEach = (nodes: readonly NodeRef[], check: (node: NodeRef) => Promise<Fault>) => () =>
-    limit.map(nodes, async (node) => {
-      const fault = await retryRead(() => check(node), options).catch(messageOf);
-      return fault && `${node.name}: ${fault}`;
-    });
-  const service = (id: string) =>
-    onEach(fleet.controlPlanes, async (node) => {
-      const found = (await fleet.talos(node).services(options)).find((each) => each.id === id);
-      return (
-        !(found?.state === 'Running' && found.healthy) &&
-        `${found?.state ?? 'not started'} ${found?.message ?? ''}`.trim()
-      );
-    });
-  const members = async () => {
-    const all = await observeEtcd(fleet, options);
-    const ids = (list: typeof all) =>
-      list
-        .map(({ id }) => id)
-        .sort()
-        .join();
-    const differing = onEach(
-      fleet.controlPlanes,
-      async (node) => ids(await listMembers(fleet, options, [node])) !== ids(all) && 'lists other members',
-    );
-    return [
-      ...all.map(({ name, fault }) => fault && `${name}: ${fault}`),
-      ...all.map(
-        (member) =>
-          !fleet.controlPlanes.some((node) => isMemberAt(member, node)) && `${member.name} is no control plane`,
-      ),
-      ...(await differing()),
-    ];
-  };
-  const alarms = onEach(
-    fleet.controlPlanes,
-    async (node) => (await fleet.talos(node).etcdAlarms(options)).map(({ alarm }) => alarm).join() || undefined,
-  );
-
-  const essential: Check[] = [
-    ['etcd is healthy', service('etcd')],
-    ['etcd members agree and are the control planes', members],
-    ['etcd has no alarms', alarms],
-    ['kubelets are healthy', service('kubelet')],
-    [
-      'nodes have booted',
-      onEach(fleet.nodes, async (node) => machineFault(await fleet.talos(node).machineStatus(options))),
-    ],
-  ];
-  if (options.essentialsOnly) return essential;
-
-  const size = async (node: NodeRef) => {
-    const api = fleet.talos(node);
-    const [meminfo, volume] = await Promise.all([
-      api.readFile('/proc/meminfo', options),
-      api.getResource({ namespace: 'runtime', type: 'VolumeStatuses.block.talos.dev', id: 'EPHEMERAL' }, options),
-    ]);
-    const memoryMib = Number(/^MemTotal:\s+(\d+) kB/m.exec(meminfo.toString())?.[1]) / 1024;
-    if (memoryMib < LEAST_MEMORY_MIB[node.role]) return `has less than ${LEAST_MEMORY_MIB[node.role]} MiB of memory`;
-    const spec = volume?.spec.reveal();
-    return isRecord(spec) && Number(spec.size) < LEAST_EPHEMERAL_MIB * MEBIBYTE && 'has too small a disk';
-  };
-  const diagnostics = async (node: NodeRef) => {
-    const found = await fleet
-      .talos(node)
-      .listResources({ namespace: 'runtime', type: 'Diagnostics.runtime.talos.dev' }, options);
-    return found.map(({ id }) => id).join() || undefined;
-  };
-  return [
-    ...essential,
-    ['nodes are large enough', onEach(fleet.nodes, size)],
-    ['nodes report no diagnostics', onEach(fleet.nodes, diagnostics)],
-  ];
+/** Waits until no check fails. It throws at once for what no wait will mend. */
+export async function waitForHealth(fleet: Fleet, options: WaitOptions = {}): Promise<readonly HealthCheck[]> {
+  return passedChecks(await settleHealth(fleet, options));
 }
 
-function kubernetesChecks(fleet: Fleet, options: HealthOptions): Check[] {
-  const nodes = async () => {
-    const { nodes: all, find } = await listNodes(fleet, options);
-    const known = new Set(fleet.nodes.map(find));
-    // A Ready stranger is no fault: a cloud's own group or autoscaler may have started it.
-    const strict = (node: KubeNode) => [
-      !known.has(node) && !node.ready && `${node.name} is left over`,
-      node.unschedulable && `${node.name} is cordoned`,
-    ];
-    return [
-      ...fleet.nodes.map((node) => {
-        const fault = kubeNodeFault(fleet, find(node));
-        return fault && `${node.name}: ${fault}`;
-      }),
-      ...(options.essentialsOnly ? [] : all.flatMap(strict)),
-    ];
-  };
-  const staticPods = async () => {
-    const { find } = await listNodes(fleet, options);
-    const faults = fleet.controlPlanes.map(async (node) => {
-      const fault = await retryRead(() => staticPodFault(fleet, node, find(node)?.name ?? node.name, options), options);
-      return fault && `${node.name}: ${fault}`;
-    });
-    return Promise.all(faults);
-  };
-  const addOn = (kind: string, name: string, app: string) => async () => {
-    const kube = await fleet.kube(options);
-    const [owner, all] = await Promise.all([
-      kube.get({ apiVersion: 'apps/v1', kind, namespace: 'kube-system', name }, options),
-      kube.pods({ namespace: 'kube-system', labelSelector: `k8s-app=${app}` }, options),
-    ]);
-    // A reboot leaves ended pods behind.
-    const pods = all.filter(({ terminating, phase }) => !terminating && phase !== 'Failed' && phase !== 'Succeeded');
-    const wanted = valueAt(owner, 'spec', 'replicas') ?? valueAt(owner, 'status', 'desiredNumberScheduled');
-    const isMissing = owner !== undefined && wanted !== 0 && pods.length === 0;
-    return [isMissing && `${name} has no pods`, ...pods.map((pod) => !pod.ready && `${pod.name} is not ready`)];
-  };
-  return [
-    ['Kubernetes Nodes are ready', nodes],
-    ['control plane pods are ready', staticPods],
-    ['kube-proxy is ready', addOn('DaemonSet', 'kube-proxy', 'kube-proxy')],
-    ...(fleet.expectReady ? [['CoreDNS is ready', addOn('Deployment', 'coredns', 'kube-dns')] as const] : []),
-  ];
+/** Throws if any has failed. */
+export function passedChecks({ checks, summary, hint }: HealthReport): readonly HealthCheck[] {
+  if (checks.every(({ status }) => status !== 'failed')) return checks;
+  throw new TaloskitError(`The cluster is not ready for use: ${summary}.`, { code: 'failed', hint });
 }

@@ -6,7 +6,7 @@ import { checkConfig, describeConfig, type SecretsBundle } from '@taloskit/talos
 import { memoryRecord } from './bootstrap.js';
 import { applyInMaintenance } from './configure.js';
 import { connect, fetchKubeconfig, type Access, type Fleet, type FleetOptions } from './fleet.js';
-import { waitForHealth } from './health.js';
+import { settleHealth, type HealthReport } from './health.js';
 import { observeFleet, type FleetState } from './observe.js';
 import { LIMIT_KEYS, PERMISSION_KEYS } from './option-keys.js';
 import type { PlanSettings, TargetNode } from './plan/input.js';
@@ -31,7 +31,7 @@ export type Machines =
 
 export type TalosApplyOptions = Machines &
   CallOptions &
-  Omit<FleetOptions, 'expectReady'> &
+  Omit<FleetOptions, 'expectReady' | 'routers' | 'cloud'> &
   PlanSettings & {
     /** From a cloud's `apply`, as is `servers`. Default: probing every control plane is the only guard. */
     readonly bootstrapRecord?: BootstrapRecord;
@@ -65,6 +65,8 @@ const TALOS_APPLY_KEYS: OptionKeys<TalosApplyOptions> = {
 export interface TalosApplyResult {
   readonly changes: readonly Change[];
   readonly kubeconfig: Secret;
+  /** A cluster that lacks a CNI, or a node that takes pods, is returned, but not as healthy. */
+  readonly health: HealthReport;
 }
 
 /** Brings machines to their configs and versions: waits, bootstraps once, applies, upgrades, and checks health. */
@@ -103,8 +105,8 @@ export async function talosApply(options: TalosApplyOptions): Promise<TalosApply
       { observe: (it) => observeFleet(fleet, it), planners: [planner] },
       { ...options, ...call },
     );
-    await confirmHealth(fleet, call);
-    return { changes, kubeconfig: await fetchKubeconfig(fleet, call) };
+    const health = await confirmHealth(fleet, call);
+    return { changes, health, kubeconfig: await fetchKubeconfig(fleet, call) };
   } finally {
     fleet.close();
   }
@@ -127,7 +129,9 @@ async function configureNewMachines(fleet: Fleet, targets: readonly TargetNode[]
 }
 
 /** The wait that ends a run. It shows in the progress as a step. */
-export function confirmHealth(fleet: Fleet, options: CallOptions): Promise<void> {
-  const run = (call: CallOptions) => waitForHealth(fleet, { ...call, essentialsOnly: true });
-  return runSteps([{ change: change({ action: 'check', kind: 'cluster', name: 'health' }), run }], options);
+export async function confirmHealth(fleet: Fleet, options: CallOptions): Promise<HealthReport> {
+  let report: HealthReport | undefined;
+  const run = async (call: CallOptions) => (report = await settleHealth(fleet, { ...call, essentialsOnly: true }));
+  await runSteps([{ change: change({ action: 'check', kind: 'cluster', name: 'health' }), run }], options);
+  return report as HealthReport;
 }

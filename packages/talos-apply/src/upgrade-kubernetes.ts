@@ -3,6 +3,7 @@ import type { CallOptions, Version } from '@taloskit/core';
 import { describeConfig, withImageTags, type KubernetesComponent } from '@taloskit/talos-config';
 import { uniq } from 'es-toolkit/array/uniq';
 import { sendConfig } from './configure.js';
+import { blameChain } from './diagnosis.js';
 import { nodeWait, type Fleet, type NodeRef } from './fleet.js';
 import { waitUntilSafe } from './gate.js';
 import { findKubeNode, waitForNode } from './readiness.js';
@@ -102,6 +103,8 @@ export async function upgradeComponent(
     return isUp ? undefined : new NotYet('its new pod is not ready');
   };
   const hint = 'No further node was touched. Read its logs: the new version may have dropped a flag that a patch sets.';
-  await waitFor(`${name} ${tag} on ${node.name}`, probe, nodeWait(fleet, options, hint));
+  const what = `${name} ${tag} on ${node.name}`;
+  const blame = blameChain(fleet, { what, nodes: [node], keepHint: true }, options);
+  await waitFor(what, probe, nodeWait(fleet, options, hint)).catch(blame);
   if (alone) await waitForNode(fleet, node, options);
 }

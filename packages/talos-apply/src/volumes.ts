@@ -4,7 +4,7 @@ import type { Objection } from '@taloskit/engine';
 import type { KubeVolume } from '@taloskit/kube-client';
 import type { Fleet, NodeRef } from './fleet.js';
 import { claimOf, readLocalVolumes } from './kubernetes/local-volumes.js';
-import { listNodes } from './readiness.js';
+import { listNodes } from './kube-nodes.js';
 
 export function volumeObjection(node: string, volumes: readonly KubeVolume[]): Objection {
   const names = volumes.map((volume) => `${volume.name} (${describeClaim(volume)})`);

@@ -2,6 +2,7 @@ import { createInterface } from 'node:readline/promises';
 import * as cluster from '@taloskit/cluster';
 import { TaloskitError, formatDuration } from '@taloskit/core';
 import { pick } from 'es-toolkit/object/pick';
+import { outcomeOf } from '../display/health.js';
 import { formatDestruction, formatPlan, leftoverLines, pendingLines } from '../display/plan.js';
 import { painter, plural, type Paint } from '../display/text.js';
 import type { Invocation } from '../invocation.js';
@@ -74,9 +75,7 @@ async function applyAndReport(
           ['talosconfig --out ~/.talos/config', 'for talosctl'],
           ['status', 'see the nodes'],
         ];
-  const outcome = flags.infraOnly
-    ? `${done}.`
-    : `${done}: ${name} is healthy${flags.sandbox ? ' in the sandbox, which is now gone' : ''}.`;
+  const outcome = `${done}${outcomeOf(result, { isRehearsal: flags.sandbox === true })}`;
   const summary = changes.length > 0 ? [outcome, '', nextCommands(flags, next)] : [`No changes were made to ${name}.`];
   print(result, () => [...pendingLines(pending, painter(process.stdout)), ...summary].join('\n'));
 }

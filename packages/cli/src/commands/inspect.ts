@@ -1,33 +1,20 @@
 import * as cluster from '@taloskit/cluster';
 import { MEBIBYTE, type Secret } from '@taloskit/core';
-import { columns, painter } from '../display/text.js';
+import { formatHealth, formatStatus } from '../display/health.js';
+import { painter } from '../display/text.js';
 import type { Invocation } from '../invocation.js';
 import { whileOutputIsRead } from '../reader.js';
 import { applyOptions } from './change.js';
 
 export async function status({ flags, call, print }: Invocation): Promise<void> {
   const result = await cluster.status(flags.file, call);
-  const paint = painter(process.stdout);
-  const { etcd, bootstrapped } = result;
-  const rows = result.machines.map(({ name, address = '', type, talos = '', kubelet = '', cordoned, fault }) => {
-    const state = fault === undefined ? paint('green', 'ok') : paint('red', fault);
-    return [name, address, type, talos, kubelet, cordoned ? `${state}, cordoned` : state];
-  });
-  const etcdState = etcd
-    ? `${etcd.healthy} of ${etcd.members} members healthy`
-    : bootstrapped
-      ? 'does not answer'
-      : 'not bootstrapped';
-  const table = columns([['NAME', 'ADDRESS', 'TYPE', 'TALOS', 'KUBELET', 'STATE'], ...rows]);
-  print(result, () =>
-    [`${result.cluster} at ${result.endpoint ?? 'no endpoint'}; etcd: ${etcdState}`, '', ...table].join('\n'),
-  );
+  print(result, () => formatStatus(result, painter(process.stdout)));
 }
 
 export async function health({ flags: { file, timeout, skipKubernetes }, call, print }: Invocation): Promise<void> {
-  const checks = await cluster.health(file, { ...call, timeoutMs: timeout, skipKubernetes });
-  const lines = checks.map(({ name }) => `${painter(process.stdout)('green', 'ok')}  ${name}`);
-  print({ healthy: true, checks }, () => [...lines, 'The cluster is healthy.'].join('\n'));
+  const report = await cluster.healthReport(file, { ...call, timeoutMs: timeout, skipKubernetes });
+  print(report, () => formatHealth(report, painter(process.stdout)));
+  if (report.checks.some(({ status }) => status === 'failed')) process.exitCode = 1;
 }
 
 export function watch(invocation: Invocation): Promise<void> {

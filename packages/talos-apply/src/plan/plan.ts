@@ -7,6 +7,7 @@ import type { Fleet, NodeRef } from '../fleet.js';
 import type { FleetState } from '../observe.js';
 import { quorumProblem, type Disruption } from '../quorum.js';
 import { snapshotKeeperOf } from '../take-snapshot.js';
+import { routerWaits, unknownParts } from './broken-links.js';
 import { planContext, type PlanContext } from './context.js';
 import type { PlanInput } from './input.js';
 import { ETCD, SPEC_MANIFESTS, cordonIntents, manifestIntents, nodeSettingIntents } from './kubernetes.js';
@@ -88,10 +89,7 @@ export async function proposeMachines(
       // Machines made elsewhere are there on the caller's word.
       ...(hosting ? [] : fleet.nodes.map(({ name }) => serverRef(name))),
     ],
-    unknown: fleet.nodes.flatMap(({ name, zone }) => {
-      const live = state.nodes.get(name);
-      return live && !live.reachable ? { name, zone, reason: live.fault } : [];
-    }),
+    unknown: unknownParts(context, hasCluster),
     notices: [
       ...manifests.notices,
       ...talosManifests.notices,
@@ -151,6 +149,7 @@ function settleNodes(context: PlanContext, configs: readonly Draft[], restarted:
   return [
     ...inStages(rollout(context, guarded)),
     ...waits.values(),
+    ...routerWaits(context),
     ...targets.flatMap((node) => [
       ...(operations.get(node.name) === 'replace' ? [] : nodeSettingIntents(context, node)),
       ...(restarting.has(node.name) ? [] : cordonIntents(context, node).map((it) => runAfter(it, waitsFor([node])))),
@@ -177,13 +176,15 @@ function etcdIntents({ fleet, state, restore }: PlanContext, isRecorded: boolean
 }
 
 /** Refuses what would lose quorum even with every control plane of the spec healthy. */
-function checkQuorum({ targets, hosting }: PlanContext, restarted: readonly NodeRef[]): void {
+function checkQuorum({ targets, hosting, state }: PlanContext, restarted: readonly NodeRef[]): void {
   const voters = targets.filter(({ role }) => role === 'control-plane');
   const disruptions = [
     ...restarted.map((node): Disruption => ({ kind: 'restart', node })),
     ...(hosting?.operations ?? []).flatMap(({ action, server }): Disruption[] => {
+      // A router that is down has cut its zone off already.
+      const isDown = !server.running || state.egress?.get(server.name) === false;
       if (server.role === 'router')
-        return action === 'delete' || !server.running ? [] : [{ kind: 'isolate', zone: server.zone }];
+        return action === 'delete' || isDown ? [] : [{ kind: 'isolate', zone: server.zone }];
       return action === 'resize'
         ? voters.filter(({ name }) => name === server.name).map((node) => ({ kind: 'restart', node }))
         : [];

@@ -1,16 +1,16 @@
 // What a machine intent says, and how that is carried out.
-import { retry, waitFor, type CallOptions } from '@taloskit/core';
+import { retry, type CallOptions } from '@taloskit/core';
 import type { Intent, ServerOperation } from '@taloskit/engine';
 import { bootstrap, waitForEtcd } from '../bootstrap.js';
 import { applyConfig } from '../configure.js';
 import { memberFault, removeMember } from '../etcd.js';
-import { bootstrapManifests, nodeWait } from '../fleet.js';
+import { bootstrapManifests } from '../fleet.js';
 import { waitUntilSafe } from '../gate.js';
 import { applyBootstrapManifests } from '../kubernetes/bootstrap-manifests.js';
 import type { Approved } from '../kubernetes/impacts.js';
 import { applyManifests } from '../kubernetes/manifests.js';
 import { syncNodeSettings } from '../kubernetes/node-settings.js';
-import { waitForNode } from '../readiness.js';
+import { waitForKubernetes, waitForNode, waitForRouter } from '../readiness.js';
 import { uncordon } from '../restart.js';
 import { resumeRestore } from '../restore.js';
 import { operateRouter, operateServer, removeNode, replaceNode, resizeNode } from '../servers.js';
@@ -25,6 +25,7 @@ export type Work =
   | { readonly do: 'apply-talos-manifests'; readonly only?: Approved }
   | { readonly do: 'apply-manifests'; readonly prune: boolean; readonly only?: Approved }
   | { readonly do: 'wait-for-node' | 'sync-node-settings' | 'uncordon' | 'apply-config' | 'delete-kube-node' }
+  | { readonly do: 'wait-for-router'; readonly zone: string }
   | { readonly do: 'upgrade-talos'; readonly installer: string }
   | { readonly do: 'prepare-kubernetes'; readonly version?: string }
   | ({ readonly do: 'upgrade-component' } & ComponentStep)
@@ -52,8 +53,7 @@ export async function perform(
       return resumeRestore(fleet, present(context.restore), options);
     case 'apply-manifests': {
       const kube = await fleet.kube(options);
-      const hint = 'Check `taloskit health --skip-kubernetes`, and any patch to cluster.apiServer.';
-      await waitFor('the Kubernetes API', () => kube.ready(options), nodeWait(fleet, options, hint, 1000));
+      await waitForKubernetes(fleet, options);
       const { manifests, allowDataLoss } = context;
       const settings = { allowDataLoss, prune: work.prune, only: work.only, timeoutMs: fleet.limits?.drainMs };
       return applyManifests(kube, present(manifests), { ...options, ...settings });
@@ -65,6 +65,8 @@ export async function perform(
       });
     case 'wait-for-node':
       return waitForNode(fleet, node(), options);
+    case 'wait-for-router':
+      return waitForRouter(fleet, { name: ref.name, zone: work.zone }, options);
     case 'sync-node-settings': {
       const settings = present(context.targets.find(({ name }) => name === ref.name)?.adminSettings);
       return syncNodeSettings(await fleet.kube(options), present(context.kubeNodeOf(node())).name, settings, options);

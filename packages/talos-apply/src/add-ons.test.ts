@@ -1,0 +1,48 @@
+import { expect, test } from '@jest/globals';
+import { mayBringCni, rolloutOf } from './add-ons.js';
+
+const workload = (kind, { name = 'app', pod = {}, spec = {}, status = {} }) => ({
+  kind,
+  metadata: { name, generation: 2 },
+  spec: { template: { spec: pod }, ...spec },
+  status: { observedGeneration: 2, ...status },
+});
+const daemons = (status, spec = {}) =>
+  workload('DaemonSet', {
+    spec,
+    status: { desiredNumberScheduled: 3, updatedNumberScheduled: 3, numberAvailable: 3, ...status },
+  });
+const replicas = (status, spec = {}) =>
+  workload('Deployment', {
+    spec: { replicas: 2, ...spec },
+    status: { replicas: 2, updatedReplicas: 2, availableReplicas: 2, ...status },
+  });
+
+test.each([
+  [undefined, daemons({})],
+  ['app: its latest change has not been taken up yet', daemons({ observedGeneration: 1 })],
+  ['app: 0 of 3 pods are updated', daemons({ updatedNumberScheduled: undefined })],
+  ['app: 2 of 3 pods are available', daemons({ numberAvailable: 2 })],
+  [undefined, daemons({ updatedNumberScheduled: 0 }, { updateStrategy: { type: 'OnDelete' } })],
+  [undefined, replicas({})],
+  ['app: old pods still run', replicas({ replicas: 3 })],
+  ['app: 1 of 2 pods are available', replicas({ availableReplicas: 1 })],
+  [undefined, workload('Deployment', { spec: { replicas: 0 } })],
+])('a rollout is judged by its counts: %s', (fault, object) => {
+  expect(rolloutOf(object).fault).toBe(fault);
+});
+
+test.each([
+  ['a known DaemonSet', workload('DaemonSet', { name: 'cilium' }), true],
+  [
+    'one that writes CNI configs',
+    workload('DaemonSet', { pod: { volumes: [{ hostPath: { path: '/etc/cni/net.d' } }] } }),
+    true,
+  ],
+  ['an operator on the host network', workload('Deployment', { pod: { hostNetwork: true } }), true],
+  ['an exporter on the host network', workload('DaemonSet', { pod: { hostNetwork: true } }), false],
+  ['an ordinary Deployment', workload('Deployment', {}), false],
+  ['a Namespace', { kind: 'Namespace', metadata: { name: 'cilium' } }, false],
+])('whether %s may bring a CNI', (_, object, expected) => {
+  expect(mayBringCni(object)).toBe(expected);
+});

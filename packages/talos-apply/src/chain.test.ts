@@ -1,0 +1,47 @@
+import { expect, test } from '@jest/globals';
+import { chainOf } from './chain.js';
+import { kubeNodeOf } from './testing/scene.js';
+
+const node = (name, role, zone) => ({ name, role, zone, address: name });
+const nodes = [node('a', 'control-plane', '1'), node('b', 'control-plane', '2'), node('w', 'worker', '3')];
+const controlPlanes = nodes.slice(0, 2);
+const silent = { reachable: false, fault: 'it is silent' };
+const noQuorum = { members: undefined, kubeNodes: undefined };
+
+function causes({ live = {}, egress = {}, servers = {}, zonesWithoutEndpoint = [], ...vitals }) {
+  const routers = ['1', '2', '3'].map((zone) => ({ name: `router-${zone}`, zone }));
+  const cloud = { outages: { servers: new Map(Object.entries(servers)), zonesWithoutEndpoint } };
+  const chain = chainOf(
+    { nodes, controlPlanes, routers, cloud, expectReady: true },
+    {
+      nodes: new Map(nodes.map(({ name }) => [name, live[name] ?? { reachable: true }])),
+      egress: new Map(Object.entries(egress)),
+      etcdData: ['present'],
+      members: controlPlanes,
+      kubeNodes: nodes.map((each) => kubeNodeOf(each)),
+      ...vitals,
+    },
+  );
+  return chain.faults().map(({ link, name = '' }) => `${link} ${name}`.trim());
+}
+
+const failing = (link) => ({ reachable: true, fault: 'it fails', link });
+
+test.each([
+  ['nothing', {}, []],
+  ['nothing, where a node answers that its cloud saw stopped', { servers: { w: 'stopped' } }, []],
+  ['a stopped server', { ...noQuorum, live: { b: silent }, servers: { b: 'stopped' } }, ['server b']],
+  [
+    'a router between members',
+    { ...noQuorum, egress: { 'router-2': false }, live: { a: failing('etcd') } },
+    ['router router-2'],
+  ],
+  ['the router of a zone that is dark', { live: { w: silent } }, ['router router-3']],
+  ['the way in', { ...noQuorum, live: { a: silent, b: silent, w: silent } }, ['balancer']],
+  ['a silent control plane', { ...noQuorum, live: { b: silent } }, ['talos-api b']],
+  ['etcd', noQuorum, ['etcd']],
+  ["a control plane's kubelet", { kubeNodes: undefined, live: { a: failing('kubelet') } }, ['kubelet a']],
+  ['the Kubernetes API', { kubeNodes: undefined }, ['kubernetes-api']],
+])('symptoms are traced to %s', (_, facts, expected) => {
+  expect(causes(facts)).toEqual(expected);
+});

@@ -1,0 +1,141 @@
+// Follows each symptom back to the first broken link. Health, status, plans and failed waits all take their words from here.
+import { groupBy } from '@taloskit/core';
+import { uniqBy } from 'es-toolkit/array/uniqBy';
+import { isMemberAt } from './etcd.js';
+import type { Fleet, NodeRef, Outages, RouterRef } from './fleet.js';
+import { listingOf, takesPods } from './kube-nodes.js';
+import { inChainOrder, precedes, type Fault } from './links.js';
+import { NO_EGRESS } from './routers.js';
+import type { Vitals } from './vitals.js';
+
+export interface Chain {
+  /** Why a node is not a working part of the cluster. The cause may lie with another machine. */
+  readonly of: (node: NodeRef) => Fault | undefined;
+  /** A router that is not listed has no known fault, which is not to say that it was seen to work. */
+  readonly routers: ReadonlyMap<RouterRef, Fault>;
+  /** Every cause once, the first broken link first. */
+  readonly faults: () => Fault[];
+}
+
+type Layout = Pick<Fleet, 'nodes' | 'controlPlanes' | 'routers' | 'expectReady' | 'cloud'>;
+
+const SERVER_REASONS = { missing: 'it has no server', stopped: 'its server is stopped' };
+const NO_ROOM: Fault = { link: 'scheduling', reason: 'every Node is tainted or cordoned, so no ordinary pod can run' };
+
+/** What answers outweighs what its cloud said of it, which may be older. */
+export function chainOf(fleet: Layout, vitals: Vitals, outages = fleet.cloud?.outages): Chain {
+  const { members, kubeNodes } = vitals;
+  const listing = listingOf(fleet, kubeNodes ?? []);
+  const routers = routerFaults(fleet, vitals, outages);
+  const routerByZone = new Map([...routers].map(([{ zone }, fault]) => [zone, fault]));
+  const routerOf = ({ zone = '' }: NodeRef) => routerByZone.get(zone);
+  const isCutOff = !fleet.controlPlanes.some((node) => answers(vitals, node));
+  const running = fleet.controlPlanes.filter(({ name }) => !outages?.servers.has(name));
+  const allSilent: Fault = {
+    link: 'balancer',
+    reason: `none of the ${running.length} control planes answers at the cluster's endpoints`,
+  };
+
+  const firstOf = (nodes: readonly NodeRef[], find: (node: NodeRef) => Fault | undefined) =>
+    inChainOrder(nodes.map(find))[0];
+
+  function whySilent(node: NodeRef): Fault | undefined {
+    const { name, role, zone = '' } = node;
+    const live = vitals.nodes.get(name);
+    if (live?.reachable) return undefined;
+    const outage = serverFault(name, outages);
+    if (outage || !live) return outage ?? { link: 'server', name, reason: 'it does not exist yet' };
+    if (isCutOff && role === 'worker') return firstOf(fleet.controlPlanes, whySilent);
+    if (isCutOff && outages?.zonesWithoutEndpoint.includes(zone)) {
+      return {
+        link: 'balancer',
+        reason: `zone ${zone} has no load balancer or public address that leads to its control planes`,
+      };
+    }
+    // Several machines seldom fail at once, and they share only the way in.
+    if (isCutOff && running.length > 1 && outages) return allSilent;
+    return routerOf(node) ?? { link: 'talos-api', name, reason: live.fault };
+  }
+
+  function ownFault({ name }: NodeRef): Fault | undefined {
+    const live = vitals.nodes.get(name);
+    return live?.fault === undefined
+      ? undefined
+      : { link: (live.reachable && live.link) || 'talos-api', name, reason: live.fault };
+  }
+
+  /** A cause of what the control planes serve together. */
+  function sharedFault(fault: Fault): Fault {
+    const cause = firstOf(fleet.controlPlanes, (node) => whySilent(node) ?? ownFault(node));
+    return cause && precedes(cause.link, fault.link) ? cause : fault;
+  }
+  // Members in different zones talk through the routers.
+  const meshFault =
+    new Set(fleet.controlPlanes.map(({ zone }) => zone)).size > 1 ? firstOf(fleet.controlPlanes, routerOf) : undefined;
+  const etcdSilence = vitals.etcdData.includes('present') ? 'etcd has no quorum' : 'etcd has not started';
+  const noEtcd = members ? undefined : (meshFault ?? sharedFault({ link: 'etcd', reason: etcdSilence }));
+  const noApi = kubeNodes
+    ? undefined
+    : (noEtcd ?? sharedFault({ link: 'kubernetes-api', reason: 'the Kubernetes API does not answer' }));
+
+  function etcdFault(node: NodeRef): Fault | undefined {
+    if (node.role !== 'control-plane' || !members) return node.role === 'control-plane' ? noEtcd : undefined;
+    const member = members.find((each) => isMemberAt(each, node));
+    const reason = member ? member.fault && `its etcd member is down: ${member.fault}` : 'it is no working etcd member';
+    return reason ? { link: 'etcd', name: node.name, reason } : undefined;
+  }
+
+  function of(node: NodeRef): Fault | undefined {
+    const silence = whySilent(node);
+    if (silence) return silence;
+    const asNode = listing.faultOf(node);
+    const [first] = inChainOrder([
+      etcdFault(node),
+      ownFault(node),
+      noApi ?? (asNode && { ...asNode, name: node.name }),
+    ]);
+    // Without a way out, a node gets no time, no images and no peers.
+    return first && (inChainOrder([routerOf(node), first])[0] ?? first);
+  }
+
+  const faults = () => {
+    const all = inChainOrder([
+      ...routers.values(),
+      ...fleet.nodes.map(of),
+      kubeNodes && !kubeNodes.some(takesPods) && NO_ROOM,
+    ]);
+    return uniqBy(all, ({ link, name, reason }) => `${link} ${name ?? reason}`);
+  };
+  return { of, routers, faults };
+}
+
+const answers = ({ nodes }: Vitals, { name }: NodeRef) => nodes.get(name)?.reachable === true;
+
+function serverFault(name: string, outages: Outages | undefined): Fault | undefined {
+  const outage = outages?.servers.get(name);
+  return outage && { link: 'server', name, reason: SERVER_REASONS[outage] };
+}
+
+function routerFaults(fleet: Layout, vitals: Vitals, outages: Outages | undefined): Map<RouterRef, Fault> {
+  const running = fleet.nodes.filter(({ name }) => vitals.nodes.has(name) && !outages?.servers.has(name));
+  const byZone = groupBy(running, ({ zone = '' }) => zone);
+  const isWayInOpen = fleet.controlPlanes.some((node) => answers(vitals, node));
+  const faultOf = ({ name, zone }: RouterRef): Fault | undefined => {
+    const passes = vitals.egress?.get(name);
+    if (passes) return undefined;
+    const outage = serverFault(name, outages);
+    if (outage) return { ...outage, link: 'router' };
+    if (passes === false) return { link: 'router', name, reason: NO_EGRESS };
+    // A control plane is reached through its balancer, so its silence says nothing of the router.
+    const behind = byZone.get(zone) ?? [];
+    const isDark =
+      isWayInOpen && behind.length > 0 && behind.every((node) => node.role === 'worker' && !answers(vitals, node));
+    return isDark ? { link: 'router', name, reason: 'no node behind it answers, so it may be down' } : undefined;
+  };
+  return new Map(
+    (fleet.routers ?? []).flatMap((router) => {
+      const fault = faultOf(router);
+      return fault ? [[router, fault]] : [];
+    }),
+  );
+}

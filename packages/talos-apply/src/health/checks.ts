@@ -1,0 +1,138 @@
+// Every health check, in the order of the chain.
+import type { CallOptions } from '@taloskit/core';
+import { chainOf } from '../chain.js';
+import { withLogLine } from '../diagnosis.js';
+import type { Fleet, NodeRef } from '../fleet.js';
+import { nodeFinder } from '../kube-nodes.js';
+import { describeFault, precedes, type Link } from '../links.js';
+import { staticPodFault } from '../static-pods.js';
+import type { Vitals } from '../vitals.js';
+import type { AddOnSurvey } from './add-on-survey.js';
+import type { Check, Outcome } from './check.js';
+import {
+  alarmFaults,
+  balancerFaults,
+  diagnosticFaults,
+  membershipFaults,
+  onEach,
+  sizeFaults,
+} from './machine-checks.js';
+
+export interface HealthOptions extends CallOptions {
+  /** Default: false. */
+  readonly skipKubernetes?: boolean;
+  /** Check only that the cluster works: pass over spare endpoints, cordons, leftover Nodes, small machines and diagnostics. Default: false. */
+  readonly essentialsOnly?: boolean;
+}
+
+interface Seen {
+  readonly vitals: Vitals;
+  readonly addOns: () => Promise<AddOnSurvey>;
+}
+
+export function checksOf(fleet: Fleet, { vitals, addOns }: Seen, options: HealthOptions): Check[] {
+  const { members = [], kubeNodes = [] } = vitals;
+  const faults = chainOf({ ...fleet, expectReady: true }, vitals).faults();
+  const at = (link: Link) => faults.filter((fault) => fault.link === link);
+  const broken = (link: Link) => at(link).map((fault) => describeFault(fault));
+  const find = nodeFinder(kubeNodes);
+  const zones = new Set(fleet.nodes.map(({ zone }) => zone));
+  const routers = (fleet.routers ?? []).filter(({ zone }) => zones.has(zone));
+
+  const check = (link: Link, name: string, run: Check['run'] = () => broken(link)): Check => ({ link, name, run });
+  const aside = (link: Link, name: string, run: Check['run'], hint?: string): Check => ({
+    link,
+    name,
+    run,
+    hint,
+    isAside: true,
+  });
+  const extra = (...parts: Parameters<typeof aside>) => (options.essentialsOnly ? [] : [aside(...parts)]);
+  const needingCni = (judge: (survey: AddOnSurvey) => Outcome | undefined) => async () => {
+    const survey = await addOns();
+    const outcome = judge(survey);
+    return outcome && survey.lacksCni ? { skipped: 'no CNI runs' } : outcome;
+  };
+
+  const routing = () => {
+    const unseen = routers.filter(({ name }) => vitals.egress?.get(name) === undefined).map(({ name }) => name);
+    return at('router').length > 0 || unseen.length === 0
+      ? broken('router')
+      : { skipped: `no node could try ${unseen.join(', ')}` };
+  };
+  const kubelets = async () => {
+    const [first, ...rest] = at('kubelet');
+    return first ? [await withLogLine(fleet, first, options), ...rest].map((fault) => describeFault(fault)) : [];
+  };
+  const staticPods = () => {
+    const podFault = (node: NodeRef) => staticPodFault(fleet, node, find(node)?.name ?? node.name, options);
+    return at('kubernetes-api').length > 0 ? broken('kubernetes-api') : onEach(fleet.controlPlanes, podFault, options);
+  };
+  const strays = () => {
+    const known = new Set(fleet.nodes.map(find));
+    // A Ready stranger is no fault: a cloud's own group or autoscaler may have started it.
+    return kubeNodes.flatMap((node) => [
+      !known.has(node) && !node.ready && `${node.name} is left over`,
+      node.unschedulable && `${node.name} is cordoned`,
+    ]);
+  };
+  const room = () => {
+    const [lacks] = broken('scheduling');
+    return lacks === undefined ? [] : { lacks };
+  };
+
+  const checks = [
+    ...(fleet.cloud ? [check('server', 'servers are running')] : []),
+    ...(routers.length > 0 ? [check('router', 'routers pass traffic', routing)] : []),
+    check('balancer', 'the control planes can be reached'),
+    ...extra(
+      'balancer',
+      'every endpoint answers',
+      () => balancerFaults(fleet, options),
+      'Run `taloskit plan` to check its load balancer, and see that `allowedSources` admits you.',
+    ),
+    check('talos-api', 'nodes answer and have booted'),
+    check('etcd', 'etcd is healthy'),
+    aside(
+      'etcd',
+      'etcd members agree and are the control planes',
+      () => membershipFaults(fleet, members, options),
+      'Run `taloskit plan`: it removes members whose server is gone.',
+    ),
+    aside(
+      'etcd',
+      'etcd has no alarms',
+      () => alarmFaults(fleet, options),
+      'Mend the cause, then run `talosctl etcd alarm disarm`.',
+    ),
+    check('kubelet', 'kubelets are healthy', kubelets),
+    ...extra('talos-api', 'nodes are large enough', () => sizeFaults(fleet, options), 'Give its pool a larger type.'),
+    ...extra(
+      'talos-api',
+      'nodes report no diagnostics',
+      () => diagnosticFaults(fleet, options),
+      '`talosctl get diagnostics` explains each.',
+    ),
+    check('kubernetes-api', 'control plane pods are ready', staticPods),
+    check('node', 'kubelets report to Kubernetes'),
+    ...extra('node', 'no Node is cordoned or left over', strays),
+    check('cni', 'a CNI runs', async () => (await addOns()).cni),
+    check(
+      'cni',
+      'Kubernetes Nodes are ready',
+      needingCni(() => broken('cni')),
+    ),
+    aside('add-on', 'kube-proxy is rolled out', async () => (await addOns()).proxy),
+    aside(
+      'add-on',
+      'CoreDNS is rolled out',
+      needingCni(({ dns }) => dns),
+    ),
+    aside('scheduling', 'a Node takes ordinary pods', room),
+  ];
+  if (!options.skipKubernetes) return checks;
+  return [
+    ...checks.filter(({ link }) => precedes(link, 'kubernetes-api')),
+    check('kubernetes-api', 'Kubernetes works', () => ({ skipped: 'it was left out' })),
+  ];
+}

@@ -1,0 +1,87 @@
+// What the chain does not look at: checks that take calls of their own to Talos.
+import { MEBIBYTE, isRecord, type CallOptions } from '@taloskit/core';
+import pLimit from 'p-limit';
+import { faultOf, isMemberAt, listMembers, retryRead, type EtcdMember } from '../etcd.js';
+import type { Fleet, NodeRef } from '../fleet.js';
+import { NODES_AT_ONCE } from '../vitals.js';
+import type { Finding } from './check.js';
+
+const LEAST_MEMORY_MIB = { 'control-plane': 1698, worker: 874 };
+/** A 6 GiB disk, less Talos's own partitions. */
+const LEAST_EPHEMERAL_MIB = 3932;
+
+export function onEach(
+  nodes: readonly NodeRef[],
+  check: (node: NodeRef) => Promise<Finding>,
+  options: CallOptions,
+): Promise<Finding[]> {
+  return pLimit(NODES_AT_ONCE).map(nodes, async (node) => {
+    const fault = await retryRead(() => check(node), options).catch(faultOf(options));
+    return fault && `${node.name}: ${fault}`;
+  });
+}
+
+/** Calls move on to another endpoint by themselves, so a dead balancer shows only when it is asked alone. */
+export function balancerFaults(fleet: Fleet, options: CallOptions): Promise<Finding[]> {
+  const inUse = fleet.endpoints().filter(({ name }) => fleet.controlPlanes.some(({ via }) => via === name));
+  const answering = async (node: NodeRef) =>
+    retryRead(() => fleet.talos(node).version(options), options).then(Boolean, () => false);
+  return Promise.all(
+    inUse.map(async ({ name, api }) => {
+      const fault = await retryRead(() => api.version(options), options).then(() => undefined, faultOf(options));
+      const behind = fault
+        ? await Promise.all(fleet.controlPlanes.filter(({ via }) => via === name).map(answering))
+        : [];
+      return behind.includes(true) && `the endpoint ${name} does not answer, though its control planes do`;
+    }),
+  );
+}
+
+export async function membershipFaults(
+  fleet: Fleet,
+  members: readonly EtcdMember[],
+  options: CallOptions,
+): Promise<Finding[]> {
+  const ids = (list: readonly EtcdMember[]) =>
+    list
+      .map(({ id }) => id)
+      .sort()
+      .join();
+  const differs = async (node: NodeRef) =>
+    ids(await listMembers(fleet, options, [node])) !== ids(members) && 'lists other members';
+  return [
+    ...members.map(
+      (member) => !fleet.controlPlanes.some((node) => isMemberAt(member, node)) && `${member.name} is no control plane`,
+    ),
+    ...(await onEach(fleet.controlPlanes, differs, options)),
+  ];
+}
+
+export function alarmFaults(fleet: Fleet, options: CallOptions): Promise<Finding[]> {
+  const alarms = async (node: NodeRef) =>
+    (await fleet.talos(node).etcdAlarms(options)).map(({ alarm }) => alarm).join() || undefined;
+  return onEach(fleet.controlPlanes, alarms, options);
+}
+
+export function sizeFaults(fleet: Fleet, options: CallOptions): Promise<Finding[]> {
+  const size = async (node: NodeRef) => {
+    const api = fleet.talos(node);
+    const [meminfo, volume] = await Promise.all([
+      api.readFile('/proc/meminfo', options),
+      api.getResource({ namespace: 'runtime', type: 'VolumeStatuses.block.talos.dev', id: 'EPHEMERAL' }, options),
+    ]);
+    const memoryMib = Number(/^MemTotal:\s+(\d+) kB/m.exec(meminfo.toString())?.[1]) / 1024;
+    if (Number.isNaN(memoryMib)) return 'does not tell its memory';
+    if (memoryMib < LEAST_MEMORY_MIB[node.role]) return `has less than ${LEAST_MEMORY_MIB[node.role]} MiB of memory`;
+    const spec = volume?.spec.reveal();
+    return isRecord(spec) && Number(spec.size) < LEAST_EPHEMERAL_MIB * MEBIBYTE && 'has too small a disk';
+  };
+  return onEach(fleet.nodes, size, options);
+}
+
+export function diagnosticFaults(fleet: Fleet, options: CallOptions): Promise<Finding[]> {
+  const kind = { namespace: 'runtime', type: 'Diagnostics.runtime.talos.dev' };
+  const diagnostics = async (node: NodeRef) =>
+    (await fleet.talos(node).listResources(kind, options)).map(({ id }) => id).join() || undefined;
+  return onEach(fleet.nodes, diagnostics, options);
+}
