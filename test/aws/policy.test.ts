@@ -49,7 +49,8 @@ describeWithJudges(['moto_server'], 'the life of an AWS zone', () => {
     const { changes } = await edited().apply();
 
     expect(changes.map(({ id, summary }) => `${id.replace('demo-frankfurt-1-', '')}: ${summary}`)).toEqual([
-      'route table/nodes: point the default route to interface demo-frankfurt-1-router; associate it with its subnet',
+      'route table/nodes: associate it with its subnet',
+      'route table/nodes/alter: point the default route to interface demo-frankfurt-1-router',
       expect.stringMatching(/^security group\/control-plane: open all from 10.2.11.0\/24, .*; allow outbound traffic$/),
       'interface/router: let it forward packets; give it its Elastic IP',
       'target group/port-6443: restore its health check; add 10.2.11.11',

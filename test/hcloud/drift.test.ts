@@ -39,10 +39,18 @@ test('edits by hand are mended with no node reachable, and no server is lost', a
     'update address demo-nbg-1-router',
     'update firewall demo-nbg-1-router',
     `update load balancer ${BALANCER}`,
+    `update load balancer ${BALANCER}`,
+    'update network demo-nbg-1',
     'update network demo-nbg-1',
     'update router demo-nbg-1-router',
     'update server demo-nbg-1-control-plane-1',
     'update server demo-nbg-1-worker-1',
+  ]);
+  // What replaces a route or service that may be in use is a change of its own.
+  expect(changes.filter(({ impact }) => impact).flatMap(({ fields }) => fields.map((it) => it.path))).toEqual([
+    'routes.0.0.0.0/0',
+    'routes.0.0.0.0/0',
+    'services.50000',
   ]);
   expect(pending).toEqual([]);
   expect(project.list('servers').map(({ id, status }) => [id, status])).toEqual(ids.map((id) => [id, 'running']));

@@ -28,6 +28,13 @@ const SPEC_SCENARIOS = {
     rig.spec = specOf([[2, 0]], provider);
     return { rig, command: rig.apply };
   },
+  async replacement({ provider, options, arm }) {
+    const rig = await deployed(specOf([[3, 1]], provider), options);
+    rig.zone().controlPlanes.nodes = { 2: { type: arm } };
+    Object.assign(rig.zone().workers.web, { type: arm, protected: true });
+    if (provider === 'hcloud') rig.zone().router = { image: 'debian-12' };
+    return { rig, command: rig.apply };
+  },
   async upgrade({ provider, options }) {
     const rig = await deployed(specOf([[3, 1]], provider), options);
     Object.assign(rig.spec, { talos: { version: 'v1.13.9' }, kubernetes: { version: 'v1.36.3' } });

@@ -1,7 +1,7 @@
 import type { Listener } from '@aws-sdk/client-elastic-load-balancing-v2';
 import type { BalancerSpec, ServiceSpec } from '@taloskit/cloud-kit';
 import { TaloskitError, abridge } from '@taloskit/core';
-import { differs, fix, idOf, partOf, type Recipe, type Site } from './recipe.js';
+import { differs, disturbing, fix, idOf, partOf, type Recipe, type Site } from './recipe.js';
 import { elb } from './requests.js';
 import { balancerName, balancerPrefix, toPairs } from './resources.js';
 
@@ -31,6 +31,7 @@ function targetGroup(site: Site, service: ServiceSpec): Recipe<'target group'> {
   const { port, targetPort: Port, proxyProtocol } = service;
   const [group, network] = [groupOf(site, service), partOf(site, 'network')];
   const addresses = new Set(service.nodes.map(({ address }) => address));
+  const staying = new Set(site.servers.map(({ address }) => address));
   // With the client's address kept, the nodes' groups could not tell the balancer's traffic from a stranger's.
   const attributes = { 'proxy_protocol_v2.enabled': String(proxyProtocol), 'preserve_client_ip.enabled': 'false' };
   const Name = balancerName(site.home.pool.cluster, group.name, port);
@@ -43,7 +44,12 @@ function targetGroup(site: Site, service: ServiceSpec): Recipe<'target group'> {
     *diff({ id: TargetGroupArn, details }) {
       if (Object.entries(attributes).some(([key, value]) => (details.Attributes[key] ?? 'false') !== value)) {
         const summary = `set the proxy protocol ${proxyProtocol ? 'on' : 'off'} and client address preservation off`;
-        yield fix(summary, elb('ModifyTargetGroupAttributes', { TargetGroupArn, Attributes: toPairs(attributes) }));
+        const change = fix(
+          summary,
+          elb('ModifyTargetGroupAttributes', { TargetGroupArn, Attributes: toPairs(attributes) }),
+        );
+        const isProxied = details.Attributes['proxy_protocol_v2.enabled'] === 'true';
+        yield isProxied !== proxyProtocol && details.Targets.length > 0 ? disturbing(change, 'outage') : change;
       }
       if (differs(details, HEALTH_CHECK)) {
         yield fix('restore its health check', elb('ModifyTargetGroup', { TargetGroupArn, ...HEALTH_CHECK }));
@@ -57,7 +63,9 @@ function targetGroup(site: Site, service: ServiceSpec): Recipe<'target group'> {
         yield fix(`add ${describeTargets(missing)}`, elb('RegisterTargets', { TargetGroupArn, Targets: missing }));
       }
       const request = elb('DeregisterTargets', { TargetGroupArn, Targets: stale });
-      if (stale.length > 0) yield { summary: `remove ${describeTargets(stale)}`, request, late: true };
+      const removal = { summary: `remove ${describeTargets(stale)}`, request, late: true };
+      // By then the nodes that the spec dropped are gone, but one that stays may be serving.
+      if (stale.length > 0) yield stale.some(({ Id }) => staying.has(Id)) ? disturbing(removal, 'outage') : removal;
     },
   };
 }
@@ -99,11 +107,13 @@ function balancer(site: Site, { name, labels, services }: BalancerSpec): Recipe<
         const request = live
           ? elb('ModifyListener', { ListenerArn: live.ListenerArn, ...input })
           : elb('CreateListener', { LoadBalancerArn, ...input });
-        yield fix(`forward port ${service.port}`, request);
+        const change = fix(`forward port ${service.port}`, request);
+        yield live ? disturbing(change, 'outage') : change;
       }
       for (const { Port = 0, ListenerArn } of Listeners.filter(isOurs)) {
         if (services.some(({ port }) => port === Port)) continue;
-        yield { summary: `close port ${Port}`, request: elb('DeleteListener', { ListenerArn }), late: true };
+        const closing = disturbing(fix(`close port ${Port}`, elb('DeleteListener', { ListenerArn })), 'outage');
+        yield { ...closing, wholesale: `port ${Port} of ${name}`, late: true };
       }
     },
     pending: ({ details: { State } }) => {

@@ -23,8 +23,11 @@ export function wantedProfiles(region: Region, { home, live, servers }: Site): W
       zone: server.zone,
       live: server,
       dependsOn: [serverRef(server.name)],
-      diff: ({ details }) =>
-        isProfile(profile, details.IamInstanceProfile?.Arn) ? [] : [{ summary: `use instance profile ${profile}` }],
+      // Workloads may depend on the rights of the profile that it has.
+      diff: ({ details: { IamInstanceProfile: had } }) =>
+        isProfile(profile, had?.Arn)
+          ? []
+          : [{ summary: `use instance profile ${profile}`, ...(had && { impact: [] }) }],
       update: (_, __, options) => setProfile(region, { server, profile }, options),
     }));
 }

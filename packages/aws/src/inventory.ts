@@ -32,9 +32,11 @@ export const isNodeServer = (item: Resource) => item.kind === 'server' && isNode
 function factsOf(location: string, { kind, id, details }: Resource) {
   const summary = id.replace(/^arn:.*:/, '');
   if (kind === 'address') return { summary: details.PublicIp, publicAddress: details.PublicIp };
+  const isProtected = 'unlisted' as const;
+  if (kind === 'load balancer') return { summary, isProtected };
   if (kind !== 'server') return { summary };
   const { PrivateIpAddress: address, InstanceType: type = '', State } = details;
-  return { summary, server: { location, address, type, running: State?.Name === 'running' } };
+  return { summary, isProtected, server: { location, address, type, running: State?.Name === 'running' } };
 }
 
 /** Of resources that share a name, the highest score marks the one in use. */

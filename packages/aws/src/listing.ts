@@ -45,7 +45,7 @@ export async function listEc2<K extends keyof typeof EC2_LISTS>(
   options: CallOptions,
 ): Promise<ResourceOf<K>[]> {
   const [{ service, action, input }, listKey, idKey] = EC2_LISTS[kind];
-  const request: Request<Page> = { service, action, input: { ...input, Filters } };
+  const request: Request<Page> = { service, action, input: { ...input, ...(Filters.length > 0 && { Filters }) } };
   const items = (await api.list<Page, Exclude<keyof Page, 'NextToken'>>(request, listKey, options)).flatMap(
     (item) => item.Instances ?? item,
   );

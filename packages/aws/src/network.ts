@@ -1,6 +1,6 @@
 import { throwProblems, type Labels, type Problem } from '@taloskit/core';
 import { encodeRecord, isRecordLabel, type ClusterRecord } from '@taloskit/engine';
-import { fix, idOf, partOf, tagFixes, type Fix, type Recipe, type Site } from './recipe.js';
+import { disturbing, fix, idOf, partOf, tagFixes, type Fix, type Recipe, type Site } from './recipe.js';
 import { ec2 } from './requests.js';
 import { TAGS, type ResourceOf } from './resources.js';
 import { ANYWHERE, type Zone } from './zone.js';
@@ -92,7 +92,11 @@ function table(site: Site, role: 'nodes' | 'public'): Recipe<'route table'> {
       const route = Routes.find(({ DestinationCidrBlock }) => DestinationCidrBlock === ANYWHERE);
       if (route?.[field] !== idOf(site, via)) {
         const input = { RouteTableId, DestinationCidrBlock: ANYWHERE, [field]: idOf(site, via) };
-        yield fix(`point the ${summary}`, route ? ec2('ReplaceRoute', input) : ec2('CreateRoute', input));
+        const change = fix(`point the ${summary}`, route ? ec2('ReplaceRoute', input) : ec2('CreateRoute', input));
+        // The other target may be carrying the zone's traffic.
+        yield route && route.State !== 'blackhole' && site.live.find(via.kind, via.name)
+          ? disturbing(change, 'outage')
+          : change;
       }
       const SubnetId = idOf(site, subnet);
       if (!Associations.some((it) => it.SubnetId === SubnetId && !it.AssociationState?.State?.startsWith('dis'))) {

@@ -1,6 +1,6 @@
 import { gzipSync } from 'node:zlib';
-import { isNode, userDataFor, type PlanInput, type Resources } from '@taloskit/cloud-kit';
-import { Secret, throwProblems, type CallOptions, type Problem } from '@taloskit/core';
+import { isNode, userDataOf, type PlanInput, type Resources } from '@taloskit/cloud-kit';
+import { throwProblems, type CallOptions, type Problem } from '@taloskit/core';
 import { encodeRecord } from '@taloskit/engine';
 import { EMPTY_SCHEMATIC_ID, schematicFor, schematicId } from '@taloskit/image-factory';
 import { balancerRecipes } from './balancer.js';
@@ -30,7 +30,8 @@ export function wantedResources(
   { regionAt, talos }: Account,
 ): Resources<Resource> {
   const peers = clusterPeers(configs.platforms);
-  const problems = [...facts.problems];
+  const { userData, problems: unbootable } = userDataOf(sites, { configs, made: facts.images }, USER_DATA);
+  const problems = [...facts.problems, ...unbootable];
   const notices: string[] = [];
   if (sites.length > 0 && Object.keys(encodeRecord(record)).length > MOST_RECORD_TAGS) {
     problems.push({ path: 'regions', message: "are more than a VPC's 50 tags can record; use fewer, with more zones" });
@@ -49,16 +50,14 @@ export function wantedResources(
     ].map((recipe) => wanted(region, site, recipe));
 
     const servers = site.servers.map((spec): (typeof infrastructure)[number] => {
-      const image = facts.images.get(spec.name);
-      const userData = image && userDataFor(spec, { network: site, configs }, USER_DATA);
-      if (userData && !(userData instanceof Secret)) problems.push(userData);
-      const launch = image && userData instanceof Secret ? { ...image, userData } : undefined;
+      const [image, data] = [facts.images.get(spec.name), userData.get(spec.name)];
+      const launch = image && data && { ...image, userData: data };
       const server = wanted(region, site, serverRecipe(site, spec, launch));
       const type = server.live?.server?.type ?? typeOf(spec);
       const explain = (options: CallOptions) => explainShortage(region, type, availabilityZone, options);
       return {
         ...server,
-        create: async (options) => server.create?.(options).catch(explain(options)),
+        create: async (options, diff) => server.create?.(options, diff).catch(explain(options)),
         update: async (live, diff, options) => server.update?.(live, diff, options).catch(explain(options)),
       };
     });

@@ -2,9 +2,11 @@
 import { isNode, optionOf, serverChanges } from '@taloskit/cloud-kit';
 import type { Checked, ServerSpec, ZoneChecks } from '@taloskit/cloud-kit';
 import { TaloskitError, parseVersion, type CallOptions, type Problem, type TalosImage } from '@taloskit/core';
+import type { ServerOperation } from '@taloskit/engine';
 import { uniq } from 'es-toolkit/array/uniq';
 import { Catalogue, architectureOf, debianImage, talosImage, type OfferedType } from './catalogue.js';
 import { isNodeServer } from './inventory.js';
+import { refuseLostTags } from './lost-tags.js';
 import { accessOf } from './network.js';
 import { partOf, type Site } from './recipe.js';
 import type { Region } from './region.js';
@@ -58,6 +60,7 @@ export async function preflight(
   options: CallOptions,
 ): Promise<Preflight> {
   sites.forEach(refuseFixedChanges);
+  await Promise.all(sites.map((site) => refuseLostTags(regionAt(site.home.location), site, options)));
   const problems: Problem[] = [];
   const availabilityZones = new Map<string, string>();
   const images = new Map<string, BootImage>();
@@ -91,9 +94,14 @@ export async function preflight(
       if (image) images.set(spec.name, image);
     };
     await Promise.all(changes.map(checkServer));
-    return changes.flatMap(({ operation }) => operation ?? []);
+    return changes.flatMap(({ operation }) => (operation ? withOrder(operation) : []));
   });
   return { operations: (await Promise.all(checks)).flat(), problems, availabilityZones, images };
+}
+
+function withOrder(operation: ServerOperation): ServerOperation {
+  if (operation.action !== 'replace') return operation;
+  return { ...operation, reason: `${operation.reason}; it is deleted first, since the new one needs its address` };
 }
 
 interface Context extends Pick<Account, 'talos'>, Pick<ZoneChecks, 'report'> {

@@ -10,10 +10,12 @@ import { billedItems } from './cost.js';
 import { classify } from './inventory.js';
 import { listAll, listEc2, listOwned } from './listing.js';
 import { lockStore } from './lock-store.js';
+import { listUntagged } from './lost-tags.js';
 import { addressRecipes, hasRecord, recordFixes } from './network.js';
 import type { AwsOptions } from './options.js';
 import { wantedResources } from './plan.js';
 import { preflight, type Preflight } from './preflight.js';
+import { protectionApi } from './protection.js';
 import { Region } from './region.js';
 import { checkRegions } from './regions.js';
 import { DEPENDENCIES, remove } from './removal.js';
@@ -87,6 +89,7 @@ export function awsApi(options: AwsOptions & { zones: readonly Zone[] }): CloudA
     provider: awsProvider.id,
     platform: PLATFORM,
     dependencies: DEPENDENCIES,
+    protection: protectionApi(regionAt),
 
     async list(_, call) {
       await checkRegions(zones, (location) => regionAt(location).api, call);
@@ -103,7 +106,8 @@ export function awsApi(options: AwsOptions & { zones: readonly Zone[] }): CloudA
       const doomed = networks.flatMap(({ live }) => live.all);
       const parts = await inEach(locations, (region) => {
         const own = doomed.filter((item) => item.region === region.api.region);
-        return Promise.all([keepOccupied(region, own, call), ...(destroy ? [planVolumes(region, own, destroy)] : [])]);
+        const ofDestroy = destroy ? [planVolumes(region, own, destroy), listUntagged(region, own, call)] : [];
+        return Promise.all([keepOccupied(region, own, call), ...ofDestroy]);
       });
       return {
         kept: parts.flatMap(({ kept = [] }) => kept),

@@ -1,6 +1,6 @@
 // What the pure half of the package hands to the half that writes.
 import { named, type Fix as CloudFix, type Named, type Network } from '@taloskit/cloud-kit';
-import type { Labels } from '@taloskit/core';
+import type { Impact, Labels } from '@taloskit/core';
 import type { Ref } from '@taloskit/engine';
 import { ec2, type Request } from './requests.js';
 import { toPairs, type Kind, type Resource, type ResourceOf } from './resources.js';
@@ -40,6 +40,9 @@ export function idOf({ live }: Site, { kind, name }: { kind: Kind; name: string 
 }
 
 export const fix = (summary: string, request: Request): Fix => ({ summary, request });
+
+/** Marks a fix as not known to be harmless. */
+export const disturbing = (change: Fix, ...impact: Impact[]): Fix => ({ ...change, impact });
 
 export function* tagFixes({ id, labels }: ResourceOf<Kind>, wanted: Labels, summary: string): Iterable<Fix> {
   if (differs(labels, wanted)) yield fix(summary, ec2('CreateTags', { Resources: [id], Tags: toPairs(wanted) }));

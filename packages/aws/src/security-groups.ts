@@ -2,7 +2,7 @@ import type { IpPermission } from '@aws-sdk/client-ec2';
 import { abridge } from '@taloskit/core';
 import { partition } from 'es-toolkit/array/partition';
 import { RULES_PER_GROUP, type GroupRules, type Rule } from './firewall-rules.js';
-import { fix, idOf, partOf, type Fix, type Recipe, type Site } from './recipe.js';
+import { disturbing, fix, idOf, partOf, type Fix, type Recipe, type Site } from './recipe.js';
 import { ec2 } from './requests.js';
 import type { ResourceOf } from './resources.js';
 import { ANYWHERE } from './zone.js';
@@ -26,7 +26,7 @@ export function groupRecipe(site: Site, { role, rules }: GroupRules): Recipe<'se
 }
 
 function* ruleFixes(
-  { id: GroupId, details }: ResourceOf<'security group'>,
+  { id: GroupId, name, details }: ResourceOf<'security group'>,
   { rules, keepsApis }: { rules: readonly Rule[]; keepsApis: boolean },
 ): Iterable<Fix> {
   const live = liveRules(details.IpPermissions);
@@ -41,14 +41,24 @@ function* ruleFixes(
   const input = (some: Rule[]) => ({ GroupId, IpPermissions: some.map(toPermission) });
   const close = (some: Rule[]) => fix(`close ${describeRules(some)}`, ec2('RevokeSecurityGroupIngress', input(some)));
 
-  if (now.length > 0 && isFull) yield close(now);
-  if (missing.length > 0)
-    yield fix(`open ${describeRules(missing)}`, ec2('AuthorizeSecurityGroupIngress', input(missing)));
-  if (now.length > 0 && !isFull) yield close(now);
-  if (later.length > 0) yield { ...close(later), late: true };
+  const opening = fix(`open ${describeRules(missing)}`, ec2('AuthorizeSecurityGroupIngress', input(missing)));
+  // As it would after `allowedSources` was cut off the end of a file.
+  const dropsList = now.some(({ listed }) => listed) && missing.some((it) => it.listed && it.range === ANYWHERE);
+  const marks = dropsList ? { impact: [], wholesale: `the allowedSources of ${name}` } : isFull && { impact: [] };
+
+  if (now.length > 0 && isFull) yield disturbing(close(now), 'outage');
+  if (missing.length > 0) yield { ...opening, ...marks };
+  if (now.length > 0 && !isFull) yield disturbing(close(now), 'outage');
+  if (later.length > 0) yield { ...close(later), ...lateEffect(later, name), late: true };
   if (!liveRules(details.IpPermissionsEgress).map(describeRule).includes(describeRule(EVERYTHING))) {
     yield fix('allow outbound traffic', ec2('AuthorizeSecurityGroupEgress', input([EVERYTHING])));
   }
+}
+
+/** The rules for a node or router that is gone serve nobody. A TCP port open to a wider range is a service's. */
+function lateEffect(rules: readonly Rule[], group: string): Pick<Fix, 'impact' | 'wholesale'> {
+  const services = rules.filter(({ protocol, range }) => protocol === 'tcp' && !range.endsWith('/32'));
+  return services.length > 0 ? { impact: ['outage'], wholesale: `${describeRules(services)} in ${group}` } : {};
 }
 
 function liveRules(permissions: readonly IpPermission[] = []): (Rule & { ours: boolean })[] {

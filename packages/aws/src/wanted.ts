@@ -20,14 +20,13 @@ export function wanted(region: Region, site: Site, recipe: Recipe): Wanted<Resou
     live: site.live.find(kind, name),
     zone: site.name,
     update: (found, diff, options) => update(region, found, { ...recipe, diff }, options),
-    async create(options) {
+    async create(options, diff) {
       // An ending server holds its address, and a target group that outlived its VPC holds its name.
       const blocks = (item: Resource) => keyOf(item) === keyOf(recipe) && (isEnding(item) || kind === 'target group');
       for (const blocker of site.live.all.filter(blocks)) await remove(region, blocker, options);
-      const diff = (item: ResourceOf<Kind>) => [...(recipe.diff?.(item) ?? [])].filter(({ late }) => !late);
       const attempt = async () => {
         const made = await create(region, recipe, options);
-        site.live.add(made as Resource);
+        site.live.add({ ...made, region: region.api.region } as Resource);
         await update(region, made, { ...recipe, diff }, options).catch(async (error: unknown) => {
           if (hasServiceCode(error, LOST_BY_AWS)) await remove(region, made, options);
           throw error;

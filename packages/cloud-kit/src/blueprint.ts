@@ -24,6 +24,7 @@ export interface ServerSpec extends Named {
   /** Absent where the choice is the provider's, so that a live server of any type will do. */
   readonly type?: string;
   readonly image?: string;
+  readonly protected?: boolean;
 }
 
 export interface ServiceSpec extends Required<BalancerService> {
@@ -90,9 +91,21 @@ function debianHost(options: ZoneOptions, role: ServerRole, address: string): Se
 
 function hostsOf(options: ZoneOptions): ServerSpec[] {
   const { pool: zonePool, location, image, testClient } = options;
-  const nodes = zonePool.nodes.map(({ name, zone, role, pool, address, type }) => {
+  const nodes = zonePool.nodes.map((node) => {
+    const { name, zone, role, pool, address, type } = node;
     const labels = ownerLabels({ cluster: zonePool.cluster, zone, role, pool });
-    return { name, labels, zone, location, role, pool, address, type, image };
+    return {
+      name,
+      labels,
+      zone,
+      location,
+      role,
+      pool,
+      address,
+      type,
+      image,
+      ...(node.protected && { protected: true }),
+    };
   });
   return testClient ? [...nodes, debianHost(options, 'test-client', zonePool.zone.testClient)] : nodes;
 }

@@ -4,6 +4,7 @@ import type { CloudDriver, CloudOptions, ClusterRecord, CostEstimate, DestroyOpt
 import type { ObserveOptions, ServerOperation } from '@taloskit/engine';
 import type { Blueprint, BlueprintZone } from './blueprint.js';
 import type { CloudState, LiveNetwork, Network, PlatformSettings } from './networks.js';
+import type { ProtectionApi } from './protection.js';
 import type { Remover } from './reconciler.js';
 import type { Resource, Wanted } from './resources.js';
 
@@ -25,6 +26,8 @@ export interface Resources<Live> {
   readonly wanted: readonly Wanted[];
   /** Left by interrupted work. Deleted at once, in this order. */
   readonly debris?: readonly Live[];
+  /** For each server that is to be replaced, with its `successorRef`: the new one, stopped. See `CloudProposal`. */
+  readonly successors?: readonly Wanted[];
   readonly notices?: readonly string[];
   readonly managesDns?: boolean;
 }
@@ -42,9 +45,11 @@ export interface Teardown<Live> {
 
 /** Only the functions in a `Wanted`, `remove` and those that the driver passes on may write. */
 export interface CloudApi<Zone extends BlueprintZone, Live extends Resource, Facts extends Checked = Checked>
-  extends Omit<CloudDriver, keyof CloudOptions | 'standIns' | 'observe'>, Remover<Live> {
+  extends Omit<CloudDriver, keyof CloudOptions | 'standIns' | 'observe' | 'protectionOf'>, Remover<Live> {
   /** `name` is Talos's name for the platform, which picks the installer. Default: the provider's id. */
   readonly platform: Omit<PlatformSettings, 'installer'> & { readonly name?: string };
+  /** Default: the cloud has no delete protection. */
+  readonly protection?: ProtectionApi<Live>;
   /** All that carries the cluster's label, its own writes included. A wanted resource has the blueprint's name. */
   list(blueprints: readonly Blueprint<Zone>[], options: ObserveOptions): Promise<readonly Live[]>;
   /** Finds what the cloud would refuse. Either it throws, or `resources` and each address's `create` do. */

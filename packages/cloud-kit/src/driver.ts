@@ -4,6 +4,7 @@ import { blueprintOf, type BlueprintZone } from './blueprint.js';
 import type { Checked, CloudApi } from './cloud-api.js';
 import { RETIRING } from './labels.js';
 import { platformsOf, stateOf } from './networks.js';
+import { protectionObjection, refuseProtection } from './protection.js';
 import type { Resource } from './resources.js';
 import { viewOf } from './view.js';
 
@@ -12,8 +13,9 @@ export function cloudDriver<Zone extends BlueprintZone, Live extends Resource, F
   { cluster, talos, zones }: CloudOptions<Zone>,
   api: CloudApi<Zone, Live, Facts>,
 ): CloudDriver {
-  const { provider } = api;
+  const { provider, protection } = api;
   const blueprints = zones.map((zone) => blueprintOf([zone]));
+  if (!protection) refuseProtection(provider, blueprints);
   const { name: platform = provider, ...fixed } = api.platform;
   const installer = installerImage({ platform, schematicId: schematicId(schematicFor(talos)), version: talos.version });
   const settings = { ...fixed, installer };
@@ -23,6 +25,13 @@ export function cloudDriver<Zone extends BlueprintZone, Live extends Resource, F
     talos,
     zones,
     standIns: platformsOf(stateOf(provider, blueprints, []).networks, settings),
+
+    async protectionOf({ id, name, location: region }, options) {
+      const server = { kind: 'server', id, name, region };
+      return (await protection?.read(server, options))
+        ? protection && protectionObjection(protection, server)
+        : undefined;
+    },
 
     async observe(options) {
       const resources = (await api.list(blueprints, options)).map((item) =>

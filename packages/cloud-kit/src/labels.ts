@@ -9,6 +9,8 @@ export const LABELS = {
   pool: 'taloskit/pool',
   /** Set on a server before it is taken apart, so that an interrupted removal is finished, never half undone. */
   retiring: 'taloskit/retiring',
+  /** On a node's server whose pool asks for protection: whose doing that is. Only our own is ever lifted. */
+  protected: 'taloskit/protected',
 } as const;
 
 export const RETIRING: Labels = { [LABELS.retiring]: 'true' };

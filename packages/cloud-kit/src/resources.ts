@@ -1,6 +1,6 @@
 // Live and wanted resources, as a cloud describes them to the kit.
-import type { CallOptions, FieldChange } from '@taloskit/core';
-import { keyOf, type Effect, type Ref, type Server } from '@taloskit/engine';
+import type { CallOptions, FieldChange, Impact } from '@taloskit/core';
+import { keyOf, type Effect, type Intent, type Ref, type Server } from '@taloskit/engine';
 import type { Named } from './blueprint.js';
 
 /**
@@ -23,13 +23,21 @@ export interface Resource extends Named {
   readonly server?: Pick<Server, 'location' | 'address' | 'type' | 'running'>;
   /** Deleting it loses data. Default: true for a node. */
   readonly holdsData?: boolean;
+  /** Nothing has ever used it, so deleting it is harmless. Default: false. */
+  readonly isBlank?: boolean;
+  /** Against deletion. "unlisted" where only a request of its own tells. Default: false. */
+  readonly isProtected?: boolean | 'unlisted';
+  /** It has lost the cluster's label, and is known by its name and what it is attached to. It is never deleted. */
+  readonly isUnlabelled?: boolean;
   /** For display: its kind in other words, and a few words about it. */
   readonly label?: string;
   readonly summary?: string;
 }
 
 /** One write that brings a live resource nearer to what is wanted. A cloud adds how to make it. */
-export interface Fix {
+export interface Fix extends Pick<Effect, 'wholesale' | 'objections'> {
+  /** Set, if only to an empty list, unless it just adds or puts back. Such fixes are a change of their own. */
+  readonly impact?: readonly Impact[];
   readonly summary?: string;
   readonly fields?: readonly FieldChange[];
   /** It takes away something that departing nodes may still need, so it waits for the clean-up. */
@@ -37,7 +45,8 @@ export interface Fix {
 }
 
 /** `create` and `update` can be repeated, also after a lost reply, and return once their effect is complete. */
-export interface Wanted<Live = unknown, F extends Fix = Fix> extends Ref, Pick<Effect, 'zone' | 'label' | 'summary'> {
+export interface Wanted<Live = unknown, F extends Fix = Fix>
+  extends Ref, Pick<Intent, 'zone' | 'label' | 'summary' | 'obstacle'> {
   /** Absent if it is missing. */
   readonly live?: Live;
   readonly dependsOn?: readonly Ref[];
@@ -45,9 +54,9 @@ export interface Wanted<Live = unknown, F extends Fix = Fix> extends Ref, Pick<E
   diff?(live: Live): Iterable<F>;
   /** What the cloud is still doing to it, if anything. */
   pending?(live: Live): string | undefined;
-  /** Needed unless `live` is always set. */
-  create?(options: CallOptions): Promise<unknown>;
-  /** Makes the fixes that `diff` gives for the resource as it is by then. */
+  /** Needed unless `live` is always set. `diff` is for what one request cannot make whole. */
+  create?(options: CallOptions, diff: (live: Live) => readonly F[]): Promise<unknown>;
+  /** Needed with `diff` or `pending`. Makes the fixes that `diff` gives for the resource as it is by then. */
   update?(live: Live, diff: (live: Live) => readonly F[], options: CallOptions): Promise<unknown>;
 }
 

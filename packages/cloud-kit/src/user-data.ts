@@ -17,6 +17,24 @@ interface UserDataRules {
   readonly nameservers?: readonly string[];
 }
 
+/** By name, for the servers that are to be made, with the problems of those that cannot boot. */
+export function userDataOf(
+  networks: readonly Blueprint[],
+  { configs, made }: { configs: ClusterConfigs; made: { has(name: string): boolean } },
+  rules: UserDataRules,
+): { userData: Map<string, Secret>; problems: Problem[] } {
+  const userData = new Map<string, Secret>();
+  const problems: Problem[] = [];
+  for (const network of networks) {
+    for (const spec of network.servers.filter(({ name }) => made.has(name))) {
+      const data = userDataFor(spec, { network, configs }, rules);
+      if (data instanceof Secret) userData.set(spec.name, data);
+      else problems.push(data);
+    }
+  }
+  return { userData, problems };
+}
+
 /** What a server boots with, or else why it cannot. */
 export function userDataFor(
   spec: ServerSpec,

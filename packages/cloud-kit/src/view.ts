@@ -1,12 +1,15 @@
 import type { CallOptions } from '@taloskit/core';
-import { RECORD_HOLDER, inStages, type CloudView, type Phase } from '@taloskit/engine';
+import { RECORD_HOLDER, inStages, keyOf, runAfter, serverRef } from '@taloskit/engine';
+import type { CloudView, Objection, Phase, ServerOperation } from '@taloskit/engine';
 import { difference } from 'es-toolkit/array/difference';
 import { partition } from 'es-toolkit/array/partition';
 import type { BlueprintZone } from './blueprint.js';
 import type { Checked, CloudApi, Teardown } from './cloud-api.js';
+import { lostLabelObjections, refuseMovedPools } from './guards.js';
 import { inventoryOf, nodeDeletions, type CloudState } from './networks.js';
-import { ensure, proposalOf, removals, trim, type Task } from './reconciler.js';
-import type { Resource } from './resources.js';
+import { protectionObjections, protectionTasks } from './protection.js';
+import { ensure, proposalOf, removalRef, removals, trim, type Task } from './reconciler.js';
+import type { Resource, Wanted } from './resources.js';
 
 /** The plans that follow from one observation. */
 export function viewOf<Zone extends BlueprintZone, Live extends Resource, Facts extends Checked>(
@@ -17,56 +20,114 @@ export function viewOf<Zone extends BlueprintZone, Live extends Resource, Facts 
   const networks = [...state.networks, ...state.dropped];
   const homes = new Map(state.networks.flatMap(({ name, zones }) => zones.map(({ pool }) => [pool.zone.name, name])));
   let checking: Promise<Facts> | undefined;
-  const check = (options: CallOptions) => (checking ??= api.check(state, options));
+  const check = async (options: CallOptions) => {
+    refuseMovedPools(state);
+    return api.check(state, options);
+  };
+  const checked = (options: CallOptions) => (checking ??= check(options));
   const addresses = (facts: Facts) => state.networks.flatMap((network) => api.addresses(network, facts));
-  const remove = (resources: readonly Live[], phase: Phase) =>
-    removals(api, resources, { phase, networkOf: (zone) => homes.get(zone) ?? zone });
+  const servers = new Map(state.resources.filter(({ kind }) => kind === 'server').map((item) => [item.id, item]));
+  let guarding: Promise<ServerOperation[]> | undefined;
 
-  function takeDown(resources: readonly Live[], { kept = [], more = [], updates = [] }: Teardown<Live>): Task[] {
+  async function remove(resources: readonly Live[], phase: Phase, options: CallOptions): Promise<Task[]> {
+    const reads = resources.map(
+      async (item) => [keyOf(removalRef(item)), await protectionObjections(api.protection, item, options)] as const,
+    );
+    const objections = new Map(await Promise.all(reads));
+    const tasks = removals(api, resources, { phase, networkOf: (zone) => homes.get(zone) ?? zone });
+    return tasks.map((task) => objectTo(task, objections.get(keyOf(task.ref))));
+  }
+
+  async function takeDown(resources: readonly Live[], teardown: Teardown<Live>, options: CallOptions) {
+    const { kept = [], more = [], updates = [] } = teardown;
     const tasks = updates.flatMap((wanted) => ensure(wanted, 'cleanup'));
     const [last, first] = partition(tasks, ({ ref }) => ref.kind === RECORD_HOLDER);
-    return inStages([first, remove([...difference(resources, kept), ...more], 'cleanup'), last]);
+    const doomed = [...difference(resources, kept).filter(({ isUnlabelled }) => !isUnlabelled), ...more];
+    return inStages([first, await remove(doomed, 'cleanup', options), last]);
+  }
+
+  async function operations(options: CallOptions): Promise<ServerOperation[]> {
+    const guard = async (operation: ServerOperation) => {
+      const live = servers.get(operation.server.id);
+      if (!live) return operation;
+      return objectTo(operation, [
+        ...(operation.action === 'resize' ? [] : await protectionObjections(api.protection, live, options)),
+        ...lostLabelObjections(operation, live),
+      ]);
+    };
+    return Promise.all([...(await checked(options)).operations, ...nodeDeletions(state, inventory)].map(guard));
+  }
+
+  function protections({ operations }: Facts): Task[] {
+    const { protection } = api;
+    const replaced = new Set(operations.flatMap(({ action, server }) => (action === 'replace' ? server.name : [])));
+    return protection ? state.networks.flatMap((network) => protectionTasks(protection, network, replaced)) : [];
   }
 
   return {
     inventory,
-    operations: async (options) => [...(await check(options)).operations, ...nodeDeletions(state, inventory)],
+    operations: (options) => (guarding ??= operations(options)),
 
     async cost(options) {
-      return { current: 0, planned: 0, unpriced: [], ...(await api.cost?.(state, await check(options), options)) };
+      return { current: 0, planned: 0, unpriced: [], ...(await api.cost?.(state, await checked(options), options)) };
     },
 
     async planAddresses(options) {
-      const wanted = addresses(await check(options));
+      const wanted = addresses(await checked(options));
       const tasks = wanted.flatMap((item) => (item.live === undefined ? ensure(item, 'reserve') : []));
       return proposalOf(tasks, wanted);
     },
 
     async plan(input, options) {
-      const facts = await check(options);
-      const [{ debris = [], notices = [], managesDns = false, ...resources }, teardown = {}] = await Promise.all([
-        api.resources(state, { ...input, facts }, options),
-        state.dropped.length > 0 ? api.teardown?.(state, { networks: state.dropped }, options) : undefined,
-      ]);
+      const facts = await checked(options);
+      const [{ debris = [], notices = [], managesDns = false, successors = [], ...resources }, teardown = {}] =
+        await Promise.all([
+          api.resources(state, { ...input, facts }, options),
+          state.dropped.length > 0 ? api.teardown?.(state, { networks: state.dropped }, options) : undefined,
+        ]);
       const wanted = [...addresses(facts).filter(({ live }) => live !== undefined), ...resources.wanted];
       const inUse = new Set(wanted.map(({ live }) => live));
       const strays = networks.flatMap(({ live }) => live.all.filter((item) => !inUse.has(item) && isDisposable(item)));
       const tasks = [
-        ...inStages(debris.map((item) => remove([item], 'provision'))),
-        ...wanted.flatMap((item) => ensure(item, 'provision')),
-        ...inStages([wanted.flatMap(trim), takeDown(strays, teardown)]),
+        ...inStages(await Promise.all(debris.map((item) => remove([item], 'provision', options)))),
+        ...withSuccessorsNeeds(provision(wanted), successors),
+        ...protections(facts),
+        ...inStages([wanted.flatMap(trim), await takeDown(strays, teardown, options)]),
       ];
       const forecast = (tasks.length > 0 ? api.forecast?.(tasks) : undefined) ?? [];
-      return { ...proposalOf(tasks, wanted), managesDns, notices: notices.concat(teardown.leftovers ?? [], forecast) };
+      return {
+        ...proposalOf(tasks, wanted),
+        ...(successors.length > 0 && { successors: proposalOf(provision(successors)) }),
+        managesDns,
+        notices: notices.concat(teardown.leftovers ?? [], forecast),
+      };
     },
 
     async planDestroy(options) {
       const teardown = (await api.teardown?.(state, { networks, destroy: options }, options)) ?? {};
-      const tasks = takeDown(state.resources, teardown);
+      const tasks = await takeDown(state.resources, teardown, options);
       api.forecast?.(tasks);
       return { ...proposalOf(tasks), notices: teardown.leftovers };
     },
   };
+}
+
+const provision = (wanted: readonly Wanted[]) => wanted.flatMap((item) => ensure(item, 'provision'));
+
+function objectTo<T extends Pick<Task, 'objections'>>(change: T, more: readonly Objection[] = []): T {
+  return more.length > 0 ? { ...change, objections: [...(change.objections ?? []), ...more] } : change;
+}
+
+/** Work on a server waits for its `serverRef`. So must its replacement for what the successor needs, such as an image. */
+function withSuccessorsNeeds(tasks: readonly Task[], successors: readonly Wanted[]): Task[] {
+  const byKey = new Map(tasks.map((task) => [keyOf(task.ref), task]));
+  for (const { name, zone, dependsOn = [] } of successors) {
+    const needs = dependsOn.flatMap((ref) => byKey.get(keyOf(ref)) ?? []);
+    const ref = serverRef(name);
+    const wait: Task = { ref, zone, phase: 'provision', action: 'check', impact: 'none', run: () => undefined };
+    if (needs.length > 0) byKey.set(keyOf(ref), runAfter(byKey.get(keyOf(ref)) ?? wait, needs));
+  }
+  return [...byKey.values()];
 }
 
 /** A node goes by `operations`, behind a drain and the quorum gate. A server of no known role is left alone. */

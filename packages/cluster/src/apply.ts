@@ -1,10 +1,18 @@
 import { TaloskitError, type CallOptions, type Change } from '@taloskit/core';
-import { driverOf, isBeingLoaded, lockStoresOf, reconcile, type Policy, type Reconciler } from '@taloskit/engine';
+import {
+  isBeingLoaded,
+  lockStoresOf,
+  reconcile,
+  type Policy,
+  type Reconciler,
+  type ServerControl,
+} from '@taloskit/engine';
 import type { HealthReport, PendingRestore } from '@taloskit/talos-apply';
 import { generateSecrets, secretsFingerprint } from '@taloskit/talos-config';
 import { open, type ClusterSource, type Context } from './context.js';
 import { clusterObserver, type ObservedCluster, type PlanOptions } from './observe.js';
 import { clusterPlanners, describePlan, type ClusterPlan } from './plan.js';
+import { serverControl } from './server-control.js';
 import { noteLive } from './whereabouts.js';
 
 export interface ApplyOptions extends PlanOptions, Policy {
@@ -72,7 +80,7 @@ export async function reconcileCluster(
       await context.local.remember();
       if (!observed.isStored) await storeSecrets(context, observed, call);
       await noteLive(context, observed, call);
-      await markRepair(observed, unmarked, call);
+      await markRepair(observed, { ...unmarked, control: serverControl(context, observed, options) }, call);
       [unmarked, hasBegun] = [{}, true];
     },
     async finish({ machines }, call) {
@@ -97,11 +105,15 @@ async function storeSecrets({ local: { store } }: Context, { secrets }: Observed
 }
 
 /** Sets the marks that commit later runs to a repair. */
-async function markRepair(observed: ObservedCluster, { marks = [], restore }: Repair, options: CallOptions) {
+async function markRepair(
+  observed: ObservedCluster,
+  { marks = [], restore, control }: Repair & { control: ServerControl },
+  options: CallOptions,
+) {
+  const servers = observed.inventory.servers.filter(({ name }) => marks.includes(name));
+  for (const server of servers) await control.prepare?.(server, options);
   if (restore) await observed.machines?.fleet.snapshots?.setAwaitingRestore(restore);
-  for (const server of observed.inventory.servers.filter(({ name }) => marks.includes(name))) {
-    await driverOf(observed, server).retireServer(server, options);
-  }
+  for (const server of servers) await control.retire(server, options);
 }
 
 /** A mark that outlived its restore could bring an old snapshot back at the next outage. */

@@ -1,5 +1,5 @@
 import { parseVersion, type CallOptions } from '@taloskit/core';
-import { operationsOf, planClouds, runAfter, type Intent, type Proposal } from '@taloskit/engine';
+import { operationsOf, runAfter, type Intent, type Proposal } from '@taloskit/engine';
 import { EMPTY_SCHEMATIC_ID, imageFactory, schematicFor, schematicId } from '@taloskit/image-factory';
 import { proposeMachines, type Work } from '@taloskit/talos-apply';
 import ipaddr from 'ipaddr.js';
@@ -18,7 +18,6 @@ export async function planNodes(
   const { fleet, state, targets, manifests } = observed.machines as NonNullable<typeof observed.machines>;
   const machineRange = ipaddr.IPv4.parseCIDR(pools[0]?.zone.layout.machines ?? '');
   const observeAgain = (call: CallOptions) => observeInfrastructure(context, call);
-  const replan = async (call: CallOptions) => planClouds({ ...observed, ...(await observeAgain(call)) }, call);
   const settings = {
     ...asked,
     ...{ targets, manifests, record: keeper.bootstrapRecord },
@@ -29,7 +28,7 @@ export async function planNodes(
     hosting: {
       operations: await operationsOf(observed, options),
       servers: inventory.servers,
-      control: serverControl(observed, replan),
+      control: serverControl(context, observed, asked),
       ownsAddress: (address: string) => ipaddr.IPv4.isValid(address) && ipaddr.IPv4.parse(address).match(machineRange),
     },
   };

@@ -49,6 +49,8 @@ export interface Machine {
   readonly address: string;
   /** The cloud's server or instance type. */
   readonly type: string;
+  /** Its server has the cloud's delete protection. Default: false. */
+  readonly protected?: boolean;
   /** Ours for region, zone and pool, then the user's. */
   readonly labels: Readonly<Record<string, string>>;
   readonly taints: readonly Taint[];
@@ -61,6 +63,8 @@ export interface NodePool {
   readonly cluster: string;
   readonly zone: NetworkZone;
   readonly nodes: readonly Machine[];
+  /** By name, for the worker pools that set no `firstSlot`: the one that they were given. */
+  readonly impliedSlots?: Readonly<Record<string, number>>;
 }
 
 /** What machine configs need to know about a zone's cloud. */

@@ -1,6 +1,6 @@
 // What the engine asks of a provider. `taloskit/cloud-kit` builds most of it for a cloud.
 import type { CallOptions, ClusterConfigs, NodePool, Platforms, Role, TalosImage } from '@taloskit/core';
-import type { Intent } from './intent.js';
+import type { Intent, Objection } from './intent.js';
 import type { LockStore } from './lock.js';
 import type { Proposal } from './plan.js';
 import type { ClusterRecord } from './record.js';
@@ -87,9 +87,16 @@ export type ServerOperation = Pick<Intent, 'objections' | 'obstacle' | 'wholesal
 /** The kind of resource that holds the cluster record. A destroy takes it last, so that it can always be resumed. */
 export const RECORD_HOLDER = 'network';
 
+export const successorRef = (name: string) => ({ kind: 'successor', name });
+
 export interface CloudProposal extends Proposal {
   /** Whether this cloud keeps the endpoint's DNS records. */
   readonly managesDns?: boolean;
+  /**
+   * Not part of the plan, since each is run only as its server's turn comes: for a server that is to be replaced, the
+   * intent with its `successorRef` makes the new one, stopped. Absent where the old one must go first.
+   */
+  readonly successors?: Proposal;
 }
 
 export interface DestroyOptions extends CallOptions {
@@ -140,6 +147,8 @@ export interface CloudDriver extends CloudOptions {
   readonly dns?: { readonly name: string; readonly isAvailable: boolean };
   /** Whether routers and balancers take their zone's fixed addresses. Default: false. */
   readonly fixedEdgeAddresses?: boolean;
+  /** Whether its plans have `successors`. Default: false, and a replacement deletes first. */
+  readonly makesSuccessors?: boolean;
   /** Offline: as `CloudView.platforms` before anything is reserved. */
   readonly standIns: Platforms;
   /** Sees everything that this driver has itself created or deleted, even where the cloud's reads lag. */
@@ -150,6 +159,8 @@ export interface CloudDriver extends CloudOptions {
   writeRecord(record: ClusterRecord, options: ObserveOptions): Promise<void>;
   /** Any two runs on one cluster must have a store in common. */
   lockStores(locations: readonly string[]): readonly LockStore[];
+  /** Asks the cloud anew. Default: nothing is protected. */
+  protectionOf?(server: Server, options: CallOptions): Promise<Objection | undefined>;
   retireServer(server: Server, options: CallOptions): Promise<void>;
   deleteServer(server: Server, options: CallOptions): Promise<void>;
   /** Stops it, changes its type with the disk kept, and starts it. */
@@ -158,6 +169,10 @@ export interface CloudDriver extends CloudOptions {
 
 /** How talos-apply reaches the server under a node or router. */
 export interface ServerControl {
+  /** Why it must not be wiped or deleted, as of now. Default: nothing is protected. */
+  protectionOf?(server: Server, options: CallOptions): Promise<Objection | undefined>;
+  /** Gets hold of the server that `recreate` will use, while this one is untouched. Default: nothing. */
+  prepare?(server: Server, options: CallOptions): Promise<void>;
   retire(server: Server, options: CallOptions): Promise<void>;
   delete(server: Server, options: CallOptions): Promise<void>;
   resize(server: Server, type: string, options: CallOptions): Promise<void>;

@@ -1,9 +1,9 @@
 export { createCloud, type Cloud, type CloudPlan, type CloudResult } from './cloud.js';
 export { operationEffect, planClouds, planCloudsAlone, type CloudGoal } from './cloud-planners.js';
 export { costOf, driverOf, lockStoresOf, observeClouds, operationsOf, type ObservedClouds } from './clouds.js';
-export type { Policy } from './consent.js';
+export { holdBack, type Policy } from './consent.js';
 export { destroyClouds, type Destruction } from './destroy.js';
-export { RECORD_HOLDER } from './driver.js';
+export { RECORD_HOLDER, successorRef } from './driver.js';
 export type { BalancerOptions, BalancerService, CloudDriver, CloudOptions, CloudProposal } from './driver.js';
 export type { CloudView, CostEstimate, DestroyOptions, Inventory, LiveZone, ObserveOptions, Server } from './driver.js';
 export type { ServerControl, ServerOperation, ServerRole, ZoneOptions } from './driver.js';

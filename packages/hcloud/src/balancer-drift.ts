@@ -3,7 +3,7 @@ import { API_PORTS, LABELS } from '@taloskit/cloud-kit';
 import { difference } from 'es-toolkit/array/difference';
 import { partition } from 'es-toolkit/array/partition';
 import { SERVICE_LABEL, zoneSelector, type DesiredBalancer } from './desired.js';
-import { action, attachFix, identityFixes, labelFixes, type Fix } from './drift.js';
+import { action, attachFix, disturbing, identityFixes, labelFixes, type Fix } from './drift.js';
 import type { Balancer, BalancerType, Network, Service } from './wire.js';
 
 interface Context {
@@ -27,13 +27,17 @@ export function balancerFixes(desired: DesiredBalancer, live: Balancer, { networ
   const [own, unwanted] = partition(ownSelectors(desired, live), (selector) => desired.selectors.includes(selector));
   const departing = unwanted.filter((selector) => !isMoving && selector.endsWith(`${LABELS.role}=control-plane`));
   const isSmaller = type.max_targets < live.load_balancer_type.max_targets;
+  const added = desired.services.filter((it) => !live.services.some((had) => had.listen_port === it.listen_port));
+  const needsRoom = live.services.length + added.length > live.load_balancer_type.max_services;
 
   const fixes = [...identityFixes(desired, live), ...dropServices(labelled, otherPorts)];
   if (!isSmaller) fixes.push(...typeFixes(live, type));
   if (!live.public_net.enabled) {
     fixes.push(action('enable_public_interface', undefined, { path: 'public', from: 'false', to: 'true' }));
   }
-  fixes.push(...[...own.filter((it) => !isKept(it)), ...difference(unwanted, departing)].map(removeTarget));
+  const narrowing = difference(unwanted, departing).map(removeTarget);
+  fixes.push(...own.filter((it) => !isKept(it)).map(removeTarget));
+  fixes.push(...(isMoving ? narrowing : disturbing(narrowing, 'outage')));
   if (isMoving) {
     fixes.push(
       action('detach_from_network', { network: attachment.network }, { path: 'address', from: attachment.ip }),
@@ -41,7 +45,11 @@ export function balancerFixes(desired: DesiredBalancer, live: Balancer, { networ
   }
   if (!isAttached) fixes.push(attachFix(network, desired.address));
   fixes.push(...desired.selectors.filter((it) => !isKept(it)).map(addTarget));
-  fixes.push(...desired.services.flatMap((service) => serviceFixes(service, live)));
+  for (const service of desired.services) {
+    const own = serviceFixes(service, live);
+    // It can come only with the change that makes room for it.
+    fixes.push(...(needsRoom && added.includes(service) ? disturbing(own) : own));
+  }
   const late = [
     ...departing.map(removeTarget),
     ...dropServices(live, apiPorts),
@@ -82,14 +90,16 @@ function removeTarget(selector: string): Fix {
 }
 
 function typeFixes({ load_balancer_type: { name: from } }: Balancer, { name: to }: BalancerType): Fix[] {
-  return from === to ? [] : [action('change_type', { load_balancer_type: to }, { path: 'type', from, to })];
+  return from === to ? [] : disturbing([action('change_type', { load_balancer_type: to }, { path: 'type', from, to })]);
 }
 
 function serviceFixes(service: Service, live: Balancer): Fix[] {
   const current = live.services.find(({ listen_port }) => listen_port === service.listen_port);
   const [from, to] = [current && describeService(current), describeService(service)];
   const field = { path: `services.${service.listen_port}`, from, to };
-  return from === to ? [] : [action(current ? 'update_service' : 'add_service', service, field)];
+  const fixes = from === to ? [] : [action(current ? 'update_service' : 'add_service', service, field)];
+  const keepsTraffic = !current || describeForwarding(current) === describeForwarding(service);
+  return keepsTraffic ? fixes : disturbing(fixes, 'outage');
 }
 
 function dropServices(live: Balancer, ports: readonly number[]): Fix[] {
@@ -97,12 +107,18 @@ function dropServices(live: Balancer, ports: readonly number[]): Fix[] {
     .filter(({ listen_port }) => ports.includes(listen_port))
     .map((service) => {
       const field = { path: `services.${service.listen_port}`, from: describeService(service) };
-      return action('delete_service', { listen_port: service.listen_port }, field);
+      const wholesale = `port ${service.listen_port} of ${live.name}`;
+      return { ...action('delete_service', { listen_port: service.listen_port }, field), wholesale };
     });
-  return [...deletions, ...labelFixes(live, {}, (key) => ports.some((port) => key === `${SERVICE_LABEL}${port}`))];
+  const unlisting = labelFixes(live, {}, (key) => ports.some((port) => key === `${SERVICE_LABEL}${port}`));
+  return deletions.length > 0 ? disturbing([...deletions, ...unlisting], 'outage') : unlisting;
 }
 
-function describeService({ protocol, destination_port, proxyprotocol, health_check: check }: Service): string {
-  const pace = `every ${check.interval}s, ${check.retries} tries of ${check.timeout}s`;
-  return `${protocol} to ${destination_port}${proxyprotocol ? ' with PROXY' : ''}, ${check.protocol} check on ${check.port} ${pace}`;
+function describeForwarding({ protocol, destination_port, proxyprotocol }: Service): string {
+  return `${protocol} to ${destination_port}${proxyprotocol ? ' with PROXY' : ''}`;
+}
+
+function describeService(service: Service): string {
+  const { protocol, port, interval, retries, timeout } = service.health_check;
+  return `${describeForwarding(service)}, ${protocol} check on ${port} every ${interval}s, ${retries} tries of ${timeout}s`;
 }

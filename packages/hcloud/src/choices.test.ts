@@ -53,8 +53,8 @@ test('a default router is the cheapest type on sale, with the newest Debian', as
   expect([order.type.name, order.image.name]).toEqual(['tiny', 'debian-13']);
 });
 
-test('all shortages are reported at once', async () => {
-  await expect(observe({ type: 'old', router: { type: 'sold-out' } })).rejects.toThrow(
+test('all shortages of a new zone are reported at once', async () => {
+  await expect(observe({ type: 'old', router: { type: 'sold-out' } }, {})).rejects.toThrow(
     /2 problems.*sold-out, which is out of stock.*old, which is retired in nbg1; in stock there: tiny, arm, small, large/s,
   );
 });

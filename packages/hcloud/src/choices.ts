@@ -1,13 +1,14 @@
 // Pure: settles what the spec leaves open, and finds what Hetzner would refuse, before anything is written.
 import { isNode, named, serverChanges, type Checked, type ServerSpec, type ZoneChecks } from '@taloskit/cloud-kit';
 import { abridge, throwProblems, type Problem } from '@taloskit/core';
-import type { ServerOperation } from '@taloskit/engine';
+import type { Hindrance, ServerOperation } from '@taloskit/engine';
 import { holds } from './balancer-drift.js';
 import { imageFor, inStock, isInStock, isRetired, type Catalog } from './catalog.js';
 import { sharedOf } from './desired.js';
 import { missingSubnets } from './drift.js';
 import type { LiveOf, Site, State } from './inventory.js';
 import { SERVERS_PER_NETWORK } from './options.js';
+import { successorOf } from './successors.js';
 import type { BalancerType, Image, LiveServer, ServerType } from './wire.js';
 
 /** What a server will be made from. Nodes have no image here unless the spec names one. */
@@ -21,6 +22,8 @@ export interface Choices extends Checked {
   readonly catalog: Catalog;
   /** By server name: those that are missing, and those that will be replaced. */
   readonly orders: ReadonlyMap<string, Order>;
+  /** By server name: those that a running zone needs, and that cannot be had now. */
+  readonly shortages: ReadonlyMap<string, Hindrance>;
   /** By zone name. */
   readonly balancerTypes: ReadonlyMap<string, BalancerType>;
 }
@@ -39,6 +42,7 @@ export function choose(state: State, offer: Catalog | undefined): Choices {
   const problems: Problem[] = [];
   const operations: ServerOperation[] = [];
   const orders = new Map<string, Order>();
+  const shortages = new Map<string, Hindrance>();
   const balancerTypes = new Map<string, BalancerType>();
   const catalog = offer ?? { locations: [], serverTypes: [], balancerTypes: [], images: [] };
   const known = catalog.locations.map((it) => it.name);
@@ -53,17 +57,21 @@ export function choose(state: State, offer: Catalog | undefined): Choices {
     const obstacle = (spec: ServerSpec, { details }: LiveOf<'servers'>) =>
       replacementReason(site, spec, details) ?? resizeObstacle(spec, details, catalog);
     for (const { spec, operation } of serverChanges(site, obstacle)) {
-      if (operation) operations.push(operation);
       const isMade = operation?.action !== 'resize';
-      const order = orderFor(spec, catalog, isMade, report);
-      if (order && isMade) orders.set(spec.name, order);
+      const type = (isMade ? successorOf(site, spec)?.details.server_type : undefined) ?? typeFor(spec, catalog);
+      const lack = !type && isRunning(site) && isOffered(spec, catalog) ? shortageOf(spec, catalog) : undefined;
+      if (!type && !lack) report(subjectOf(spec), shortage(spec, catalog));
+      if (lack) shortages.set(spec.name, lack);
+      if (operation) operations.push(lack ? hindered(operation, lack) : operation);
+      const order = type && isMade && orderFor(spec, type, catalog, report);
+      if (order) orders.set(spec.name, order);
     }
     const type = balancerType(site, catalog, report);
     if (type) balancerTypes.set(site.name, type);
     checkRoom(site, report);
   }
   throwProblems('The Hetzner set-up', problems);
-  return { catalog, operations, orders, balancerTypes };
+  return { catalog, operations, orders, shortages, balancerTypes };
 }
 
 const networkOf = ({ home, live }: Site) => live.find('network', named(home, 'network', '').name)?.details;
@@ -95,24 +103,44 @@ function resizeObstacle(spec: ServerSpec, live: LiveServer, { serverTypes }: Cat
   return to.disk < live.primary_disk_size ? `${move} needs a smaller disk` : undefined;
 }
 
-function orderFor(spec: ServerSpec, catalog: Catalog, needsImage: boolean, report: Report): Order | undefined {
-  const { location, role, image: wanted } = spec;
-  const subject = role === 'test-client' ? 'testClient' : isNode(spec) ? 'pool' : role;
+const subjectOf = (spec: ServerSpec) =>
+  spec.role === 'test-client' ? 'testClient' : isNode(spec) ? 'pool' : spec.role;
+
+/** Absent if it is not in stock. */
+function typeFor({ type, location, image }: ServerSpec, catalog: Catalog): ServerType | undefined {
   const stock = inStock(catalog, location);
-  const type =
-    spec.type === undefined
-      ? (stock.find((it) => imageFor(catalog, it, wanted)) ?? stock[0])
-      : stock.find(({ name }) => name === spec.type);
-  if (!type) {
-    report(subject, shortage(spec, catalog));
-    return undefined;
-  }
-  if (!needsImage || (isNode(spec) && wanted === undefined)) return { spec, type };
+  if (type !== undefined) return stock.find(({ name }) => name === type);
+  return stock.find((it) => imageFor(catalog, it, image)) ?? stock[0];
+}
+
+/** A new zone is refused whole, but one that has servers is mended as far as it can be. */
+const isRunning = ({ live }: Site) => live.all.some(({ server }) => server !== undefined);
+
+/** False for a mistake in the spec, which no waiting would mend. */
+function isOffered({ type, location }: ServerSpec, { serverTypes }: Catalog): boolean {
+  const locations = serverTypes.find(({ name }) => name === type)?.locations;
+  return type === undefined || locations?.some(({ name }) => name === location) === true;
+}
+
+function shortageOf(spec: ServerSpec, catalog: Catalog): Hindrance {
+  return { reason: `${spec.name} ${shortage(spec, catalog)}.`, hint: 'Choose another type, or try again later.' };
+}
+
+/** An edit that cannot be carried out is refused. A replacement that was asked for earlier only has to wait. */
+function hindered(operation: ServerOperation, lack: Hindrance): ServerOperation {
+  if (operation.action === 'resize') return { ...operation, objections: [lack] };
+  const waiting = { ...lack, hint: `${lack.hint} The old server stays: --allow-delete-first helps only at a quota.` };
+  return operation.server.retiring ? { ...operation, obstacle: waiting } : { ...operation, objections: [waiting] };
+}
+
+function orderFor(spec: ServerSpec, type: ServerType, catalog: Catalog, report: Report): Order | undefined {
+  const { image: wanted } = spec;
+  if (isNode(spec) && wanted === undefined) return { spec, type };
   const image = imageFor(catalog, type, wanted);
   if (image) return { spec, type, image };
   const needs = `${type.name} (${type.architecture}, ${type.disk} GB disk)`;
   const message = `is ${wanted ?? 'Debian'}, but this project has no such image that boots ${needs}; choose another`;
-  report(isNode(spec) ? 'image' : `${subject}.image`, message);
+  report(isNode(spec) ? 'image' : `${subjectOf(spec)}.image`, message);
   return undefined;
 }
 

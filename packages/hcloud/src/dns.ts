@@ -1,10 +1,11 @@
 // Keeps the endpoint's A records, if its domain is in Hetzner DNS.
 import { isIP } from 'node:net';
-import { ownerLabels } from '@taloskit/cloud-kit';
+import { ownerLabels, protectionObjection } from '@taloskit/cloud-kit';
 import type { Fix, Resource as CloudResource, Resources, Wanted } from '@taloskit/cloud-kit';
 import { TaloskitError, apiEndpoints, type CallOptions, type ClusterConfigs } from '@taloskit/core';
 import { uniq } from 'es-toolkit/array/uniq';
 import type { Project } from './project.js';
+import { CONSOLE } from './protection.js';
 import { unlessMissing, withRetries } from './refusals.js';
 import type { Request } from './transport.js';
 import type { DnsZone, RecordSet, Started } from './wire.js';
@@ -41,10 +42,12 @@ export async function planDns(
     return { wanted: [], notices: [notice] };
   }
   const add: Edit = (values) => uniq([...values, ...addresses]);
+  const guarded = { kind: 'DNS record', id: 'A', name: fullName(place), labels: {} };
+  const objections = set?.protection?.change ? [protectionObjection({ place: CONSOLE }, guarded)] : [];
   const fix = (from: readonly string[], edit: Edit, late: boolean) =>
     sameValues(from, edit(from))
       ? []
-      : [{ edit, late, fields: [{ path: 'A', from: from.join(', '), to: edit(from).join(', ') }] }];
+      : [{ edit, late, objections, fields: [{ path: 'A', from: from.join(', '), to: edit(from).join(', ') }] }];
   const record: Wanted<readonly string[], Fix & { edit: Edit }> = {
     kind: 'DNS record',
     name: fullName(place),
@@ -68,12 +71,21 @@ export async function listDnsRecords(
   const searched = endpoint?.includes('.') ? zones.filter((zone) => placeOf(endpoint, [zone])) : zones;
   const found = searched.map(async (zone) => {
     const sets = await project.api.list('rrsets', { label_selector: project.selector }, options, `/zones/${zone.id}`);
-    return sets.filter((set) => isOurs(project, set)).map(({ name }) => ({ zone, name }));
+    return sets
+      .filter((set) => isOurs(project, set))
+      .map(({ name, protection }): LiveDnsRecord => {
+        const place = { zone, name };
+        return {
+          kind: 'DNS record',
+          id: 'A',
+          name: fullName(place),
+          labels: {},
+          isProtected: protection?.change,
+          place,
+        };
+      });
   });
-  const kind = 'DNS record';
-  return (await Promise.all(found))
-    .flat()
-    .map((place) => ({ kind, id: 'A', name: fullName(place), labels: {}, place }));
+  return (await Promise.all(found)).flat();
 }
 
 export function removeDnsRecord(project: Project, { place }: LiveDnsRecord, options: CallOptions): Promise<void> {

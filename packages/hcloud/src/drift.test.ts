@@ -14,14 +14,13 @@ test("labels are merged with others', and equal ones need no write", () => {
   expect(labelFixes(live, { ours: 'old' })).toEqual([]);
 });
 
-test('a half-made server is attached before it is started, unless it is retiring', () => {
+test('a half-made server is attached before it is started', () => {
   const desired = zone();
   const { servers, networks } = built(desired);
   const live = { ...servers[1], status: 'off', private_net: [] };
   const fixes = (server) => names(serverFixes(desired.servers[1], server, { network: networks[0] }));
   expect(fixes(servers[1])).toEqual([]);
   expect(fixes(live)).toEqual(['attach_to_network', 'poweron']);
-  expect(fixes({ ...live, labels: { 'taloskit/retiring': 'true' } })).toEqual([]);
 });
 
 test('firewall rules are compared without regard to order, descriptions or null ports', () => {

@@ -1,24 +1,32 @@
 // Pure: how a live resource differs from the desired one, as the writes that mend it.
-import { isRetiring, type Fix as CloudFix, type Named, type ServerSpec } from '@taloskit/cloud-kit';
-import type { FieldChange, Labels } from '@taloskit/core';
+import type { Fix as CloudFix, Named, ServerSpec } from '@taloskit/cloud-kit';
+import type { FieldChange, Impact, Labels } from '@taloskit/core';
 import { encodeRecord, isRecordLabel, type ClusterRecord } from '@taloskit/engine';
+import { differenceBy } from 'es-toolkit/array/differenceBy';
 import { ROUTER_RULES, type DesiredNetwork } from './desired.js';
-import type { Address, Firewall, LiveServer, Network, Resource, Rule } from './wire.js';
+import { isSuccessorLabel } from './successors.js';
+import type { Address, Firewall, LiveServer, Network, Resource, Route, Rule } from './wire.js';
 
 /** One write, and how a plan shows it. */
-export type Fix = CloudFix &
-  (
-    | { readonly update: { readonly name?: string; readonly labels?: Labels; readonly auto_delete?: boolean } }
-    /** `on` is the path of the resource that takes the action, if that is another. */
-    | { readonly command: string; readonly body?: object; readonly on?: string }
-  );
+export type Fix = Update | Command;
 
-export function action(command: string, body: object | undefined, field: FieldChange): Fix {
+interface Update extends CloudFix {
+  readonly update: { readonly name?: string; readonly labels?: Labels; readonly auto_delete?: boolean };
+}
+
+interface Command extends CloudFix {
+  readonly command: string;
+  readonly body?: object;
+  /** The path of the resource that takes the action, if that is another. */
+  readonly on?: string;
+}
+
+export function action(command: string, body: object | undefined, field: FieldChange): Command {
   return { command, body, fields: [field] };
 }
 
 /** Hetzner replaces the whole set, so others' labels are written back. `isStale` picks those to drop unless wanted. */
-export function labelFixes(live: Resource, wanted: Labels, isStale: (key: string) => boolean = () => false): Fix[] {
+export function labelFixes(live: Resource, wanted: Labels, isStale: (key: string) => boolean = () => false): Update[] {
   const labels = { ...Object.fromEntries(Object.entries(live.labels).filter(([key]) => !isStale(key))), ...wanted };
   const fields = Object.keys({ ...live.labels, ...labels })
     .filter((key) => live.labels[key] !== labels[key])
@@ -26,9 +34,17 @@ export function labelFixes(live: Resource, wanted: Labels, isStale: (key: string
   return fields.length > 0 ? [{ update: { labels }, fields }] : [];
 }
 
+/** One write, so that a successor is never half of the server that it becomes. */
 export function identityFixes({ name, labels }: Named, live: Resource): Fix[] {
-  const renaming = { update: { name }, fields: [{ path: 'name', from: live.name, to: name }] };
-  return [...labelFixes(live, labels), ...(live.name === name ? [] : [renaming])];
+  const [relabelling] = labelFixes(live, labels, isSuccessorLabel);
+  if (live.name === name) return relabelling ? [relabelling] : [];
+  const fields = [...(relabelling?.fields ?? []), { path: 'name', from: live.name, to: name }];
+  return [{ update: { ...relabelling?.update, name }, fields }];
+}
+
+/** Marks fixes as not known to be harmless. */
+export function disturbing(fixes: readonly Fix[], ...impact: Impact[]): Fix[] {
+  return fixes.map((fix) => ({ ...fix, impact }));
 }
 
 export function subnet(range: string, networkZone: string): object {
@@ -42,19 +58,23 @@ export function networkFixes(
   { record, networkZone }: { record: ClusterRecord; networkZone: string },
 ): Fix[] {
   const hasRecord = Object.keys(live.labels).some(isRecordLabel);
-  const { route } = desired;
-  const current = live.routes.find(({ destination }) => destination === route.destination);
-  const path = `routes.${route.destination}`;
   return [
     ...identityFixes({ ...desired, labels: { ...desired.labels, ...(!hasRecord && encodeRecord(record)) } }, live),
     ...missingSubnets(desired, live).map((range) =>
       action('add_subnet', subnet(range, networkZone), { path: 'subnets', to: range }),
     ),
-    ...(current && current.gateway !== route.gateway
-      ? [action('delete_route', { ...route, gateway: current.gateway }, { path, from: current.gateway })]
-      : []),
-    ...(current?.gateway === route.gateway ? [] : [action('add_route', route, { path, to: route.gateway })]),
+    ...routeFixes(desired.route, live),
   ];
+}
+
+function routeFixes(route: Route, live: Network): Fix[] {
+  const gateway = live.routes.find(({ destination }) => destination === route.destination)?.gateway;
+  if (gateway === route.gateway) return [];
+  const path = `routes.${route.destination}`;
+  const addition = action('add_route', route, { path, to: route.gateway });
+  if (gateway === undefined) return [addition];
+  // The other gateway may be carrying the zone's traffic.
+  return disturbing([action('delete_route', { ...route, gateway }, { path, from: gateway }), addition], 'outage');
 }
 
 export function missingSubnets({ subnets }: DesiredNetwork, live: Network | undefined): string[] {
@@ -67,14 +87,24 @@ export function addressFixes(desired: Named, live: Address): Fix[] {
 }
 
 export function firewallFixes(desired: Named, live: Firewall, router: LiveServer | undefined): Fix[] {
-  const [from, to] = [describeRules(live.rules), describeRules(ROUTER_RULES)];
-  const fixes = identityFixes(desired, live);
-  if (from !== to) fixes.push(action('set_rules', { rules: ROUTER_RULES }, { path: 'rules', from, to }));
-  if (router?.public_net.ipv4 && !live.applied_to.some((it) => it.server?.id === router.id)) {
-    const body = { apply_to: [{ type: 'server', server: { id: router.id } }] };
-    fixes.push(action('apply_to_resources', body, { path: 'appliedTo', to: router.name }));
-  }
-  return fixes;
+  const setRules = (from: readonly Rule[], rules: readonly Rule[]) =>
+    describeRules(from) === describeRules(rules)
+      ? []
+      : [action('set_rules', { rules }, { path: 'rules', from: describeRules(from), to: describeRules(rules) })];
+  const both = [...live.rules, ...differenceBy(ROUTER_RULES, live.rules, (rule) => describeRules([rule]))];
+  return [
+    ...identityFixes(desired, live),
+    ...setRules(live.rules, both),
+    ...(router?.public_net.ipv4 ? coverFixes(live, router) : []),
+    // Someone may rely on a rule that they added.
+    ...disturbing(setRules(both, ROUTER_RULES)),
+  ];
+}
+
+function coverFixes({ id, applied_to }: Firewall, router: LiveServer): Fix[] {
+  if (applied_to.some((it) => it.server?.id === router.id)) return [];
+  const body = { apply_to: [{ type: 'server', server: { id: router.id } }] };
+  return [{ ...action('apply_to_resources', body, { path: 'appliedTo', to: router.name }), on: `/firewalls/${id}` }];
 }
 
 function describeRules(rules: readonly Rule[]): string {
@@ -103,18 +133,19 @@ export function startFixes({ status }: LiveServer): Fix[] {
   return status === 'running' ? [] : [action('poweron', undefined, { path: 'status', from: status, to: 'running' })];
 }
 
-/** `network` and `address`, a router's public one, are absent in a plan that has yet to create them. */
+/** `network`, and a router's public `address` and `firewall`, are absent in a plan that has yet to create them. */
 export function serverFixes(
   desired: ServerSpec,
   live: LiveServer,
-  { network, address }: { network?: Network; address?: Address },
+  { network, address, firewall }: { network?: Network; address?: Address; firewall?: Firewall },
 ): Fix[] {
-  if (isRetiring(live)) return [];
   const fixes = identityFixes(desired, live);
   if (desired.role === 'router' && !live.public_net.ipv4 && live.status === 'off') {
     const body = { assignee_type: 'server', assignee_id: live.id };
     const assign = action('assign', body, { path: 'publicAddress', to: address?.ip ?? 'a new one' });
     fixes.push({ ...assign, on: `/primary_ips/${address?.id ?? ''}` });
+    // Hetzner takes a firewall only for a server with a public address.
+    if (firewall) fixes.push(...coverFixes(firewall, live));
   }
   if (!live.private_net.some((it) => it.network === network?.id)) fixes.push(attachFix(network, desired.address));
   return [...fixes, ...startFixes(live)];

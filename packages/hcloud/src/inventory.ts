@@ -6,6 +6,7 @@ import { keyOf, type ZoneOptions } from '@taloskit/engine';
 import { sharedOf } from './desired.js';
 import type { LiveDnsRecord } from './dns.js';
 import type { Project } from './project.js';
+import { isBlank } from './successors.js';
 import { KIND_WORDS, type Kind, type Kinds } from './wire.js';
 
 export interface LiveOf<K extends Kind> extends CloudResource {
@@ -14,7 +15,7 @@ export interface LiveOf<K extends Kind> extends CloudResource {
   readonly details: Kinds[K];
 }
 
-type Listed = { [K in Kind]: LiveOf<K> }[Kind];
+export type Listed = { [K in Kind]: LiveOf<K> }[Kind];
 export type Live = Listed | LiveDnsRecord;
 export type Site = CloudNetwork<ZoneOptions, Live>;
 export type State = CloudState<ZoneOptions, Live>;
@@ -24,7 +25,8 @@ const LISTED_KINDS = ['servers', 'load_balancers', 'firewalls', 'primary_ips', '
 export function liveOf<K extends Kind>(path: K, details: Kinds[K]): LiveOf<K> {
   const { id, name, labels } = details;
   const [zone, role] = [labels[LABELS.zone], labels[LABELS.role]];
-  return { kind: KIND_WORDS[path], path, details, id: String(id), name, labels, zone, role };
+  const isProtected = details.protection?.delete;
+  return { kind: KIND_WORDS[path], path, details, id: String(id), name, labels, zone, role, isProtected };
 }
 
 export async function listOwned(project: Project, options: CallOptions): Promise<Listed[]> {
@@ -69,6 +71,7 @@ export const labelOf = (role?: string) => ({ router: 'router', 'test-client': 't
 function withFacts(item: Listed, networks: ReadonlySet<number>): Listed {
   if (item.kind === 'address') return { ...item, publicAddress: item.details.ip };
   if (item.kind === 'load balancer') return { ...item, publicAddress: item.details.public_net.ipv4.ip ?? undefined };
+  if (item.kind === 'server' && isBlank(item)) return { ...item, isBlank: true, summary: 'an unused successor' };
   if (item.kind !== 'server' || !(isNode(item) || labelOf(item.role))) return item;
   const { location, private_net, server_type, status } = item.details;
   const address = private_net.find(({ network }) => networks.has(network))?.ip;

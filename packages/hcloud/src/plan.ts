@@ -1,6 +1,7 @@
 import { gzipSync } from 'node:zlib';
-import { removalRef, userDataFor, type PlanInput, type Resources } from '@taloskit/cloud-kit';
-import { Secret, throwProblems, type CallOptions, type Problem } from '@taloskit/core';
+import { removalRef, userDataOf, type PlanInput, type Resources } from '@taloskit/cloud-kit';
+import { throwProblems, type CallOptions, type Secret } from '@taloskit/core';
+import { difference } from 'es-toolkit/array/difference';
 import { uniq } from 'es-toolkit/array/uniq';
 import type { Choices } from './choices.js';
 import { GATEWAY, NAMESERVERS } from './desired.js';
@@ -9,15 +10,19 @@ import { BUILDER_ROLE } from './image-builder.js';
 import type { Live, State } from './inventory.js';
 import { wantedNetwork } from './network.js';
 import type { Project } from './project.js';
+import { wantedSuccessors } from './servers.js';
 import { imagesFor } from './snapshots.js';
 import { listKeys, placeholderKey } from './ssh-key.js';
+import { isMadeAs, isSuccessor, successorIdentity, successorOf } from './successors.js';
 
 type Input = PlanInput<Choices> & { readonly project: Project };
 
 export async function wantedResources(state: State, input: Input, options: CallOptions): Promise<Resources<Live>> {
   const { project, configs, facts } = input;
-  const orders = [...facts.orders.values()];
-  const userData = userDataOf(state, input);
+  const userData = userDataByName(state, input);
+  const inHand = successorsInHand(state, userData);
+  const orders = [...facts.orders.values()].filter(({ spec }) => !inHand.has(spec.name));
+  const spare = difference(state.resources.filter(isSuccessor), [...inHand.values()]);
   const isBuilder = ({ role }: Live) => role === BUILDER_ROLE;
   const builders = state.resources.filter(isBuilder);
   const [dns, keys] = await Promise.all([
@@ -29,29 +34,35 @@ export async function wantedResources(state: State, input: Input, options: CallO
   const debris = [...keys.filter(isBuilder), ...builders].map((item) => ({ ...item, summary }));
   const images = await imagesFor(orders, { project, catalog: facts.catalog, debris: debris.map(removalRef) }, options);
   const sshKey = placeholderKey(project, keys);
+  const making = { ...input, sshKey, userData, images, inHand, spare: spare.map(removalRef) };
   const wanted = [
     ...(orders.length > 0 ? [sshKey] : []),
     ...uniq([...images.values()]).flatMap(({ build }) => build ?? []),
     ...dns.wanted,
-    ...state.networks.flatMap((site) => wantedNetwork(site, { ...input, sshKey, userData, images })),
+    ...state.networks.flatMap((site) => wantedNetwork(site, making)),
   ];
-  return { ...dns, debris, wanted };
+  const successors = state.networks.flatMap((site) => wantedSuccessors(site, making));
+  return { ...dns, debris: [...debris, ...spare], wanted, successors };
 }
 
-/** By name, for the servers that will be made. Talos unpacks gzip in base64 from 1.8.2 on. */
-function userDataOf({ networks }: State, { facts, configs }: Input): Map<string, Secret> {
+/** Talos unpacks gzip in base64 from 1.8.2 on. */
+function userDataByName({ networks }: State, { facts, configs }: Input): Map<string, Secret> {
   const canUnpack = !/^v?1\.8\.[01](-|$)/.test(configs.talosVersion);
   const compress = (text: string) => (canUnpack ? gzipSync(text).toString('base64') : text);
   const rules = { limit: 32 * 1024, compress, gateway: GATEWAY, nameservers: NAMESERVERS };
-  const userData = new Map<string, Secret>();
-  const problems: Problem[] = [];
-  for (const network of networks) {
-    for (const spec of network.servers.filter(({ name }) => facts.orders.has(name))) {
-      const data = userDataFor(spec, { network, configs }, rules);
-      if (data instanceof Secret) userData.set(spec.name, data);
-      else problems.push(data);
-    }
-  }
+  const { userData, problems } = userDataOf(networks, { configs, made: facts.orders }, rules);
   throwProblems('The Hetzner set-up', problems);
   return userData;
+}
+
+/** By the name that each is to take: the successors that are just what would be ordered now. */
+function successorsInHand({ networks }: State, userData: ReadonlyMap<string, Secret>) {
+  const entries = networks.flatMap((site) =>
+    site.servers.flatMap((spec) => {
+      const [found, data] = [successorOf(site, spec), userData.get(spec.name)];
+      const fits = found && data && isMadeAs(found, successorIdentity(spec, data.reveal()).labels);
+      return fits ? [[spec.name, found] as const] : [];
+    }),
+  );
+  return new Map(entries);
 }

@@ -11,9 +11,11 @@ import { labelFixes } from './drift.js';
 import { wantedAddresses } from './edge.js';
 import { classify, listOwned, type Live } from './inventory.js';
 import { lockStore } from './lock-store.js';
+import { withUnlabelled } from './lost-labels.js';
 import { settingsFrom, type HcloudOptions, type Settings } from './options.js';
 import { wantedResources } from './plan.js';
 import { Project } from './project.js';
+import { protectionApi } from './protection.js';
 import { resize } from './resize.js';
 import { planTeardown } from './teardown.js';
 import { remove } from './wanted.js';
@@ -71,12 +73,17 @@ function driverFor(settings: Settings): CloudDriver {
     provider: hcloudProvider.id,
     dns: { name: 'Hetzner DNS', isAvailable: settings.token !== undefined },
     fixedEdgeAddresses: true,
+    makesSuccessors: true,
+    protection: protectionApi(project),
     platform: { gateway: GATEWAY, nameservers: NAMESERVERS, installDisk: '/dev/sda', metadataReachableByPods: true },
     dependencies: DEPENDENCIES,
     lockStores: () => locks,
 
     // One list covers all of a project's locations.
-    list: async (blueprints, options) => classify(blueprints, await listOwned(project, options)),
+    async list(blueprints, options) {
+      const owned = await listOwned(project, options);
+      return classify(blueprints, await withUnlabelled(project, { blueprints, owned }, options));
+    },
     check(state, options) {
       const reading = needsCatalog(state) ? catalog(options) : Promise.resolve(undefined);
       return reading.then((offer) => choose(state, offer)).catch(project.forgetStock);

@@ -5,6 +5,7 @@ import { partition } from 'es-toolkit/array/partition';
 import { listDnsRecords } from './dns.js';
 import { labelFixes } from './drift.js';
 import { liveOf, type Live, type State } from './inventory.js';
+import { planUnlabelled } from './leftovers.js';
 import type { Project } from './project.js';
 import { listSnapshots } from './snapshots.js';
 import { listKeys } from './ssh-key.js';
@@ -19,12 +20,13 @@ export async function planTeardown(
   const records = state.resources.flatMap(
     ({ kind, name, labels }) => (kind === 'network' && decodeRecord(labels, `network ${name}`)) || [],
   );
-  const [keys, volumes, snapshots, foreign, dns] = await Promise.all([
+  const [keys, volumes, snapshots, foreign, dns, unlabelled] = await Promise.all([
     listKeys(project, options),
     project.api.list('volumes', {}, options),
     listSnapshots(project, options),
     describeForeign(project, state, options),
     listDnsRecords(project, records[0]?.endpoint, options),
+    planUnlabelled(project, state, options),
   ]);
 
   const servers = state.resources.filter((item) => item.kind === 'server').map(({ details }) => details);
@@ -44,9 +46,11 @@ export async function planTeardown(
     update: (_, __, call) => project.update('volumes', live, diff, call),
   });
   return {
+    kept: unlabelled.kept,
     updates: doomed.map(mark),
     more: [...keys, ...dns, ...data],
     leftovers: [
+      ...(unlabelled.leftovers ?? []),
       ...foreign,
       ...kept.map((it) => `${describe(it)} was used by the cluster, and is kept.`),
       ...unattached

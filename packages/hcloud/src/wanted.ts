@@ -7,7 +7,7 @@ import { liveOf, type Live, type LiveOf, type Site } from './inventory.js';
 import type { Project } from './project.js';
 import { KIND_WORDS, type Kind, type Kinds } from './wire.js';
 
-interface Recipe<K extends Kind> extends Named, Pick<Wanted, 'summary' | 'label' | 'dependsOn'> {
+interface Recipe<K extends Kind> extends Named, Pick<Wanted, 'summary' | 'label' | 'dependsOn' | 'obstacle'> {
   /** Of the request that creates it, besides the name and labels. */
   body(): object;
   diff?(live: Kinds[K]): readonly Fix[];

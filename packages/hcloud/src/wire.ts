@@ -7,6 +7,8 @@ export interface Resource {
   readonly id: number;
   readonly name: string;
   readonly labels: Labels;
+  /** Absent for the kinds that have none. */
+  readonly protection?: { readonly delete: boolean };
 }
 
 export interface Action {
@@ -138,6 +140,10 @@ export interface Address extends Resource {
   readonly auto_delete: boolean;
 }
 
+export interface PlacementGroup extends Resource {
+  readonly servers: readonly number[];
+}
+
 export interface Volume extends Resource {
   readonly server: number | null;
   readonly size: number;
@@ -154,6 +160,7 @@ export interface RecordSet {
   readonly name: string;
   readonly type: string;
   readonly labels: Labels;
+  readonly protection?: { readonly change: boolean };
   readonly records: readonly { readonly value: string }[];
 }
 
@@ -171,7 +178,7 @@ export interface Kinds {
   load_balancers: Balancer;
   firewalls: Firewall;
   primary_ips: Address;
-  placement_groups: Resource;
+  placement_groups: PlacementGroup;
   ssh_keys: Resource;
   volumes: Volume;
 }

@@ -93,10 +93,36 @@ describe('names and slots', () => {
     }));
 });
 
+describe('pools that set no first slot', () => {
+  const slotsOf = (workers) => Object.fromEntries(poolOf({ workers }).nodes.map(({ pool, slot }) => [slot, pool]));
+  const sized = (count, more) => ({ type, count, ...more });
+
+  test('start where their names say, whatever their order and size and whoever else is there', () => {
+    const two = slotsOf({ web: sized(1), batch: sized(2) });
+    expect(two).toEqual({ 31: 'web', 91: 'batch', 92: 'batch' });
+    expect(slotsOf({ batch: sized(2), web: sized(1) })).toEqual(two);
+    expect(slotsOf({ db: sized(1), batch: sized(5), web: sized(3) })).toMatchObject(two);
+  });
+
+  test('leave slot 1 to a pool that asks for it, or else to the pool of a new file', () => {
+    expect(slotsOf({ batch: sized(1), general: sized(1) })).toEqual({ 1: 'general', 91: 'batch' });
+    expect(slotsOf({ general: sized(1), web: sized(1, { firstSlot: 1 }) })[1]).toBe('web');
+  });
+
+  test('start at 1 wherever that overlaps nothing', () => {
+    expect(slotsOf({ web: sized(1), db: sized(1, { firstSlot: 2 }), off: sized(0) })).toEqual({ 1: 'web', 2: 'db' });
+    expect(slotsOf({ a: sized(2, { removed: [1] }), b: sized(1) })).toEqual({ 1: 'b', 2: 'a' });
+  });
+
+  test('are told what to set if they do not fit there', () => {
+    expect(() => slotsOf({ a: sized(200), b: sized(1) })).toThrow('from 0 to 119, or a firstSlot below 111');
+  });
+});
+
 describe('pools that overlap', () => {
   test('are told first slots that work', () =>
     forAll(fc.array(fc.integer({ min: 1, max: 25 }), { minLength: 2, maxLength: 6 }), (counts) => {
-      const workers = Object.fromEntries(counts.map((count, index) => [`p${index}`, { type, count }]));
+      const workers = Object.fromEntries(counts.map((count, index) => [`p${index}`, { type, count, firstSlot: 1 }]));
       const { problems } = errorOf(() => poolOf({ workers }));
       expect(problems).toHaveLength(counts.length - 1);
       for (const { path, message } of problems) {
@@ -106,7 +132,9 @@ describe('pools that overlap', () => {
     }));
 
   test('are told to add a zone if there is no room', () => {
-    expect(() => poolOf({ workers: { a: { type, count: 200 }, b: { type, count: 30 } } })).toThrow('add a zone');
+    expect(() => poolOf({ workers: { a: { type, count: 200, firstSlot: 1 }, b: { type, count: 30 } } })).toThrow(
+      'add a zone',
+    );
   });
 
   test('may share a slot that one of them removed', () => {
@@ -153,7 +181,7 @@ test('every fault is reported at once', () => {
     'workers.h.type': worker('h', 9, { type: '' }),
   });
   return forAll(fc.shuffledSubarray(faults, { minLength: 1 }), (chosen) => {
-    const options = { workers: { web: { type, count: 1 } } };
+    const options = { workers: { web: { type, count: 1, firstSlot: 1 } } };
     for (const [, plant] of chosen) plant(options);
     const { code, problems } = errorOf(() => poolOf(options));
     expect(code).toBe('invalid-input');

@@ -1,10 +1,21 @@
-import { Secret, checkOptions, nameProblems, rangeProblems, throwProblems, type OptionKeys } from '@taloskit/core';
+import { createHash } from 'node:crypto';
+import {
+  Secret,
+  checkOptions,
+  groupBy,
+  nameProblems,
+  rangeProblems,
+  throwProblems,
+  type OptionKeys,
+} from '@taloskit/core';
 import type { Machine, NetworkZone, NodePool, Patch, Problem, Role, Taint } from '@taloskit/core';
 import { SLOTS, slotAddress } from '@taloskit/network-zone';
 import { TAINT_EFFECTS, keyValueProblems, topologyLabels } from './labels.js';
 
 export interface NodeOptions {
   readonly type?: string;
+  /** Turns on the cloud's delete protection. Default: false. */
+  readonly protected?: boolean;
   readonly labels?: Readonly<Record<string, string>>;
   /** A node's taint replaces its pool's with the same key and effect. */
   readonly taints?: readonly Taint[];
@@ -15,7 +26,7 @@ export interface PoolOptions extends NodeOptions {
   readonly type: string;
   /** Slots taken, `removed` ones included, so that removing a node never renumbers another. */
   readonly count: number;
-  /** Default: 1. */
+  /** Default: 1 or, for a worker pool that would share slots with another that starts there, one that its name gives. */
   readonly firstSlot?: number;
   readonly removed?: readonly number[];
   /** Overrides by slot. */
@@ -31,6 +42,7 @@ export interface NodePoolOptions {
 
 const NODE_KEYS: OptionKeys<NodeOptions> = {
   type: true,
+  protected: true,
   labels: true,
   taints: { key: true, value: true, effect: true },
   patches: true,
@@ -59,16 +71,21 @@ interface Pool extends PoolOptions {
 
 const LONGEST_HOSTNAME = 63;
 
+/** The pool that a new cluster file has, and so the likeliest to have come first. */
+const STARTER_POOL = 'general';
+
 /** Names and addresses a zone's nodes. A node's identity is its slot, never its place in a list. */
 export function nodePool(options: NodePoolOptions): NodePool {
   checkOptions('nodePool', options, NODE_POOL_KEYS);
   const { cluster, zone, controlPlanes, workers = {} } = options;
-  const workerPools = Object.entries(workers).map(([name, pool]): Pool => ({
+  const given = Object.entries(workers).map(([name, pool]): Pool => ({
     ...pool,
     role: 'worker',
     name,
     path: `workers.${name}`,
   }));
+  const implied = impliedSlotsOf(given);
+  const workerPools = given.map((pool) => ({ ...pool, firstSlot: pool.firstSlot ?? implied.get(pool.name) }));
   const pools: Pool[] = controlPlanes
     ? [{ ...controlPlanes, role: 'control-plane', name: 'control-plane', path: 'controlPlanes' }, ...workerPools]
     : workerPools;
@@ -81,13 +98,27 @@ export function nodePool(options: NodePoolOptions): NodePool {
   }
   throwProblems(`The node pool of zone ${zone.name}`, problems);
 
-  const nodes = pools.flatMap((pool) =>
-    slotsOf(pool)
-      .filter((slot) => !pool.removed?.includes(slot))
-      .map((slot) => machine(cluster, zone, pool, slot)),
-  );
-  return { cluster, zone, nodes: nodes.sort((a, b) => a.role.localeCompare(b.role) || a.slot - b.slot) };
+  const nodes = pools.flatMap((pool) => usedSlots(pool).map((slot) => machine(cluster, zone, pool, slot)));
+  nodes.sort((a, b) => a.role.localeCompare(b.role) || a.slot - b.slot);
+  return { cluster, zone, nodes, impliedSlots: Object.fromEntries(implied) };
 }
+
+/** The first slots of the pools that set none. They depend on no pool's place in the list. */
+function impliedSlotsOf(pools: readonly Pool[]): Map<string, number> {
+  const atStart = pools.filter(({ firstSlot = 1 }) => firstSlot === 1);
+  const users = groupBy(atStart.flatMap(usedSlots), (slot) => slot);
+  const isCrowded = (pool: Pool) => usedSlots(pool).some((slot) => users.get(slot)?.length !== 1);
+  const unset = pools.filter(({ firstSlot }) => firstSlot === undefined);
+  const keepsStart = ({ name }: Pool) => name === STARTER_POOL && atStart.every((it) => it.firstSlot === undefined);
+  return new Map(unset.map((pool) => [pool.name, isCrowded(pool) && !keepsStart(pool) ? slotByName(pool.name) : 1]));
+}
+
+/** One of 11, 21 … 201. Live nodes are named by it: never change it. */
+function slotByName(name: string): number {
+  return 11 + 10 * (createHash('sha256').update(name).digest().readUInt32BE() % 20);
+}
+
+const usedSlots = (pool: Pool) => slotsOf(pool).filter((slot) => !pool.removed?.includes(slot));
 
 function machine(cluster: string, zone: NetworkZone, pool: Pool, slot: number): Machine {
   const own = pool.nodes?.[slot] ?? {};
@@ -100,6 +131,7 @@ function machine(cluster: string, zone: NetworkZone, pool: Pool, slot: number): 
     zone: zone.name,
     address: slotAddress(zone, pool.role, slot),
     type: own.type ?? pool.type,
+    ...((own.protected ?? pool.protected) && { protected: true }),
     labels: { ...topologyLabels(zone, pool.name), ...pool.labels, ...own.labels },
     taints: [...new Map(taints.map((taint) => [`${taint.key}:${taint.effect}`, taint])).values()],
     patches: new Secret([...(pool.patches ?? []), ...(own.patches ?? [])]),
@@ -116,10 +148,12 @@ function poolProblems(pool: Pool): Problem[] {
   const { path, role, count, firstSlot = 1 } = pool;
   const { last } = SLOTS[role];
   const slotProblems = rangeProblems(`${path}.firstSlot`, firstSlot, 1, last);
+  const countProblems = rangeProblems(`${path}.count`, count, 0, slotProblems.length > 0 ? last : last - firstSlot + 1);
+  const why = firstSlot > 1 && count > 0 ? `, or a firstSlot below ${firstSlot}` : '';
   const problems = [
     ...nameProblems(path, pool.name),
     ...slotProblems,
-    ...rangeProblems(`${path}.count`, count, 0, slotProblems.length > 0 ? last : last - firstSlot + 1),
+    ...countProblems.map((problem) => ({ ...problem, message: problem.message + why })),
     ...settingProblems(path, pool),
   ];
   if (role === 'worker' && pool.name === 'control-plane') {
@@ -159,13 +193,12 @@ function settingProblems(path: string, { type, labels = {}, taints = [] }: NodeO
 
 /** A pool's removed slots are free for another pool. */
 function overlaps(pools: readonly Pool[]): Problem[] {
-  const used = (pool: Pool) => slotsOf(pool).filter((slot) => !pool.removed?.includes(slot));
-  const taken = new Set(pools.flatMap(used));
+  const taken = new Set(pools.flatMap(usedSlots));
   const owners = new Map<number, string>();
   return pools.flatMap((pool) => {
-    const clash = used(pool).find((slot) => owners.has(slot));
+    const clash = usedSlots(pool).find((slot) => owners.has(slot));
     if (clash === undefined) {
-      for (const slot of used(pool)) owners.set(slot, pool.name);
+      for (const slot of usedSlots(pool)) owners.set(slot, pool.name);
       return [];
     }
     const run = (firstSlot: number) => slotsOf({ ...pool, firstSlot });

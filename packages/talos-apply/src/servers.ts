@@ -21,18 +21,27 @@ export interface HostedNode {
 
 const RESET_MS = 60_000;
 
+/** The plan has looked, but protection may have been set since, and the cloud would refuse only after the wipe. */
+export async function refuseIfProtected(control: ServerControl, server: Server, options: CallOptions): Promise<void> {
+  const objection = await control.protectionOf?.(server, options);
+  if (objection) throw new TaloskitError(objection.reason, { code: 'refused', hint: objection.hint });
+}
+
 /** Drains a node, takes it out of etcd, and deletes its server and its Node. Works on a dead node too. */
 export async function removeNode(fleet: Fleet, hosted: HostedNode, options: CallOptions = {}) {
   const { node, server, control } = hosted;
   const gate = () => waitUntilSafe(fleet, { kind: 'remove', node }, options);
   await gate();
   if (node.role === 'control-plane') await keepSnapshot(fleet, `before-removing-${node.name}`, options);
+  await refuseIfProtected(control, server, options);
   await (hosted.allowDataLoss ? drain : drainForWipe)(fleet, node, options);
+  await refuseIfProtected(control, server, options);
   // From here on the node cannot be put back as it was, even if the spec is.
   await control.retire(server, options);
   if (node.role === 'control-plane') {
     await gate();
     const member = (await retry(() => listMembers(fleet, options), options)).find((each) => isMemberAt(each, node));
+    await refuseIfProtected(control, server, options);
     if (member) await removeMember(fleet, member.id, options);
   }
   await reset(fleet, node, options);
@@ -59,8 +68,10 @@ export async function replaceNode(fleet: Fleet, hosted: HostedNode, options: Cal
   const isLone =
     node.role === 'control-plane' &&
     (await retry(() => listMembers(fleet, options), options)).every((member) => isMemberAt(member, node));
+  await control.prepare?.(server, options);
   if (isLone) {
     if (!hosted.allowDataLoss) await refuseVolumeLoss(fleet, node, options);
+    await refuseIfProtected(control, server, options);
     await control.retire(server, options);
     const snapshot = await keepSnapshot(fleet, `before-replacing-${node.name}`, options);
     const restore = { snapshot, mayWipe: false };
@@ -85,16 +96,23 @@ export function resizeNode(
 }
 
 async function remakeServer(control: ServerControl, server: Server, options: CallOptions): Promise<void> {
+  await refuseIfProtected(control, server, options);
   await control.retire(server, options);
   await control.delete(server, options);
   await control.recreate(server, options);
 }
 
 /** The cloud's part alone: for routers, and for nodes that are not part of a running cluster. */
-export function operateServer(control: ServerControl, operation: ServerOperation, options: CallOptions): Promise<void> {
+export async function operateServer(
+  control: ServerControl,
+  operation: ServerOperation,
+  options: CallOptions,
+): Promise<void> {
   const { server } = operation;
   if (operation.action === 'resize') return control.resize(server, operation.type, options);
-  return operation.action === 'replace' ? remakeServer(control, server, options) : control.delete(server, options);
+  if (operation.action === 'delete') return control.delete(server, options);
+  await control.prepare?.(server, options);
+  return remakeServer(control, server, options);
 }
 
 /** A router counts as its whole zone. */

@@ -25,6 +25,7 @@ const taint = z.strictObject({
 
 const node = z.strictObject({
   type: lowerCase.describe('The server or instance type.').optional(),
+  protected: z.boolean().describe("Turns on the cloud's delete protection. Default: false.").optional(),
   labels: z.record(z.string(), z.string()).describe('Kubernetes labels.').optional(),
   taints: z.array(taint).optional(),
   patches: patches.optional(),
@@ -33,7 +34,10 @@ const node = z.strictObject({
 const pool = node.extend({
   type: lowerCase.describe('The server or instance type, such as cpx22 or t3.large.'),
   count: z.int().describe('Slots taken, removed ones included.'),
-  firstSlot: z.int().describe('The first slot. Pools of a zone may not overlap. Default: 1.').optional(),
+  firstSlot: z
+    .int()
+    .describe('The first slot. Default: 1 or, where pools would share it, one that the name gives.')
+    .optional(),
   removed: z.array(z.int()).describe('Slots to leave empty.').optional(),
   nodes: z.record(z.string(), node).describe('Overrides by slot.').optional(),
 });

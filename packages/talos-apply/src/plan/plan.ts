@@ -13,6 +13,7 @@ import type { PlanInput } from './input.js';
 import { ETCD, SPEC_MANIFESTS, cordonIntents, manifestIntents, nodeSettingIntents } from './kubernetes.js';
 import { talosManifestIntents } from './kubernetes.js';
 import { componentRepairs, configIntents, kubernetesStages, talosIntents } from './nodes.js';
+import { guardRestore } from './restore-guard.js';
 import { onNode, rollout, type Draft } from './rollout.js';
 import { serverIntents, staleKubeNodes } from './servers.js';
 import { RESTORE_HINT, checkEtcdSurvives, guardDetached } from './unseen.js';
@@ -54,7 +55,7 @@ export async function proposeMachines(
     talosManifestIntents(context, kubernetes.length > 0, options),
   ]);
   const versionStages = [rollout(context, upgrades), rollout(context, rolledConfigs)];
-  const etcd = etcdIntents(context, isRecorded);
+  const etcd = await guardRestore(context, etcdIntents(context, isRecorded), options);
   const removals = rollout(context, servers.removals);
   // Talos makes its manifests from the control planes' configs and versions.
   const causes = fleet.controlPlanes.flatMap(({ name }) => [

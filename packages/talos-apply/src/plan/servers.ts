@@ -65,9 +65,11 @@ function isOutsideCluster({ state, restore }: PlanContext, { server }: ServerOpe
 
 /** Members whose server is gone. While one is listed, etcd takes no new member. */
 function staleMembers({ state, hosting }: PlanContext): Draft[] {
-  const hasServer = (address: string) => hosting?.servers.some((server) => server.address === address);
+  // One that runs with no address has only lost its network.
+  const hasServer = (name: string, address: string) =>
+    hosting?.servers.some((it) => (it.address === undefined ? it.running && it.name === name : it.address === address));
   return (state.members ?? [])
-    .filter(({ fault, address }) => fault && hosting?.ownsAddress(address) && !hasServer(address))
+    .filter(({ fault, name, address }) => fault && hosting?.ownsAddress(address) && !hasServer(name, address))
     .map(({ id, name, zone }) => ({
       ref: { kind: 'etcd member', name, qualifier: String(id) },
       ...{ action: 'delete', zone, summary: 'its server is gone', impact: 'none' },

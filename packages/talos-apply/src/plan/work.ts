@@ -13,11 +13,12 @@ import { syncNodeSettings } from '../kubernetes/node-settings.js';
 import { waitForKubernetes, waitForNode, waitForRouter } from '../readiness.js';
 import { uncordon } from '../restart.js';
 import { resumeRestore } from '../restore.js';
-import { operateRouter, operateServer, removeNode, replaceNode, resizeNode } from '../servers.js';
+import { operateRouter, operateServer, refuseIfProtected, removeNode, replaceNode, resizeNode } from '../servers.js';
 import { keepSnapshot } from '../take-snapshot.js';
 import { pullImages, upgradeComponent, type ComponentStep } from '../upgrade-kubernetes.js';
 import { upgradeTalos } from '../upgrade-talos.js';
 import type { PlanContext } from './context.js';
+import { wipedByRestore } from './restore-guard.js';
 
 /** The intent's ref names the node. Configs hold secrets, so they stay with the observation. */
 export type Work =
@@ -49,6 +50,7 @@ export async function perform(
     case 'wait-for-etcd':
       return waitForEtcd(fleet, { ...options, machineIds });
     case 'restore-etcd':
+      for (const server of wipedByRestore(context)) await refuseIfProtected(control(), server, options);
       await record.write({ state: 'done' }, options);
       return resumeRestore(fleet, present(context.restore), options);
     case 'apply-manifests': {
@@ -98,7 +100,10 @@ export async function perform(
         allowDataLoss: context.allowDataLoss,
       };
       if (operation.action === 'resize') return resizeNode(fleet, hosted, operation.type, options);
-      return (operation.action === 'replace' ? replaceNode : removeNode)(fleet, hosted, options);
+      if (operation.action === 'replace') return replaceNode(fleet, hosted, options);
+      // A dead node that the spec still has is only taken down here. The next round makes it again.
+      if (context.targets.some(({ name }) => name === ref.name)) await hosted.control.prepare?.(hosted.server, options);
+      return removeNode(fleet, hosted, options);
     }
     case 'operate-router':
       return operateRouter(fleet, control(), work.operation, options);

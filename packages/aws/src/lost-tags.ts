@@ -1,0 +1,131 @@
+// What has lost its tags would be made a second time. The IAM policy lets us tag nothing untagged, so we refuse.
+import { LABELS, type Named, type Teardown } from '@taloskit/cloud-kit';
+import { TaloskitError, abridge, groupBy, type CallOptions } from '@taloskit/core';
+import { uniq } from 'es-toolkit/array/uniq';
+import { allBalancers, listEc2 } from './listing.js';
+import { accessOf } from './network.js';
+import { partOf, type Site } from './recipe.js';
+import type { Region } from './region.js';
+import { filters } from './requests.js';
+import { TAGS, balancerName, isEnding, type Kind, type Resource } from './resources.js';
+import { hasOwnInterface } from './servers.js';
+
+/** Something that the site lacks, and how to know whatever stands in its place. */
+interface Gap extends Named {
+  readonly kind: Exclude<Kind, 'target group' | 'volume'>;
+  /** Its id, if the cluster's other resources name it. */
+  readonly id?: string;
+  readonly isFilledBy?: (item: Resource) => boolean;
+}
+
+const isTagged = ({ labels, zone }: Resource, cluster: string) =>
+  labels[LABELS.cluster] === cluster && zone !== undefined && TAGS.name in labels;
+
+/** It asks only about kinds of which a live VPC lacks something, so a whole cluster costs no request. */
+export async function refuseLostTags(region: Region, site: Site, options: CallOptions): Promise<void> {
+  const gaps = gapsOf(site).filter(({ kind, name }) => !site.live.find(kind, name));
+  const vpcId = site.live.ofKind('network')[0]?.id;
+  const searches = [...groupBy(gaps, ({ kind }) => kind)].map(async ([kind, alike]) => {
+    if (vpcId === undefined || !alike.some(({ isFilledBy }) => isFilledBy)) return alike;
+    if (kind === 'load balancer') {
+      const all = await allBalancers(region.api, options);
+      const idOf = ({ name }: Gap) =>
+        all.find((it) => it.VpcId === vpcId && it.LoadBalancerName === balancerName(region.cluster, name));
+      return alike.map((gap) => ({ ...gap, id: idOf(gap)?.LoadBalancerArn }));
+    }
+    const Filters = filters({ [kind === 'gateway' ? 'attachment.vpc-id' : 'vpc-id']: vpcId });
+    const listed = (await listEc2(region.api, { kind, Filters }, options)) as Resource[];
+    const strangers = listed.filter((item) => !isTagged(item, region.cluster) && !isEnding(item));
+    return alike.map((gap) => ({ ...gap, id: strangers.find((item) => gap.isFilledBy?.(item))?.id }));
+  });
+  const own = new Set(site.live.all.map(({ id }) => id));
+  const lost = (await Promise.all(searches)).flat().filter(({ id }) => id !== undefined && !own.has(id));
+  if (lost.length === 0) return;
+  const lines = lost.map(({ kind, id = '', name, labels }) => {
+    const tags = Object.entries({ ...labels, [TAGS.name]: name }).map((pair) => pair.join('='));
+    return `${id} stands where the ${kind} ${name} belongs, but lacks its tags: ${tags.join(', ')}.`;
+  });
+  const hint = "If it is the cluster's, put those tags back. If not, delete it.";
+  throw new TaloskitError(abridge(lines).join('\n'), { code: 'conflict', hint });
+}
+
+function gapsOf(site: Site): Gap[] {
+  const { home, live, router, balancer, servers } = site;
+  const subnets = { nodes: home.pool.zone.cidr, ...(router && { public: home.publicRange }) };
+  const network = partOf(site, 'network');
+  const inside = live.all.find((item) => ['subnet', 'server'].includes(item.kind) && !isEnding(item));
+  const groups = ['control-plane', 'worker', ...(router ? ['router'] : []), ...(balancer ? ['load-balancer'] : [])];
+  return [
+    { ...network, labels: { ...network.labels, [TAGS.access]: accessOf(home) }, id: inside?.vpcId },
+    { ...partOf(site, 'gateway'), isFilledBy: () => true },
+    ...Object.entries(subnets).flatMap(([role, range]): Gap[] => {
+      const subnet = partOf(site, 'subnet', role);
+      const subnetId = live.find('subnet', subnet.name)?.id;
+      const routesIt = ({ kind, details }: Resource) =>
+        kind === 'route table' && (details.Associations ?? []).some((it) => subnetId && it.SubnetId === subnetId);
+      return [
+        { ...subnet, isFilledBy: ({ kind, details }) => kind === 'subnet' && details.CidrBlock === range },
+        { ...partOf(site, 'route table', role), isFilledBy: routesIt },
+      ];
+    }),
+    ...groups.map((role): Gap => ({
+      ...partOf(site, 'security group', role),
+      isFilledBy: ({ kind, details }) => kind === 'security group' && details.GroupName === `taloskit-${role}`,
+    })),
+    ...(balancer ? [{ ...balancer, kind: 'load balancer', isFilledBy: () => true } as const] : []),
+    ...site.addresses.map(({ name, role }) => ({ ...partOf(site, 'address', role), name, id: heldBy(site, name) })),
+    ...servers.flatMap((spec): Gap[] => {
+      const { name, labels, role, address } = spec;
+      if (!hasOwnInterface(site, spec)) {
+        const isThere = ({ kind, details }: Resource) => kind === 'server' && details.PrivateIpAddress === address;
+        return [{ kind: 'server', name, labels, isFilledBy: isThere }];
+      }
+      const holder = live.find('interface', name)?.details.Attachment?.InstanceId;
+      const used = live.find('server', name)?.details.NetworkInterfaces?.find((it) => it.Attachment?.DeviceIndex === 0);
+      return [
+        { kind: 'server', name, labels, ...(holder && { isFilledBy: ({ id }: Resource) => id === holder }) },
+        { ...partOf(site, 'interface', role), name, id: used?.NetworkInterfaceId },
+      ];
+    }),
+  ];
+}
+
+/** The Elastic IP that the interface or balancer of this name has. */
+function heldBy({ live }: Site, name: string): string | undefined {
+  return [live.find('interface', name), live.find('load balancer', name)].flatMap((it) =>
+    it ? addressesOf(it) : [],
+  )[0];
+}
+
+function addressesOf({ kind, details }: Resource): string[] {
+  if (kind === 'interface') return details.Association?.AllocationId ? [details.Association.AllocationId] : [];
+  const zones = kind === 'load balancer' ? (details.AvailabilityZones ?? []) : [];
+  return zones.flatMap(({ LoadBalancerAddresses = [] }) =>
+    LoadBalancerAddresses.flatMap((it) => it.AllocationId ?? []),
+  );
+}
+
+/** For a destroy. What is untagged inside a tagged VPC is listed as that VPC's tenant. */
+export async function listUntagged(
+  { api, cluster }: Region,
+  own: readonly Resource[],
+  options: CallOptions,
+): Promise<Teardown<Resource>> {
+  const ids = new Set(own.map(({ id }) => id));
+  const held = new Set(own.flatMap(addressesOf));
+  const prefixes = uniq(own.map(({ zone = '' }) => `${cluster}-${zone}-`));
+  const all = own.length > 0 ? await listEc2(api, { kind: 'address', Filters: [] }, options) : [];
+  const addresses = all.filter(
+    ({ id, labels }) =>
+      !ids.has(id) &&
+      (held.has(id) || (!(LABELS.cluster in labels) && prefixes.some((it) => labels.Name?.startsWith(it)))),
+  );
+  const vpcs = uniq(own.flatMap((item) => (item.kind === 'subnet' && item.vpcId) || [])).filter((id) => !ids.has(id));
+  const lacks = `in ${api.region} looks like the cluster's but lacks its tags, so it is kept`;
+  return {
+    leftovers: [
+      ...addresses.map(({ id, details }) => `Elastic IP ${details.PublicIp ?? ''} (${id}) ${lacks}, and still billed.`),
+      ...vpcs.map((id) => `VPC ${id} ${lacks}.`),
+    ],
+  };
+}

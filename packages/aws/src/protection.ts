@@ -1,0 +1,36 @@
+// No list shows it, so it is read only for what is about to go.
+import { LABELS, type ProtectionApi } from '@taloskit/cloud-kit';
+import { NotYet, type CallOptions } from '@taloskit/core';
+import { mayPassLater, unlessMissing } from './errors.js';
+import type { Region } from './region.js';
+import { ec2, elb } from './requests.js';
+import { fromPairs, type Resource } from './resources.js';
+
+export function protectionApi(regionAt: (location: string) => Region): ProtectionApi<Resource> {
+  const call = (options: CallOptions) => ({ ...options, when: mayPassLater });
+  return {
+    place: 'the AWS console',
+    async read({ kind, id, region = '' }, options) {
+      const { api } = regionAt(region);
+      if (kind === 'server') {
+        const request = ec2('DescribeInstanceAttribute', { InstanceId: id, Attribute: 'disableApiTermination' });
+        return (await api.call(request, options).catch(unlessMissing))?.DisableApiTermination?.Value === true;
+      }
+      const request = elb('DescribeLoadBalancerAttributes', { LoadBalancerArn: id });
+      const reply = await api.call(request, options).catch(unlessMissing);
+      return fromPairs(reply?.Attributes)['deletion_protection.enabled'] === 'true';
+    },
+    write(server, Value, options) {
+      const request = ec2('ModifyInstanceAttribute', { InstanceId: server.id, DisableApiTermination: { Value } });
+      return regionAt(server.region ?? '').api.call(request, call(options));
+    },
+    async mark(server, Value, options) {
+      const region = regionAt(server.region ?? '');
+      const input = { Resources: [server.id], Tags: [{ Key: LABELS.protected, Value }] };
+      await region.api.call(Value === undefined ? ec2('DeleteTags', input) : ec2('CreateTags', input), call(options));
+      const shows = ({ id, labels }: Pick<Resource, 'id' | 'labels'>) =>
+        id === server.id && labels[LABELS.protected] === Value;
+      await region.watch(server, (found) => found.some(shows) || new NotYet('its tag is not listed yet'), options);
+    },
+  };
+}

@@ -1,0 +1,20 @@
+// A restore wipes the control planes that it does not replace, so their protection counts too.
+import type { CallOptions } from '@taloskit/core';
+import type { Server } from '@taloskit/engine';
+import type { PlanContext } from './context.js';
+import type { Draft } from './rollout.js';
+
+export function wipedByRestore({ restore, hosting, state }: PlanContext): Server[] {
+  if (!restore?.mayWipe || state.etcdData.every((data) => data === 'empty')) return [];
+  return hosting?.servers.filter(({ role, retiring }) => role === 'control-plane' && !retiring) ?? [];
+}
+
+/** Gives the restore, if it is among the drafts, an objection for each protected server that it would wipe. */
+export async function guardRestore(context: PlanContext, drafts: Draft[], options: CallOptions): Promise<Draft[]> {
+  const reads = wipedByRestore(context).map(async (server) => context.hosting?.control.protectionOf?.(server, options));
+  const found = (await Promise.all(reads)).filter((objection) => objection !== undefined);
+  if (found.length === 0) return drafts;
+  return drafts.map((draft) =>
+    draft.work.do === 'restore-etcd' ? { ...draft, objections: [...(draft.objections ?? []), ...found] } : draft,
+  );
+}
