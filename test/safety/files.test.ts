@@ -20,7 +20,8 @@ function project(spec = specOf([[1, 1]]), env = {}) {
   return {
     ...space,
     /** A line of bash, in which `ulimit -f` counts KiB. */
-    shell: (line) => space.launch('bash', ['-c', `taloskit() { "${process.execPath}" -- "${BIN}" "$@"; }; ${line}`]).ended,
+    shell: (line) =>
+      space.launch('bash', ['-c', `taloskit() { "${process.execPath}" -- "${BIN}" "$@"; }; ${line}`]).ended,
     giveKeys: () => loadOrCreateSecrets(fileStore({ path: space.path('.taloskit/demo/secrets.yaml') }), quickKeys),
     list: (folder = '.') => fs.readdirSync(space.path(folder)).sort(),
     staged: () => (git('init'), git('add', '-A'), git('ls-files').split('\n').filter(Boolean)),
@@ -103,7 +104,10 @@ test('a URL or "-" is refused wherever a path goes, and nothing is made of it', 
   expect(await space.run('etcd snapshot -')).toMatchObject(failure('standard input or output'));
   expect(space.list()).toEqual(['cluster.yaml']);
 
-  for (const more of [{ secrets: { store: 'file', path: 's3://bucket/x' } }, { manifests: ['https://example.com/x'] }]) {
+  for (const more of [
+    { secrets: { store: 'file', path: 's3://bucket/x' } },
+    { manifests: ['https://example.com/x'] },
+  ]) {
     space.write('cluster.yaml', { ...specOf([[1, 1]]), ...more });
     expect((await space.run('validate')).stderr).toMatch(/cluster\.yaml:\d+:\d+: \S+ cannot be used\. \S+ is a URL/);
   }
@@ -115,14 +119,24 @@ test('every path in a cluster file, and in a flag, may start with ~', async () =
   const space = project({}, { HCLOUD_ENDPOINT, HCLOUD_TOKEN });
   const secrets = { store: 'age', path: '~/secrets.age', identityFile: '~/key.txt' };
   space.write('key.txt', await generateIdentity());
-  await loadOrCreateSecrets(ageStore({ path: space.path('secrets.age'), identityFile: space.path('key.txt') }), quickKeys);
+  await loadOrCreateSecrets(
+    ageStore({ path: space.path('secrets.age'), identityFile: space.path('key.txt') }),
+    quickKeys,
+  );
   space.write('patch.yaml', { machine: { sysctls: { 'vm.swappiness': '1' } } });
   space.write('objects.yaml', { apiVersion: 'v1', kind: 'Namespace', metadata: { name: 'web' } });
-  space.write('prod/cluster.yaml', { ...rig.spec, secrets, patches: { all: ['~/patch.yaml'] }, manifests: ['~/objects.yaml'] });
+  space.write('prod/cluster.yaml', {
+    ...rig.spec,
+    secrets,
+    patches: { all: ['~/patch.yaml'] },
+    manifests: ['~/objects.yaml'],
+  });
 
   expect(await space.run('plan --file=~/prod/cluster.yaml')).toMatchObject({ code: 2 });
   space.write('key.txt', await generateIdentity());
-  expect(await space.run('plan --file=~/prod/cluster.yaml')).toMatchObject(failure(`a key in ${space.path('key.txt')}`));
+  expect(await space.run('plan --file=~/prod/cluster.yaml')).toMatchObject(
+    failure(`a key in ${space.path('key.txt')}`),
+  );
 });
 
 test('backups and credentials survive a full disk, and stay out of git', async () => {

@@ -15,6 +15,7 @@ export interface Zone extends AwsZoneOptions {
   readonly public: boolean;
   readonly allowedSources: readonly string[];
   readonly publicRange: string;
+  readonly balancerRange: string;
   readonly diskSize: number;
 }
 
@@ -32,6 +33,7 @@ function withDefaults(zone: AwsZoneOptions): Zone {
     public: zone.public ?? false,
     allowedSources: uniq(allowedSources.map((source) => asRange(source.trim()))),
     publicRange: publicRange.trim(),
+    balancerRange: publicRange.trim(),
     diskSize,
   };
 }

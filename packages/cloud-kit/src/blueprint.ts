@@ -8,6 +8,8 @@ export const API_PORTS: readonly number[] = [PORTS.kubernetes, PORTS.talos, PORT
 export interface BlueprintZone extends ZoneOptions {
   /** Each node has a public address, and there is no router or balancer. Default: false. */
   readonly public?: boolean;
+  /** Where the balancer connects to nodes from, if it does not take the zone's fixed address. */
+  readonly balancerRange?: string;
 }
 
 export interface Named {

@@ -85,10 +85,10 @@ export function platformsOf(networks: readonly Network[], settings: PlatformSett
   const entries = networks.flatMap(({ zones, router, balancer, addresses, live }) => {
     const addressOf = ({ name }: { name: string }) => publicAddress(live, name) ?? STAND_IN_ADDRESS;
     const reserved = addresses.every((holder) => addressOf(holder) !== STAND_IN_ADDRESS);
-    return zones.map(({ pool: { zone, nodes } }) => {
+    return zones.map(({ pool: { zone, nodes }, balancerRange }) => {
       const entry = router ? balancer : nodes.find(({ role }) => role === 'control-plane');
       const exits = router
-        ? { router: addressOf(router) }
+        ? { router: addressOf(router), ...(balancerRange && { balancerRange }) }
         : { publicAddresses: Object.fromEntries(nodes.map((node) => [node.name, addressOf(node)])) };
       return [zone.name, { reserved, ...(entry && { endpoint: addressOf(entry) }), ...exits, ...settings }] as const;
     });

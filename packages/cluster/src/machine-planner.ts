@@ -33,13 +33,18 @@ export async function planNodes(
     },
   };
   const machines = await proposeMachines(fleet, state, settings, options);
-  const { kubernetesVersion: kubernetes } = observed.configs;
+  const { kubernetesVersion: kubernetes, fixedDigest } = observed.configs;
   const summary = `new nodes start at Kubernetes ${kubernetes}`;
+  // The control planes have agreed, or the plan would be refused: someone has changed the settings on them by hand.
+  const hasOtherSettings = fixedDigest !== undefined && (keeper.record.settings ?? fixedDigest) !== fixedDigest;
   return [
     ...(await withSchematic(context, { machines, isNew: !isLive(observed) }, options)),
-    keeper.record.kubernetes === kubernetes
+    keeper.record.kubernetes === kubernetes && !hasOtherSettings
       ? {}
-      : keeper.propose({ cluster, phase: 'finish', summary }, { kubernetes }),
+      : keeper.propose(
+          { cluster, phase: 'finish', summary },
+          { kubernetes, ...(fixedDigest && { settings: fixedDigest }) },
+        ),
   ];
 }
 

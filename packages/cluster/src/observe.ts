@@ -10,7 +10,7 @@ import type { Definition } from './definition.js';
 import { renamedError } from './local.js';
 import type { Reach } from './machines.js';
 import type { NoteReading } from './note.js';
-import { bootVersion, currentRecord } from './record.js';
+import { bootVersion, checkRecordedSettings, currentRecord } from './record.js';
 import { checkWhereabouts } from './whereabouts.js';
 
 export interface PlanOptions extends ClusterOptions, Permissions {
@@ -73,6 +73,7 @@ export function clusterObserver(
         reached && nodes?.observeMachines(reached, options),
         costOf(clouds, options),
       ]);
+      if (machines?.apiServerVersion === undefined) checkRecordedSettings(keeper.record, configs);
       const kubernetesVersion = bootVersion(configs, keeper.record, machines?.apiServerVersion);
       const isCurrent = kubernetesVersion === configs.kubernetesVersion;
       const bootConfigs = isCurrent ? configs : await render({ ...clouds, secrets, moveEndpoint, kubernetesVersion });

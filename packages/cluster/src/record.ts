@@ -22,6 +22,17 @@ export function currentRecord(
   return revised(record, {
     regions: Object.fromEntries(regions),
     kubernetes: hasNodes ? record.kubernetes : configs.kubernetesVersion,
+    ...(!hasNodes && configs.fixedDigest && { settings: configs.fixedDigest }),
+  });
+}
+
+/** For when no control plane shows its config: new servers must still not boot with other fixed settings. */
+export function checkRecordedSettings({ settings }: ClusterRecord, { fixedDigest }: ClusterConfigs): void {
+  if (settings === undefined || fixedDigest === undefined || settings === fixedDigest) return;
+  const fields = 'pod or service range, DNS domain, cluster name, CNI or endpoint';
+  throw new TaloskitError(`The patches give another ${fields} than the cluster has. These are fixed at creation.`, {
+    code: 'immutable-field',
+    hint: 'Set it back, and check that no patch is missing or was cut short. Once a control plane answers, a plan names it.',
   });
 }
 

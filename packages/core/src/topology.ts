@@ -75,6 +75,8 @@ export interface ZonePlatform {
   readonly endpoint?: string;
   /** The public address of the zone's router. Absent in a public zone. */
   readonly router?: string;
+  /** Where the balancer's connections to nodes come from. Default: the zone's `loadBalancer` address. */
+  readonly balancerRange?: string;
   /** By node name. Only in a public zone. */
   readonly publicAddresses?: Readonly<Record<string, string>>;
   /** Set where DHCP gives no default route. */
@@ -124,6 +126,8 @@ export interface ClusterConfigs {
   readonly kubernetesVersion: string;
   /** Identifies the secrets bundle without revealing it. */
   readonly fingerprint: string;
+  /** Changes with the merged configs' ranges, DNS domain, cluster name or CNI, and with a patch to the endpoint. */
+  readonly fixedDigest?: string;
   readonly pools: readonly NodePool[];
   readonly platforms: Platforms;
   /** Machine config YAML by node name. */

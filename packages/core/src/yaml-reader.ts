@@ -5,12 +5,12 @@ import { MEBIBYTE, readTextFile, tooLargeError } from './files.js';
 import { YamlInput } from './yaml-input.js';
 
 /** Time and memory follow tokens (about eight to a `key: value` line), not bytes. */
-export const YAML_LIMITS = { bytes: MEBIBYTE, tokens: 200_000, depth: 100, valuesFromAliases: 200_000 } as const;
+export const YAML_LIMITS = { bytes: 8 * MEBIBYTE, tokens: 200_000, depth: 100, valuesFromAliases: 200_000 } as const;
 
 export interface ReadYamlOptions {
   /** Named in errors. */
   readonly file?: string;
-  /** Default: 1 MiB. */
+  /** Default: 8 MiB, since a patch may hold a whole chart as an inline manifest. */
   readonly maxBytes?: number;
   /** For all documents together; one document never gets more than the default. Default: 200,000. */
   readonly maxTokens?: number;
@@ -40,7 +40,7 @@ const PASTE_FAULTS = [
 type Fail = (offset: number, message: string) => never;
 
 export async function loadYaml(path: string, options: ReadYamlOptions = {}): Promise<YamlInput> {
-  return readYaml(await readTextFile(path, options.maxBytes), { file: path, ...options });
+  return readYaml(await readTextFile(path, options.maxBytes ?? YAML_LIMITS.bytes), { file: path, ...options });
 }
 
 /** The one reader of users' YAML: it enforces `YAML_LIMITS`, and its errors never quote a value. */

@@ -64,7 +64,8 @@ export function recordFor(
     const bootstrap = {
       state: inventory.servers.some(({ role }) => role === 'control-plane') ? 'done' : 'none',
     } as const;
-    return { revision: 1, fingerprint, ...fixed, kubernetes, regions, bootstrap };
+    const { fixedDigest: settings } = configs;
+    return { revision: 1, fingerprint, ...fixed, ...(settings && { settings }), kubernetes, regions, bootstrap };
   }
 
   for (const key of ['contract', 'layout'] as const) {

@@ -30,6 +30,8 @@ export interface ClusterRecord {
   /** Set once the endpoint has moved. Service-account tokens go on naming it. */
   readonly firstEndpoint?: string;
   readonly layout: string;
+  /** The configs' `fixedDigest`, which stands in for nodes that do not answer. Absent if taloskit 0.1 made the record. */
+  readonly settings?: string;
   /** The version every node has reached. New nodes start at it, so that no kubelet is ahead of the API servers. */
   readonly kubernetes: string;
   readonly regions: Readonly<Record<string, RegionRecord>>;
@@ -38,6 +40,7 @@ export interface ClusterRecord {
 
 const PREFIX = 'record.taloskit/';
 const REGION_PREFIX = 'region.taloskit/';
+const SETTINGS = `${PREFIX}settings`;
 const FIRST_ENDPOINT = `${PREFIX}first-endpoint`;
 
 /** The label by which a cluster is found from its secrets. */
@@ -101,6 +104,7 @@ export function decodeRecord(labels: Labels, resource: string): ClusterRecord | 
     endpoint: read(`${PREFIX}endpoint`),
     ...(hasMoved && { firstEndpoint: read(FIRST_ENDPOINT) }),
     layout: read(`${PREFIX}layout`),
+    ...(SETTINGS in labels && { settings: read(SETTINGS) }),
     kubernetes: read(`${PREFIX}kubernetes`),
     regions: Object.fromEntries(regions),
     bootstrap:

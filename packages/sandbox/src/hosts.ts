@@ -39,9 +39,9 @@ export interface Host {
   powerOff(): void;
   remove(): void;
   /** Whether a TCP connection to this port would be accepted: what a balancer's health check sees. */
-  listens(port: number): boolean;
-  /** Hands over a raw connection; it is destroyed if nothing listens. */
-  connect(port: number, socket: Socket): void;
+  listens(port: number, source?: string): boolean;
+  /** Hands over a raw connection; it is destroyed if nothing listens. `source` is what the host sees. */
+  connect(port: number, socket: Socket, source?: string): void;
 }
 
 /** What a cloud has on the internet: balancers, public servers and rescue systems. */

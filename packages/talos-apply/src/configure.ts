@@ -1,10 +1,12 @@
 import { NotYet, Secret, TaloskitError, isTransient, messageOf, pause, retry, waitFor } from '@taloskit/core';
 import type { CallOptions } from '@taloskit/core';
 import { maintenanceClient } from '@taloskit/talos-client';
+import { diffConfigs, withFirewallOf } from '@taloskit/talos-config';
 import { nodeWait, type Fleet, type NodeRef } from './fleet.js';
 import { waitUntilSafe } from './gate.js';
 import { waitForNode } from './readiness.js';
 import { restartSafely, throughReboot } from './restart.js';
+import { tryConfig } from './trial.js';
 import { machineFault } from './vitals.js';
 
 /** Talos restarts what a config touches some seconds after it replies; until then the node looks untouched. */
@@ -20,15 +22,19 @@ export async function sendConfig(
   for (const warning of warnings) options.onProgress?.({ type: 'notice', message: `Talos warns: ${warning}` });
 }
 
-/** Makes a config live. With `reboot` it is staged first, so that an interrupted run still shows it as pending. */
+/**
+ * Makes a config live. With `reboot` it is staged first, so that an interrupted run still shows it as pending.
+ * With `trial` it is kept only once the node has been reached with it; of one that needs a reboot, only its firewall.
+ */
 export async function applyConfig(
   fleet: Fleet,
   node: NodeRef,
-  { config, reboot }: { config: Secret; reboot: boolean },
+  { config, reboot, trial = false }: { config: Secret; reboot: boolean; trial?: boolean },
   options: CallOptions = {},
 ): Promise<void> {
   const api = fleet.talos(node);
   if (reboot) {
+    if (trial) await applyFirewall(fleet, node, config, options);
     const restart = async () => {
       await sendConfig(fleet, node, { config: config.reveal(), mode: 'staged' }, options);
       await throughReboot(fleet, node, () => api.reboot(options), options);
@@ -42,10 +48,19 @@ export async function applyConfig(
   if (wasWell && node.role === 'control-plane') {
     await waitUntilSafe(fleet, { kind: 'reconfigure', node }, { ...options, among: fleet.controlPlanes });
   }
+  if (trial) await tryConfig(fleet, node, config.reveal(), options);
   await sendConfig(fleet, node, { config: config.reveal(), mode: 'no-reboot' }, options);
   if (!wasWell) return;
   await pause(REACTION_MS, options);
   await waitForNode(fleet, node, options);
+}
+
+/** Talos cannot try a config that needs a reboot, so the firewall goes ahead of the rest. */
+async function applyFirewall(fleet: Fleet, node: NodeRef, wanted: Secret, options: CallOptions): Promise<void> {
+  const active = (await retry(() => fleet.talos(node).machineConfig('active', options), options))?.reveal() ?? '';
+  const config = withFirewallOf(active, wanted.reveal());
+  if (diffConfigs(active, config).fields.length === 0) return;
+  await applyConfig(fleet, node, { config: new Secret(config), reboot: false, trial: true }, options);
 }
 
 /** Gives a machine in maintenance mode its first config. Nothing authenticates such a machine. */

@@ -67,6 +67,8 @@ export interface Fleet extends FleetOptions {
   /** The nodes that answer at the endpoints themselves, listed or not. */
   endpoints(): { name: string; api: NodeApi }[];
   kube(options: CallOptions): Promise<KubeClient>;
+  /** The same fleet over connections of its own. Close it when done. */
+  reopen(): Fleet;
   close(): void;
 }
 
@@ -115,6 +117,7 @@ export function connect(options: Access & FleetOptions & { readonly nodes: reado
       const { hostname, port } = new URL(server);
       return open([`${hostname}:${port || '443'}`], credentials);
     },
+    reopen: () => connect(options),
     close() {
       talos?.close();
       kube?.close();

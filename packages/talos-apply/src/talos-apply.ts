@@ -32,7 +32,7 @@ export type Machines =
 export type TalosApplyOptions = Machines &
   CallOptions &
   Omit<FleetOptions, 'expectReady' | 'routers' | 'cloud'> &
-  PlanSettings & {
+  Omit<PlanSettings, 'unattended'> & {
     /** From a cloud's `apply`, as is `servers`. Default: probing every control plane is the only guard. */
     readonly bootstrapRecord?: BootstrapRecord;
     readonly servers?: readonly Server[];

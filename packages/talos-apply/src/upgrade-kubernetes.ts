@@ -1,6 +1,6 @@
 import { NotYet, TaloskitError, VERSION_PATTERN, compareVersions, parseVersion, retry, waitFor } from '@taloskit/core';
 import type { CallOptions, Version } from '@taloskit/core';
-import { describeConfig, withImageTags, type KubernetesComponent } from '@taloskit/talos-config';
+import { describeConfig, withImageTags, withImages, type KubernetesComponent } from '@taloskit/talos-config';
 import { uniq } from 'es-toolkit/array/uniq';
 import { sendConfig } from './configure.js';
 import { blameChain } from './diagnosis.js';
@@ -27,10 +27,6 @@ export function tagOf(image: string): string {
 
 /** A kubelet's tag may name a flavour after its version. */
 const versionOf = (tag: string) => tag.replace(/-(fat|slim)$/, '');
-
-export function tagsOf(images: ComponentImages): ComponentImages {
-  return Object.fromEntries(Object.entries(images).map(([component, image]) => [component, tagOf(image)]));
-}
 
 export function lowestVersion(images: readonly (string | undefined)[]): Version | undefined {
   return uniq(images)
@@ -67,6 +63,8 @@ export async function pullImages(fleet: Fleet, node: NodeRef, images: ComponentI
 export interface ComponentStep {
   readonly component: KubernetesComponent;
   readonly tag: string;
+  /** The whole reference, with that tag. Default: the node's own repository, and no digest. */
+  readonly image?: string;
   /** Wait for the whole node to be well afterwards. False while more components are to be rolled back. Default: true. */
   readonly alone?: boolean;
 }
@@ -75,13 +73,14 @@ export interface ComponentStep {
 export async function upgradeComponent(
   fleet: Fleet,
   node: NodeRef,
-  { component, tag, alone = true }: ComponentStep,
+  { component, tag, image, alone = true }: ComponentStep,
   options: CallOptions = {},
 ): Promise<void> {
   await waitUntilSafe(fleet, { kind: 'reconfigure', node }, options);
   const live = (await retry(() => fleet.talos(node).machineConfig('active', options), options))?.reveal() ?? '';
   if (tagOf(describeConfig(live).images[component] ?? '') !== tag) {
-    await sendConfig(fleet, node, { config: withImageTags(live, { [component]: tag }), mode: 'no-reboot' }, options);
+    const config = image ? withImages(live, { [component]: image }) : withImageTags(live, { [component]: tag });
+    await sendConfig(fleet, node, { config, mode: 'no-reboot' }, options);
   }
   // kube-proxy is a DaemonSet, which changes with the bootstrap manifests.
   if (component === 'proxy') return;
@@ -99,7 +98,7 @@ export async function upgradeComponent(
       { namespace: 'kube-system', nodeName: kubeNode.name, labelSelector: `k8s-app=${name}` },
       options,
     );
-    const isUp = pods.some(({ ready, images }) => ready && images.some((image) => tagOf(image) === tag));
+    const isUp = pods.some(({ ready, images }) => ready && images.some((each) => tagOf(each) === tag));
     return isUp ? undefined : new NotYet('its new pod is not ready');
   };
   const hint = 'No further node was touched. Read its logs: the new version may have dropped a flag that a patch sets.';

@@ -17,7 +17,7 @@ test.each([
 });
 
 test.each([
-  ['v1.11.6', 'v1.13.9', undefined],
+  ['v1.11.6', 'v1.13.9', expect.stringContaining('latest 1.12 release first')],
   ['v1.13.9', 'v1.12.6', undefined],
   ['v1.13.9', '1.13.1', undefined],
   ['v1.10.9', 'v1.13.9', expect.stringContaining('latest 1.11 release first')],

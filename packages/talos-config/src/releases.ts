@@ -1,5 +1,5 @@
 // What Talos releases support. A release or contract is named by its minor number: 13 for Talos 1.13.
-import { TaloskitError, parseVersion, type Problem } from '@taloskit/core';
+import { TaloskitError, parseVersion, type Problem, type Version } from '@taloskit/core';
 
 const OLDEST = 8;
 const NEWEST = 14;
@@ -64,9 +64,19 @@ export function talosUpgradeProblem(from: string, to: string): string | undefine
   if (target < current - 1) {
     return `Talos cannot go back from ${old.tag} to ${next.tag} in one step; go back to ${step(-1)} first.`;
   }
-  const oldestSource = target === 8 ? 5 : target === 9 ? 8 : target - 2;
-  if (current >= oldestSource) return undefined;
+  // Its installer would take two minors at once, but only upgrades between neighbours are tested and can be undone.
+  if (target <= current + 1) return undefined;
   return `Talos cannot upgrade from ${old.tag} to ${next.tag} in one step; upgrade to the latest ${step(1)} release first.`;
+}
+
+/** How many minors each may be behind the API server. None may be ahead. */
+const LAG = { apiServer: 1, controllerManager: 1, scheduler: 1, proxy: 3, kubelet: 3 };
+
+/** Continues a sentence about a component whose version Kubernetes does not support beside this API server. */
+export function skewProblem(component: keyof typeof LAG, version: Version, apiServer: Version): string | undefined {
+  const lag = apiServer.minor - version.minor;
+  if (lag >= 0 && lag <= LAG[component]) return undefined;
+  return `is ${version.tag}, which is ${lag < 0 ? 'newer than' : 'too far behind'} the API server's ${apiServer.tag}`;
 }
 
 export function releaseNotices(talosVersion: string, contract: number): string[] {

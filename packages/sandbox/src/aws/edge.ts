@@ -47,7 +47,8 @@ export function publicEdge(region: Region): PublicEdge {
       const choices = landings(nic, port, source);
       const group = groupOn(nic, port);
       const landing = choices[group ? group.turn++ % choices.length : 0];
-      if (landing?.host) landing.host.connect(landing.port, socket);
+      // Target groups here do not preserve the client's address.
+      if (landing?.host) landing.host.connect(landing.port, socket, group ? nic.address : source);
       else socket.destroy();
       return true;
     },

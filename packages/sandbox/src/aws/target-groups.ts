@@ -47,7 +47,7 @@ function runHealthChecks(region: Region, arn: string): void {
       const port = group.check.port ?? target.port;
       const health = recordCheck(
         target,
-        hostBehind(region, balancer.nic, target.id, port)?.listens(port) ?? false,
+        hostBehind(region, balancer.nic, target.id, port)?.listens(port, balancer.nic.address) ?? false,
         group.check,
       );
       changed ||= health !== target.health;

@@ -44,11 +44,20 @@ export function healthyBackends({ backends }: Balancer, { listen_port }: Service
   return [...backends].filter(([, health]) => health.get(listen_port)?.status === 'healthy').map(([server]) => server);
 }
 
+/** A balancer is a proxy: its backends see its address, never the client's. */
+export function sourceOf({ memberships, addresses }: Balancer): string {
+  return [...memberships][0]?.ip ?? addresses.ipv4.ip;
+}
+
 export const KUBERNETES_PORT = 6443;
 const GRPC_PORTS = [50000, 50001];
 
-function passesHealthCheck({ host }: Server, { protocol, port, http }: Service['health_check']): boolean {
-  if (!host?.listens(port)) return false;
+function passesHealthCheck(
+  { host }: Server,
+  { protocol, port, http }: Service['health_check'],
+  source: string,
+): boolean {
+  if (!host?.listens(port, source)) return false;
   if (protocol === 'tcp') return true;
   if (port !== KUBERNETES_PORT) return !GRPC_PORTS.includes(port);
   // Talos turns anonymous requests off, so a working API server answers 401.
@@ -62,7 +71,7 @@ export function watchHealth(project: Project, balancer: Balancer, service: Servi
     if (!project.balancers.find(balancer.id) || !balancer.services.includes(service)) return;
     let changed = false;
     for (const [server, byPort] of balancer.backends) {
-      const passed = passesHealthCheck(server, check);
+      const passed = passesHealthCheck(server, check, sourceOf(balancer));
       const health: Health = byPort.get(listen_port) ?? { status: 'unknown', passed, streak: 0 };
       byPort.set(listen_port, health);
       health.streak = health.passed === passed ? health.streak + 1 : 1;

@@ -1,6 +1,6 @@
 import type { Socket } from 'node:net';
 import type { Host, PublicEdge } from '../hosts.js';
-import { KUBERNETES_PORT, healthyBackends } from './backends.js';
+import { KUBERNETES_PORT, healthyBackends, sourceOf } from './backends.js';
 import { admits } from './machines.js';
 import type { Server, Service } from './model.js';
 import type { Project } from './project.js';
@@ -37,7 +37,7 @@ export function publicEdge(project: Project, rescue: (server: Server, socket: So
       }
       const { hosts, port } = route(target, source);
       const host = hosts[owner?.kind === 'load_balancer' ? owner.connections++ % hosts.length : 0];
-      if (host) host.connect(port, socket);
+      if (host) host.connect(port, socket, owner?.kind === 'load_balancer' ? sourceOf(owner) : source);
       else socket.destroy();
       return true;
     },

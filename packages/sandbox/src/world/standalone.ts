@@ -40,8 +40,8 @@ export function standaloneNode(
 
 export function standaloneEdge(nodes: ReadonlyMap<string, TalosNode>): PublicEdge {
   return {
-    connect({ host, port }, socket) {
-      nodes.get(host)?.connect(port, socket);
+    connect({ host, port }, socket, source) {
+      nodes.get(host)?.connect(port, socket, source);
       return nodes.has(host);
     },
     targets({ host, port }) {

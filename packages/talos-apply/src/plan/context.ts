@@ -1,10 +1,14 @@
+import { abridge } from '@taloskit/core';
+import type { ServerOperation } from '@taloskit/engine';
 import type { KubeNode } from '@taloskit/kube-client';
 import { chainOf, type Chain } from '../chain.js';
 import type { Fleet, NodeRef } from '../fleet.js';
 import { nodeFinder } from '../kube-nodes.js';
 import type { FleetState } from '../observe.js';
+import { downgradeObjections } from './downgrade.js';
 import { driftOf, type NodeDrift } from './drift.js';
-import type { PlanInput } from './input.js';
+import { checkFixedSettings } from './fixed.js';
+import type { Hosting, PlanInput } from './input.js';
 
 export interface PlanContext extends PlanInput {
   readonly fleet: Fleet;
@@ -19,21 +23,50 @@ export interface PlanContext extends PlanInput {
 }
 
 export function planContext(fleet: Fleet, state: FleetState, input: PlanInput): PlanContext {
+  checkFixedSettings(fleet, state, input);
   const kubeNodeOf = nodeFinder(state.kubeNodes ?? []);
   const chain = chainOf(fleet, state);
-  const operations = input.hosting?.operations ?? [];
-  const replaced = new Set(operations.filter(({ action }) => action === 'replace').map(({ server }) => server.name));
+  const replacedBefore = replacedBy(input.hosting);
+  const drifts = input.targets.flatMap((node) => {
+    const live = state.nodes.get(node.name);
+    return live?.reachable && !replacedBefore.has(node.name) ? driftOf(node, live, input) : [];
+  });
+  const hosting = input.hosting && withReplacements(input.hosting, drifts, { ...input, state });
+  const replaced = replacedBy(hosting);
   // Once a restore has wiped the control planes, any etcd data on them can only be the restored cluster's.
   const isRestored = !input.restore?.mayWipe && state.etcdData.includes('present');
   return {
     ...input,
-    ...{ fleet, state, kubeNodeOf, chain },
+    ...{ fleet, state, hosting, kubeNodeOf, chain },
     restore: state.members || isRestored ? undefined : input.restore,
     nodes: new Map(fleet.nodes.map((node) => [node.name, node])),
-    drifts: input.targets.flatMap((node) => {
-      const live = state.nodes.get(node.name);
-      return live?.reachable && !replaced.has(node.name) ? driftOf(node, live, input) : [];
-    }),
+    drifts: drifts.filter(({ node }) => !replaced.has(node.name)),
     faultOf: (node) => chain.of(node)?.reason,
   };
+}
+
+function replacedBy(hosting: Hosting | undefined): Set<string> {
+  return new Set(hosting?.operations.filter(({ action }) => action === 'replace').map(({ server }) => server.name));
+}
+
+/** Adds the nodes whose config only a new disk can take. A new server has the wanted type, so none is also resized. */
+function withReplacements(
+  hosting: Hosting,
+  drifts: readonly NodeDrift[],
+  { state, targets }: Pick<PlanContext, 'state' | 'targets'>,
+): Hosting {
+  const causes = new Map(drifts.map(({ node, config }) => [node.name, config?.classes['new-node']]));
+  const added = hosting.servers.flatMap((server): ServerOperation[] => {
+    const paths = causes.get(server.name);
+    return paths
+      ? [{ action: 'replace', server, reason: `only a new disk can take ${abridge(paths).join(', ')}` }]
+      : [];
+  });
+  const targetsByName = new Map(targets.map((node) => [node.name, node]));
+  const operations = [...hosting.operations.filter(({ server }) => !causes.get(server.name)), ...added].map((it) => {
+    const node = it.action === 'replace' ? targetsByName.get(it.server.name) : undefined;
+    const objections = node ? downgradeObjections(node, state.nodes.get(node.name)) : [];
+    return objections.length > 0 ? { ...it, objections: [...(it.objections ?? []), ...objections] } : it;
+  });
+  return { ...hosting, operations };
 }

@@ -1,19 +1,21 @@
 import { Secret, TaloskitError, compareVersions, parseVersion, type FieldChange } from '@taloskit/core';
 import { parseInstallerImage } from '@taloskit/image-factory';
-import { describeConfig, diffConfigs, supportsKubernetes, talosUpgradeProblem } from '@taloskit/talos-config';
-import { withImageTags } from '@taloskit/talos-config';
+import { classifyDiff, describeConfig, supportsKubernetes, talosUpgradeProblem } from '@taloskit/talos-config';
+import { withImages, type ClassifiedDiff } from '@taloskit/talos-config';
+import { pick } from 'es-toolkit/object/pick';
 import type { LiveNode } from '../observe.js';
-import { COMPONENTS, lowestVersion, tagOf, tagsOf, type ComponentImages } from '../upgrade-kubernetes.js';
+import { COMPONENTS, lowestVersion, tagOf, type ComponentImages } from '../upgrade-kubernetes.js';
 import { runsInstaller, withLiveExtensions } from '../upgrade-talos.js';
 import type { PlanSettings, TargetNode } from './input.js';
 
-export interface ConfigDrift {
-  /** The wanted config with the node's live image tags, which only the ordered Kubernetes upgrade moves. */
+export interface ConfigDrift extends Pick<ClassifiedDiff, 'classes' | 'renames'> {
+  /** The wanted config with the node's live images, where their tags differ: only the ordered upgrade moves those. */
   readonly config: Secret;
   readonly fields: readonly FieldChange[];
   readonly summary?: string;
   readonly reboot: boolean;
-  readonly renames: boolean;
+  /** It may cut the node off, so it is kept only once the node has been reached with it. */
+  readonly trial: boolean;
 }
 
 export interface TalosDrift {
@@ -39,13 +41,13 @@ export function driftOf(node: TargetNode, live: LiveNode, settings: PlanSettings
   const moving = COMPONENTS.filter(
     (name) => images[name] && liveImages[name] && tagOf(images[name]) !== tagOf(liveImages[name]),
   );
-  const pinned = moving.length > 0 ? withImageTags(wanted, tagsOf(liveImages)) : wanted;
+  const pinned = moving.length > 0 ? withImages(wanted, pick(liveImages, moving)) : wanted;
   const drift = { node, liveImages, config: configDrift(node, live, pinned) };
   if (settings.upgrade === false) return { ...drift, newImages: {} };
   const image = settings.removeExtensions ? installer : installer && withLiveExtensions(installer, live);
   return {
     ...drift,
-    newImages: Object.fromEntries(moving.map((name) => [name, images[name]])),
+    newImages: pick(images, moving),
     talos: image ? talosDrift(node, live, image, liveImages) : undefined,
   };
 }
@@ -53,24 +55,27 @@ export function driftOf(node: TargetNode, live: LiveNode, settings: PlanSettings
 function configDrift(node: TargetNode, live: LiveNode, wanted: string): ConfigDrift | undefined {
   const active = live.active.reveal();
   const stored = live.stored?.reveal() ?? active;
-  const { fields, needsReboot, renames, changesCredentials } = diffConfigs(active, wanted);
-  if (changesCredentials) {
+  const diff = classifyDiff(active, wanted);
+  const { fields, classes, needsReboot, renames } = diff;
+  if (classes.credential) {
     throw new TaloskitError(
-      `The new config of ${node.name} changes its role, a CA or a key: ${fields.map(({ path }) => path).join(', ')}.`,
+      `The new config of ${node.name} changes its role, a CA or a key: ${classes.credential.join(', ')}.`,
       {
         code: 'immutable-field',
         hint: 'That would cut it off from its cluster or its data. Check the secrets, and remove any patch that sets them.',
       },
     );
   }
-  const config = new Secret(wanted);
-  const storedDiffers = stored === active ? fields.length > 0 : diffConfigs(stored, wanted).fields.length > 0;
-  if (fields.length > 0) {
-    const summary = storedDiffers ? undefined : 'staged, not yet live';
-    return { config, fields, summary, reboot: needsReboot || renames, renames };
-  }
-  const summary = 'drop a staged config that the spec does not have';
-  return storedDiffers ? { config, fields, summary, reboot: false, renames: false } : undefined;
+  const fromStored = stored === active ? diff : classifyDiff(stored, wanted);
+  const storedDiffers = fromStored.fields.length > 0;
+  if (fields.length === 0 && !storedDiffers) return undefined;
+  const drift = {
+    ...{ config: new Secret(wanted), fields, classes, renames, reboot: needsReboot || renames },
+    // An active config that is not stored may be on a trial that an interrupted run began.
+    trial: 'network' in classes || 'network' in fromStored.classes,
+  };
+  if (fields.length === 0) return { ...drift, summary: 'drop a staged config that the spec does not have' };
+  return storedDiffers ? drift : { ...drift, summary: 'staged, not yet live' };
 }
 
 function talosDrift(

@@ -34,6 +34,8 @@ export interface PlanSettings extends Permissions {
   readonly removeExtensions?: boolean;
   /** Let the nodes' endpoint change, with the flags that keep the first one in tokens. Default: false. */
   readonly moveEndpoint?: boolean;
+  /** Nobody sees the plan, so an upgrade that has rolled back is not tried again. Default: false. */
+  readonly unattended?: boolean;
 }
 
 export interface PlanInput extends PlanSettings {

@@ -1,35 +1,95 @@
-import { TaloskitError, compareVersions, retry, type CallOptions } from '@taloskit/core';
-import type { KubernetesComponent } from '@taloskit/talos-config';
+import { TaloskitError, abridge, compareVersions, retry, type CallOptions, type Impact } from '@taloskit/core';
+import { isDisruptive, type Objection } from '@taloskit/engine';
+import { skewProblem, type KubernetesComponent } from '@taloskit/talos-config';
+import type { NodeRef } from '../fleet.js';
 import { checkRemovedApis } from '../kubernetes/index.js';
 import { snapshotKeeperOf } from '../take-snapshot.js';
 import { COMPONENTS, COMPONENT_NAMES, checkKubernetesPath, lowestVersion, tagOf } from '../upgrade-kubernetes.js';
+import { triedInstaller } from '../upgrade-talos.js';
 import type { PlanContext } from './context.js';
-import type { NodeDrift } from './drift.js';
+import { downgradeObjections } from './downgrade.js';
+import type { ConfigDrift, NodeDrift } from './drift.js';
 import { onNode, rollout, type Draft } from './rollout.js';
 
-export function configIntents({ drifts }: PlanContext): Draft[] {
-  return drifts.flatMap(({ node, config }) => {
+export function configIntents(context: PlanContext): Draft[] {
+  return context.drifts.flatMap(({ node, config, talos }) => {
     if (!config) return [];
-    const { fields, summary, reboot, renames } = config;
-    const impact = reboot ? (['reboot', ...(renames ? (['rename'] as const) : [])] as const) : 'none';
-    const work = { do: 'apply-config' } as const;
-    return onNode(node, 'config', { action: 'update', summary, fields, impact, needsEveryNode: true, work });
+    const { fields, classes, summary = classes.network && TRIED_FIRST } = config;
+    const objections = [
+      ...(classes['new-node'] ? [newNodeObjection(node, classes['new-node'])] : []),
+      ...(talos?.isDowngrade ? downgradeObjections(node, context.state.nodes.get(node.name)) : []),
+    ];
+    return onNode(node, 'config', {
+      ...{ action: 'update', summary, fields, impact: configImpact(context, node, config), objections },
+      ...{ needsEveryNode: true, work: { do: 'apply-config' } },
+    });
   });
 }
 
-export function talosIntents({ drifts }: PlanContext): Draft[] {
-  return drifts.flatMap(({ node, talos }) => {
+const TRIED_FIRST = 'may cut the node off, so it is tried first';
+
+function configImpact(
+  { fleet }: PlanContext,
+  node: NodeRef,
+  { classes, reboot, renames }: ConfigDrift,
+): Draft['impact'] {
+  // A fixed field gets this far only as the endpoint moves, or where it brings a node back in line.
+  const restartsApi = 'api-restart' in classes || 'fixed' in classes;
+  const isOnlyApiServer = node.role === 'control-plane' && fleet.controlPlanes.length === 1;
+  const marks: [Impact, boolean][] = [
+    ['reboot', reboot],
+    ['restart', !reboot && (restartsApi || 'restart' in classes)],
+    ['outage', !reboot && restartsApi && isOnlyApiServer],
+    ['eviction', 'eviction' in classes],
+    ['rename', renames],
+  ];
+  const impacts = marks.flatMap(([impact, applies]) => (applies ? impact : []));
+  return impacts.length === 0 && Object.keys(classes).every((name) => name === 'live') ? 'none' : impacts;
+}
+
+function newNodeObjection({ name }: NodeRef, paths: readonly string[]): Objection {
+  return {
+    reason: `Only a new disk can take ${abridge(paths).join(', ')}, and ${name} might not boot again with it.`,
+    hint: 'Set it back, or reset the machine and install it with the new config. `taloskit apply` replaces its own servers.',
+  };
+}
+
+export const reboots = ({ impact = [] }: Draft) => impact !== 'none' && impact.includes('reboot');
+
+/** A broken node's config may be its cure, so it cannot wait in the roll for every node to be well. */
+export function waitsForRoll({ nodes, faultOf }: PlanContext, config: Draft): boolean {
+  return reboots(config) || (isDisruptive(config) && faultOf(nodes.get(config.ref.name) as NodeRef) === undefined);
+}
+
+export function talosIntents(context: PlanContext): Draft[] {
+  const tried = context.unattended ? triedUpgradeObjections(context) : [];
+  return context.drifts.flatMap(({ node, talos }) => {
     if (!talos) return [];
-    const work = { do: 'upgrade-talos', installer: talos.installer } as const;
-    return onNode(node, 'Talos', { action: 'update', summary: talos.summary, impact: ['reboot'], work });
+    const { installer, summary, isDowngrade } = talos;
+    const impact: Impact[] = isDowngrade ? ['reboot', 'downgrade'] : ['reboot'];
+    const objections = [...downgradeObjections(node, context.state.nodes.get(node.name)), ...tried];
+    const work = { do: 'upgrade-talos', installer } as const;
+    return onNode(node, 'Talos', { action: 'update', summary, impact, objections, work });
   });
+}
+
+/** What failed to boot on one node is kept from all. */
+function triedUpgradeObjections({ drifts, kubeNodeOf }: PlanContext): Objection[] {
+  const failed = drifts.find(({ node, talos }) => talos && talos.installer === triedInstaller(kubeNodeOf(node)));
+  if (!failed?.talos) return [];
+  return [
+    {
+      reason: `${failed.node.name} was restarted for ${failed.talos.installer} before, and does not run it.`,
+      hint: "Read the server's console for the cause. Then set another version, or run `taloskit apply` to try again.",
+    },
+  ];
 }
 
 function componentIntents(drifts: readonly NodeDrift[], component: KubernetesComponent, alone = true): Draft[] {
   return drifts.flatMap(({ node, liveImages, newImages }) => {
     const image = newImages[component];
     if (image === undefined) return [];
-    const work = { do: 'upgrade-component', component, tag: tagOf(image), alone } as const;
+    const work = { do: 'upgrade-component', component, tag: tagOf(image), image, alone } as const;
     const summary = `${tagOf(liveImages[component] ?? '')} to ${work.tag}`;
     return onNode(node, COMPONENT_NAMES[component], { action: 'update', summary, impact: ['restart'], work });
   });
@@ -47,6 +107,23 @@ export function componentRepairs({ state, drifts }: PlanContext): Draft[] {
   return COMPONENTS.flatMap((component) => componentIntents(affected(component), component, false));
 }
 
+/** Judges where the upgrade would end, since a component whose image is pinned stays behind. */
+function checkSkew(drifts: readonly NodeDrift[]): void {
+  const ends = drifts.map(({ node, liveImages, newImages }) => ({ node, images: { ...liveImages, ...newImages } }));
+  const apiServer = lowestVersion(ends.map(({ node, images }) => (node.role === 'worker' ? '' : images.apiServer)));
+  for (const { node, images } of ends) {
+    for (const component of node.role === 'worker' ? (['kubelet'] as const) : COMPONENTS) {
+      const version = lowestVersion([images[component]]);
+      const problem = apiServer && version && skewProblem(component, version, apiServer);
+      if (!problem) continue;
+      throw new TaloskitError(`After this upgrade the ${COMPONENT_NAMES[component]} of ${node.name} ${problem}.`, {
+        code: 'refused',
+        hint: 'Give every Kubernetes image the same version, also those that a patch pins.',
+      });
+    }
+  }
+}
+
 /** The stages of a Kubernetes upgrade, up to the kubelets. Throws if the path is not supported. */
 export async function kubernetesStages(context: PlanContext, options: CallOptions): Promise<Draft[][]> {
   const { fleet, state, drifts } = context;
@@ -58,6 +135,7 @@ export async function kubernetesStages(context: PlanContext, options: CallOption
   );
   const to = lowestVersion(moving.map(({ newImages }) => newImages.apiServer));
   if (from && to) checkKubernetesPath(from, to);
+  checkSkew(drifts);
   if (to) snapshotKeeperOf(fleet);
   if (from && to && to.minor > from.minor && state.kubeNodes) {
     const removed = await retry(async () => checkRemovedApis(await fleet.kube(options), to.tag, options), options);

@@ -1,5 +1,5 @@
 import { TaloskitError, type CallOptions, type Step } from '@taloskit/core';
-import { assemble, inStages, isDisruptive, runAfter, serverRef } from '@taloskit/engine';
+import { assemble, inStages, runAfter, serverRef } from '@taloskit/engine';
 import type { Phase, Plan, Proposal } from '@taloskit/engine';
 import { chunk } from 'es-toolkit/array/chunk';
 import { partition } from 'es-toolkit/array/partition';
@@ -12,7 +12,7 @@ import { planContext, type PlanContext } from './context.js';
 import type { PlanInput } from './input.js';
 import { ETCD, SPEC_MANIFESTS, cordonIntents, manifestIntents, nodeSettingIntents } from './kubernetes.js';
 import { talosManifestIntents } from './kubernetes.js';
-import { componentRepairs, configIntents, kubernetesStages, talosIntents } from './nodes.js';
+import { componentRepairs, configIntents, kubernetesStages, reboots, talosIntents, waitsForRoll } from './nodes.js';
 import { guardRestore } from './restore-guard.js';
 import { onNode, rollout, type Draft } from './rollout.js';
 import { serverIntents, staleKubeNodes } from './servers.js';
@@ -41,11 +41,9 @@ export async function proposeMachines(
   const isDowngrade = drifts.some(({ talos }) => talos?.isDowngrade);
   const [rolledConfigs, liveConfigs] = partition(
     configs,
-    (it) => isDisruptive(it) || (upgrades.length > 0 && !isDowngrade),
+    (it) => waitsForRoll(context, it) || (upgrades.length > 0 && !isDowngrade),
   );
-  const restarted = [...upgrades, ...configs.filter(isDisruptive)].flatMap(
-    ({ ref }) => context.nodes.get(ref.name) ?? [],
-  );
+  const restarted = [...upgrades, ...configs.filter(reboots)].flatMap(({ ref }) => context.nodes.get(ref.name) ?? []);
   checkQuorum(context, restarted);
   if (drifts.some(({ node, talos }) => talos && node.role === 'control-plane')) snapshotKeeperOf(fleet);
 

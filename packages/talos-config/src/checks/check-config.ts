@@ -4,10 +4,12 @@ import { readConfig } from '../documents/read.js';
 import { talosMinor } from '../releases.js';
 import { formClashes, nameClashes } from './clashes.js';
 import type { CheckContext, Finding } from './finding.js';
+import { closedApis } from './firewall.js';
 import { HAZARDS } from './hazards.js';
+import { inlineManifests } from './inline-manifests.js';
 import { VALIDATION_CHECKS } from './validation.js';
 
-const CHECKS = [formClashes, nameClashes, ...VALIDATION_CHECKS, ...HAZARDS];
+const CHECKS = [formClashes, nameClashes, ...VALIDATION_CHECKS, ...HAZARDS, closedApis, inlineManifests];
 
 export function findings(config: Config, context: CheckContext): Finding[] {
   return CHECKS.flatMap((check) => check(config, context));

@@ -1,13 +1,31 @@
 import { expect, test } from '@jest/globals';
 import { Secret, readYaml } from '@taloskit/core';
 import { checkConfig, generateSecrets, patchConfig } from '../index.js';
-import { CONTROL_PLANE, errorOf, pool, render, secrets } from '../testing/clusters.js';
+import { CONTROL_PLANE, PLATFORMS, errorOf, pool, render, secrets } from '../testing/clusters.js';
 
 const pools = [pool(1, { controlPlanes: 1, workers: 2 }), pool(2, { workers: 1 })];
 const renderWith = (scope, patch) => render({ pools, patches: { [scope]: [readYaml(patch, { file: 'p.yaml' })] } });
 const document = (kind, fields) => `{apiVersion: v1alpha1, kind: ${kind}, ${fields}}`;
+const BLOCK = document('NetworkDefaultActionConfig', 'ingress: block');
+const rule = (ports, ingress, protocol = 'tcp') =>
+  document(
+    'NetworkRuleConfig',
+    `name: ${protocol}, portSelector: {ports: [${ports}], protocol: ${protocol}}, ingress: [${ingress}]`,
+  );
+const ANYONE = '{subnet: 0.0.0.0/0}';
+const inline = (contents) => JSON.stringify({ cluster: { inlineManifests: [{ name: 'team', contents }] } });
 
 test.each([
+  ['controlPlanes', rule('6443, 50000', '{subnet: 192.0.2.9/32}'), 'TCP port 50000 to the balancer'],
+  ['controlPlanes', rule('6000-7000', '{subnet: 10.0.0.0/8, except: 10.1.11.0/28}'), 'TCP port 6443 to the balancer'],
+  ['controlPlanes', `${BLOCK}\n---\n${rule('6443, 50000', '')}`, 'lock you out of TCP port 6443'],
+  ['all', rule(51820, '{subnet: 10.0.0.0/8}', 'udp'), 'UDP port 51820 to the other nodes; admit 203.0.113.'],
+  ['all', inline('kind: Namespace\nmetadata:\n  name: a\n labels: ['), 'of "team" cannot be read: its line 4'],
+  ['all', inline('kind: Namespace\n---\nsome text'), 'line 3 that is no Kubernetes object'],
+  ['all', 'machine: {install: {image: "r.example/installer:v1.12.6"}}', 'but talos.version is v1.13.9'],
+  ['controlPlanes', 'cluster: {apiServer: {image: "r.example/api:v1.33.1"}}', "newer than the API server's v1.33.1"],
+  ['controlPlanes', 'cluster: {scheduler: {image: "r.example/scheduler:v1.32.1"}}', 'too far behind'],
+  ['workers', 'machine: {kubelet: {image: "r.example/kubelet:v1.35.1"}}', 'newer than'],
   ['all', 'machine: {kubelet: {image: "kubelet:v1.20.0"}}', 'is Kubernetes 1.20'],
   ['all', 'machine: {kubelet: {image: "kubelet:latest"}}', 'no Kubernetes version'],
   ['all', 'machine: {kubelet: {extraArgs: {cert-dir: a}}}', 'is set by Talos'],
@@ -48,6 +66,10 @@ test.each([
   ['machine: {sysctls: {net.ipv4.conf.all.rp_filter: 1}}', 'drops KubeSpan traffic'],
   ['machine: {files: [{path: /var/a, op: create, permissions: 644}]}', 'read as decimal'],
   ['machine: {install: {extraKernelArgs: [quiet]}}', 'has no effect'],
+  ['machine: {install: {image: "r.example/installer:latest"}}', 'upgrades no node'],
+  ['machine: {kubelet: {image: "r.example/kubelet:v1.33.1"}}', 'does not follow kubernetes.version'],
+  ['machine: {kubelet: {nodeIP: {validSubnets: [192.168.0.0/16]}}}', "comes after the zone's own"],
+  [`${BLOCK}\n---\n${rule('6443, 50000', ANYONE)}`, 'nodes meet only when both call'],
   ['cluster: {proxy: {disabled: true}}', 'leaves Flannel without services'],
 ])('%s gets one notice', (patch, message) => {
   expect(renderWith('all', patch).notices).toEqual([expect.stringContaining(message)]);
@@ -56,9 +78,35 @@ test.each([
 test.each([
   'machine: {files: [{path: /etc/cri/conf.d/20-customization.part, op: create, permissions: 0644}]}',
   'cluster: {proxy: {disabled: true}, network: {cni: {name: none}}}',
-  `${document('NetworkDefaultActionConfig', 'ingress: block')}\n---\n${document('NetworkRuleConfig', 'name: a, portSelector: {ports: [6443, 50000-50001], protocol: tcp}')}`,
+  [BLOCK, rule('6443, 50000-50001', '{subnet: 10.1.11.0/24}'), rule(51820, ANYONE, 'udp')].join('\n---\n'),
+  inline('# empty\n---\nkind: Namespace\nkind: Namespace'),
+  'machine: {install: {image: "r.example/installer:v1.13.9@sha256:abc"}}',
 ])('%s passes without a word', (patch) => {
   expect(renderWith('all', patch).notices).toEqual([]);
+});
+
+test('a firewall must admit the whole range of a balancer that has no fixed address', () => {
+  const platform = (zonePool) => ({ ...PLATFORMS.awsPrivate(zonePool), balancerRange: '100.64.0.0/27' });
+  const admitting = (subnet) => () => render({ platform, patches: { all: [rule(6443, `{subnet: ${subnet}}`)] } });
+
+  expect(admitting('100.64.0.0/28')).toThrow('admit 100.64.0.0/27');
+  expect(admitting('100.64.0.0/10')().notices).toEqual([]);
+});
+
+test('without KubeSpan a firewall must admit the other nodes to their services', () => {
+  const patches = {
+    all: ['machine: {network: {kubespan: {enabled: false}}}', rule('2379-2380', '{subnet: 192.0.2.0/24}')],
+  };
+
+  expect(() => render({ pools: [pool(1, { controlPlanes: 3 })], patches })).toThrow('2380 to the other control planes');
+});
+
+test('a patch with an inline manifest of 2 MB is read, and one past the limit is refused', () => {
+  const manifests = (bytes) => inline(`{kind: ConfigMap, data: {a: ${'x'.repeat(bytes)}}}`);
+  const config = render().nodes[CONTROL_PLANE];
+
+  expect(checkConfig(patchConfig(config, [manifests(2_000_000)]))).toEqual([]);
+  expect(() => patchConfig(config, [manifests(9_000_000)])).toThrow('larger than the limit of 8 MiB');
 });
 
 test('a key that does not match its certificate is refused without being shown', async () => {

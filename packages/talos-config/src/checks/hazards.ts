@@ -1,7 +1,6 @@
 // Settings that break a node or the cluster, although Talos's own validation accepts most of them.
-import { PORTS } from '@taloskit/core';
 import ipaddr from 'ipaddr.js';
-import { documentsOfKind, setting } from '../documents/config.js';
+import { setting } from '../documents/config.js';
 import { isSubnet } from '../fields/scalars.js';
 import { asList, asMapping, asText, entriesOf, valueAt, type Value } from '../fields/value.js';
 import { describe, roleOf } from '../live/describe.js';
@@ -116,23 +115,6 @@ const workerSettings: Check = (config) => {
   ];
 };
 
-const firewall: Check = (config) => {
-  if (setting(config, 'NetworkDefaultActionConfig.ingress') !== 'block') return [];
-  // Workers are reached through KubeSpan, which the firewall lets pass.
-  const needed =
-    roleOf(config) === 'control-plane' ? [PORTS.talos, PORTS.kubernetes] : usesKubeSpan(config) ? [] : [PORTS.talos];
-  const open = documentsOfKind(config, 'NetworkRuleConfig')
-    .filter(({ body }) => valueAt(body, 'portSelector.protocol') === 'tcp')
-    .flatMap(({ body }) => asList(valueAt(body, 'portSelector.ports')))
-    .map((ports) => (typeof ports === 'number' ? [ports, ports] : asText(ports).split('-').map(Number)));
-  return needed
-    .filter((port) => !open.some(([low = 0, high = 0]) => low <= port && port <= high))
-    .map((port) => ({
-      path: 'NetworkDefaultActionConfig.ingress',
-      message: `would lock you out of TCP port ${port}; add a NetworkRuleConfig for it`,
-    }));
-};
-
 const reversePathFilter = checkAt('machine.sysctls', (sysctls, path) =>
   entriesOf(sysctls).flatMap(([key, value]) =>
     findingIf(
@@ -191,7 +173,6 @@ export const HAZARDS: readonly Check[] = [
   ...reservedKeys,
   exemptions,
   workerSettings,
-  firewall,
   networking,
   subnets,
 ];

@@ -1,4 +1,6 @@
 // The `cluster` section of the v1alpha1 document, in the order in which Talos writes it.
+import { live, risky, mayCutOff, restarts, restartsApi, needsReboot } from './change-class.js';
+import { fixed, credential, onControlPlanes, withFixedKeys } from './change-class.js';
 import {
   free,
   group,
@@ -25,68 +27,94 @@ const staticPod = {
   env: secretMap,
 };
 
+export const apiServerFlags = withFixedKeys(
+  flags,
+  'service-account-issuer',
+  'api-audiences',
+  'service-cluster-ip-range',
+);
+export const controllerManagerFlags = withFixedKeys(flags, 'cluster-cidr', 'service-cluster-ip-range');
+
 const manifestText: typeof secretText = {
   ...secretText,
   read: (scalar) => asText(secretText.read(scalar)).replace(/^[\t\n\v\f\r]+/, ''),
 };
 
 export const cluster = section({
-  id: secretText,
-  secret: secretText,
-  controlPlane: keepEmpty(section({ endpoint: keepEmpty(nullable(url)), localAPIServerPort: int })),
-  clusterName: text,
+  id: credential(secretText),
+  secret: credential(secretText),
+  controlPlane: keepEmpty(
+    section({ endpoint: fixed(keepEmpty(nullable(url))), localAPIServerPort: onControlPlanes(fixed(int)) }),
+  ),
+  clusterName: fixed(text),
   network: section({
-    cni: section({
-      name: text,
-      urls: texts,
-      flannel: section({ extraArgs: texts, kubeNetworkPoliciesEnabled: since(13, bool) }),
-    }),
-    dnsDomain: keepEmpty(text),
-    podSubnets: keepEmpty(replaced(texts)),
-    serviceSubnets: keepEmpty(replaced(texts)),
+    cni: onControlPlanes(
+      restarts(
+        section({
+          name: fixed(text),
+          urls: risky(texts),
+          flannel: section({ extraArgs: texts, kubeNetworkPoliciesEnabled: since(13, bool) }),
+        }),
+      ),
+    ),
+    dnsDomain: fixed(keepEmpty(text)),
+    podSubnets: fixed(keepEmpty(replaced(texts))),
+    serviceSubnets: fixed(keepEmpty(replaced(texts))),
   }),
-  token: secretText,
-  aescbcEncryptionSecret: secretText,
-  secretboxEncryptionSecret: secretText,
-  ca: keyPair,
-  acceptedCAs: list(certificate),
-  aggregatorCA: keyPair,
-  serviceAccount: indivisible(section({ key: keepEmpty(base64) })),
-  apiServer: section({
-    ...staticPod,
-    certSANs: texts,
-    disablePodSecurityPolicy: bool,
-    admissionControl: list(section({ name, configuration: keepEmpty(nonSecretFree) }), (plugin) => plugin.name ?? ''),
-    auditPolicy: replaced(nonSecretFree),
-    resources,
-    authorizationConfig: since(9, list(section({ type: keepEmpty(text), name, webhook: free }))),
-  }),
-  controllerManager: section({ ...staticPod, resources }),
-  proxy: section({ disabled: bool, image: text, mode: text, extraArgs: flags }),
-  scheduler: section({ ...staticPod, resources, config: free }),
-  discovery: section({
-    enabled: bool,
-    registries: keepEmpty(
-      group({
-        kubernetes: keepEmpty(group({ disabled: bool })),
-        service: keepEmpty(group({ disabled: bool, endpoint: text })),
+  token: credential(secretText),
+  aescbcEncryptionSecret: credential(secretText),
+  secretboxEncryptionSecret: credential(secretText),
+  ca: credential(keyPair),
+  acceptedCAs: restartsApi(list(certificate)),
+  aggregatorCA: credential(keyPair),
+  serviceAccount: credential(indivisible(section({ key: keepEmpty(base64) }))),
+  apiServer: onControlPlanes(
+    restartsApi(
+      section({
+        ...staticPod,
+        extraArgs: apiServerFlags,
+        certSANs: texts,
+        disablePodSecurityPolicy: bool,
+        admissionControl: list(
+          section({ name, configuration: keepEmpty(nonSecretFree) }),
+          (plugin) => plugin.name ?? '',
+        ),
+        auditPolicy: replaced(nonSecretFree),
+        resources,
+        authorizationConfig: since(9, list(section({ type: keepEmpty(text), name, webhook: free }))),
       }),
     ),
-  }),
-  etcd: section({
-    image: text,
-    ca: keepEmpty(keyPair),
-    extraArgs: flags,
-    subnet: text,
-    advertisedSubnets: texts,
-    listenSubnets: texts,
-  }),
-  coreDNS: section({ disabled: bool, image: text }),
-  externalCloudProvider: section({ enabled: bool, manifests: texts }),
-  extraManifests: texts,
-  extraManifestHeaders: secretMap,
-  inlineManifests: list(group({ name, contents: keepEmpty(manifestText) })),
-  adminKubeconfig: section({ certLifetime: duration }),
-  allowSchedulingOnMasters: bool,
-  allowSchedulingOnControlPlanes: bool,
+  ),
+  controllerManager: onControlPlanes(restarts(section({ ...staticPod, extraArgs: controllerManagerFlags, resources }))),
+  proxy: onControlPlanes(restarts(section({ disabled: bool, image: text, mode: text, extraArgs: flags }))),
+  scheduler: onControlPlanes(restarts(section({ ...staticPod, resources, config: free }))),
+  discovery: mayCutOff(
+    section({
+      enabled: bool,
+      registries: keepEmpty(
+        group({
+          kubernetes: keepEmpty(group({ disabled: bool })),
+          service: keepEmpty(group({ disabled: bool, endpoint: text })),
+        }),
+      ),
+    }),
+  ),
+  etcd: needsReboot(
+    section({
+      image: text,
+      ca: credential(keepEmpty(keyPair)),
+      extraArgs: flags,
+      subnet: text,
+      advertisedSubnets: texts,
+      listenSubnets: texts,
+    }),
+  ),
+  coreDNS: onControlPlanes(restarts(section({ disabled: bool, image: text }))),
+  externalCloudProvider: restartsApi(section({ enabled: bool, manifests: live(texts) })),
+  extraManifests: live(texts),
+  extraManifestHeaders: live(secretMap),
+  inlineManifests: live(list(group({ name, contents: keepEmpty(manifestText) }))),
+  adminKubeconfig: live(section({ certLifetime: duration })),
+  allowSchedulingOnMasters: onControlPlanes(restarts(bool)),
+  allowSchedulingOnControlPlanes: onControlPlanes(restarts(bool)),
 });

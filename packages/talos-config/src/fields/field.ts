@@ -1,8 +1,9 @@
 // The builders of the field table. Each also carries the type that a patch may give for it.
 import type { Scalar } from 'yaml';
+import type { ChangeTraits } from './change-class.js';
 import type { Mapping, Value } from './value.js';
 
-interface Traits {
+interface Traits extends ChangeTraits {
   /** The first Talos 1.x release that has it. Default: 8. */
   readonly since?: number;
   /** Written out even when empty. */
@@ -38,6 +39,8 @@ export interface ListField extends Traits {
 export interface MapField extends Traits {
   readonly shape: 'map';
   readonly item: Field;
+  /** Keys whose change has another class than the rest. */
+  readonly knownItems?: Readonly<Record<string, Field>>;
 }
 
 export interface StructField extends Traits {

@@ -1,5 +1,6 @@
 // Talos 1.14 gives each Kubernetes component a document of its own.
-import { resourceLimits } from './cluster.js';
+import { live, restarts, restartsApi, fixed, credential } from './change-class.js';
+import { apiServerFlags, controllerManagerFlags, resourceLimits } from './cluster.js';
 import {
   free,
   group,
@@ -12,7 +13,7 @@ import {
   since,
   type StructField,
 } from './field.js';
-import { secretMap, talosApiAccess } from './machine.js';
+import { kubeletFlags, secretMap, taints, talosApiAccess } from './machine.js';
 import { bool, flags as extraArgs, int, name, secretText, subnet, text, textMap, texts } from './scalars.js';
 import { uint16, uint32, url } from './scalars.js';
 import { pemPair } from './system-kinds.js';
@@ -21,70 +22,88 @@ const kind = <Fields extends StructField['fields']>(fields: Fields) => since(14,
 
 const image = keepEmpty(text);
 const resources = group(resourceLimits);
-const authority = kind({ issuingCA: pemPair, acceptedCAs: secret(texts) });
+const authority = kind({ issuingCA: credential(pemPair), acceptedCAs: secret(texts) });
 const subnets = keepEmpty(replaced(list(subnet)));
 
 export const KUBERNETES_KINDS = {
-  KubeAdmissionControlConfig: kind({ name, configuration: keepEmpty(nonSecretFree) }),
-  KubeAggregatorCAConfig: authority,
-  KubeAPIServerCAConfig: authority,
-  KubeAPIServerConfig: kind({
-    image,
-    extraArgs,
-    env: secretMap,
-    resources,
-    apiPort: nullable(int),
-    certExtraSANs: texts,
-    startupProbes: bool,
-  }),
-  KubeAuditPolicyConfig: kind({ configuration: keepEmpty(replaced(nonSecretFree)) }),
-  KubeAuthenticationConfig: kind({ configuration: keepEmpty(replaced(free)) }),
-  KubeAuthorizerConfig: kind({ name, type: keepEmpty(text), webhook: free }),
-  KubeClusterConfig: kind({ clusterName: keepEmpty(text), endpoint: keepEmpty(url) }),
-  KubeControllerManagerConfig: kind({ enabled: bool, image, extraArgs, env: secretMap, resources }),
-  KubeCoreDNSConfig: kind({ enabled: bool, image: text }),
-  KubeCredentialProviderConfig: kind({ configuration: keepEmpty(replaced(secret(free))) }),
-  KubeEtcdEncryptionConfig: kind({ config: keepEmpty(secret(free)) }),
-  KubeExternalManifestConfig: kind({ name, headers: secretMap, url: keepEmpty(url) }),
-  KubeFlannelCNIConfig: kind({
-    backendType: keepEmpty(text),
-    backendPort: uint16,
-    backendMTU: uint32,
-    backendExtraConfig: free,
-    resources,
-    extraArgs: texts,
-    kubeNetworkPoliciesEnabled: bool,
-  }),
-  KubeInlineManifestConfig: kind({ name, manifest: keepEmpty(secretText) }),
-  KubeletConfig: kind({
-    image,
-    config: keepEmpty(nonSecretFree),
-    extraArgs,
-    clusterDNS: texts,
-    defaultRuntimeSeccompProfileEnabled: bool,
-  }),
-  KubeNetworkConfig: kind({
-    dnsDomain: keepEmpty(text),
-    podSubnets: subnets,
-    serviceSubnets: subnets,
-    nodeCIDRMaskSizeIPv4: int,
-    nodeCIDRMaskSizeIPv6: int,
-  }),
-  KubeNodeConfig: kind({
-    skipNodeRegistration: bool,
-    registerWithFQDN: bool,
-    nodeIP: keepEmpty(group({ validSubnets: texts })),
-    labels: textMap,
-    annotations: secretMap,
-    taints: textMap,
-  }),
-  KubePrismConfig: kind({ port: keepEmpty(int), tlsServerName: text }),
-  KubeProxyConfig: kind({ enabled: bool, image: text, mode: text, config: keepEmpty(free), extraArgs, resources }),
-  KubeSchedulerConfig: kind({ enabled: bool, image, config: keepEmpty(free), extraArgs, env: secretMap, resources }),
-  KubeServiceAccountConfig: kind({
-    issuer: keepEmpty(group({ privateKey: keepEmpty(secretText), issuerURL: keepEmpty(url) })),
-    accepted: group({ publicKeys: secret(texts), issuers: list(url), audiences: texts }),
-  }),
-  KubeStaticPodConfig: kind({ name, pod: keepEmpty(replaced(secret(free))) }),
-  KubeTalosAPIAccessConfig: kind(talosApiAccess),
+  KubeAdmissionControlConfig: restartsApi(kind({ name, configuration: keepEmpty(nonSecretFree) })),
+  KubeAggregatorCAConfig: restartsApi(authority),
+  KubeAPIServerCAConfig: restartsApi(authority),
+  KubeAPIServerConfig: restartsApi(
+    kind({
+      image,
+      extraArgs: apiServerFlags,
+      env: secretMap,
+      resources,
+      apiPort: fixed(nullable(int)),
+      certExtraSANs: texts,
+      startupProbes: bool,
+    }),
+  ),
+  KubeAuditPolicyConfig: restartsApi(kind({ configuration: keepEmpty(replaced(nonSecretFree)) })),
+  KubeAuthenticationConfig: restartsApi(kind({ configuration: keepEmpty(replaced(free)) })),
+  KubeAuthorizerConfig: restartsApi(kind({ name, type: keepEmpty(text), webhook: free })),
+  KubeClusterConfig: fixed(kind({ clusterName: keepEmpty(text), endpoint: keepEmpty(url) })),
+  KubeControllerManagerConfig: restarts(
+    kind({ enabled: bool, image, extraArgs: controllerManagerFlags, env: secretMap, resources }),
+  ),
+  KubeCoreDNSConfig: restarts(kind({ enabled: bool, image: text })),
+  KubeCredentialProviderConfig: restarts(kind({ configuration: keepEmpty(replaced(secret(free))) })),
+  KubeEtcdEncryptionConfig: credential(kind({ config: keepEmpty(secret(free)) })),
+  KubeExternalManifestConfig: live(kind({ name, headers: secretMap, url: keepEmpty(url) })),
+  KubeFlannelCNIConfig: restarts(
+    kind({
+      backendType: keepEmpty(text),
+      backendPort: uint16,
+      backendMTU: uint32,
+      backendExtraConfig: free,
+      resources,
+      extraArgs: texts,
+      kubeNetworkPoliciesEnabled: bool,
+    }),
+  ),
+  KubeInlineManifestConfig: live(kind({ name, manifest: keepEmpty(secretText) })),
+  KubeletConfig: restarts(
+    kind({
+      image,
+      config: keepEmpty(nonSecretFree),
+      extraArgs: kubeletFlags,
+      clusterDNS: texts,
+      defaultRuntimeSeccompProfileEnabled: bool,
+    }),
+  ),
+  KubeNetworkConfig: fixed(
+    kind({
+      dnsDomain: keepEmpty(text),
+      podSubnets: subnets,
+      serviceSubnets: subnets,
+      nodeCIDRMaskSizeIPv4: int,
+      nodeCIDRMaskSizeIPv6: int,
+    }),
+  ),
+  KubeNodeConfig: restarts(
+    kind({
+      skipNodeRegistration: bool,
+      registerWithFQDN: bool,
+      nodeIP: keepEmpty(group({ validSubnets: texts })),
+      labels: live(textMap),
+      annotations: live(textMap),
+      taints,
+    }),
+  ),
+  KubePrismConfig: restarts(kind({ port: keepEmpty(int), tlsServerName: text })),
+  KubeProxyConfig: restarts(
+    kind({ enabled: bool, image: text, mode: text, config: keepEmpty(free), extraArgs, resources }),
+  ),
+  KubeSchedulerConfig: restarts(
+    kind({ enabled: bool, image, config: keepEmpty(free), extraArgs, env: secretMap, resources }),
+  ),
+  KubeServiceAccountConfig: restartsApi(
+    kind({
+      issuer: credential(keepEmpty(group({ privateKey: keepEmpty(secretText), issuerURL: keepEmpty(url) }))),
+      accepted: group({ publicKeys: secret(texts), issuers: list(url), audiences: texts }),
+    }),
+  ),
+  KubeStaticPodConfig: restarts(kind({ name, pod: keepEmpty(replaced(secret(free))) })),
+  KubeTalosAPIAccessConfig: live(kind(talosApiAccess)),
 };

@@ -1,4 +1,6 @@
 // The `machine` section of the v1alpha1 document, in the order in which Talos writes it.
+import { live, risky, mayCutOff, restarts, needsReboot, needsNewNode } from './change-class.js';
+import { credential, onControlPlanes, withFixedKeys, asTaint, asDiskKeys, asKernelModules } from './change-class.js';
 import {
   free,
   group,
@@ -115,24 +117,28 @@ export const kubeSpanSwitches = {
 };
 
 const network = section({
-  hostname: text,
-  interfaces: list(device, deviceKey),
-  nameservers: texts,
-  searchDomains: since(9, texts),
-  extraHostEntries: list(section({ ip: keepEmpty(text), aliases: keepEmpty(texts) })),
-  kubespan: section({
-    ...kubeSpanSwitches,
-    filters: section({ endpoints: texts, excludeAdvertisedNetworks: since(12, texts) }),
-  }),
-  disableSearchDomain: bool,
+  hostname: live(text),
+  interfaces: mayCutOff(list(device, deviceKey)),
+  nameservers: live(texts),
+  searchDomains: live(since(9, texts)),
+  extraHostEntries: live(list(section({ ip: keepEmpty(text), aliases: keepEmpty(texts) }))),
+  kubespan: mayCutOff(
+    section({
+      ...kubeSpanSwitches,
+      filters: section({ endpoints: texts, excludeAdvertisedNetworks: since(12, texts) }),
+    }),
+  ),
+  disableSearchDomain: live(bool),
 });
 
 const idMappings = list(group({ containerID: keepEmpty(uint32), hostID: keepEmpty(uint32), size: keepEmpty(uint32) }));
 
+export const kubeletFlags = withFixedKeys(flags, 'cluster-domain');
+
 const kubelet = section({
   image: text,
   clusterDNS: texts,
-  extraArgs: flags,
+  extraArgs: kubeletFlags,
   extraMounts: list(
     group({
       destination: keepEmpty(text),
@@ -177,12 +183,14 @@ const install = section({
 export const registryAuth = { username: secretText, password: secretText, auth: secretText, identityToken: secretText };
 
 const registries = group({
-  mirrors: map(section({ endpoints: keepEmpty(texts), overridePath: bool, skipFallback: since(9, bool) })),
-  config: map(
-    section({
-      tls: section({ clientIdentity: keyPair, ca: base64, insecureSkipVerify: bool }),
-      auth: section(registryAuth),
-    }),
+  mirrors: live(map(section({ endpoints: keepEmpty(texts), overridePath: bool, skipFallback: since(9, bool) }))),
+  config: live(
+    map(
+      section({
+        tls: live(section({ clientIdentity: keyPair, ca: base64, insecureSkipVerify: bool })),
+        auth: needsReboot(section(registryAuth)),
+      }),
+    ),
   ),
 });
 
@@ -195,8 +203,10 @@ export const cipherSettings = { cipher: text, keySize: uint, blockSize: uint, op
 
 const encryption = section({
   provider: keepEmpty(text),
-  keys: keepEmpty(
-    list(section({ ...keySources, slot: keepEmpty(int), tpm: section({ checkSecurebootStatusOnEnroll: bool }) })),
+  keys: asDiskKeys(
+    keepEmpty(
+      list(section({ ...keySources, slot: keepEmpty(int), tpm: section({ checkSecurebootStatusOnEnroll: bool }) })),
+    ),
   ),
   ...cipherSettings,
 });
@@ -205,56 +215,63 @@ export const hostDns = { enabled: bool, forwardKubeDNSToHost: bool, resolveMembe
 export const talosApiAccess = { allowedRoles: texts, allowedKubernetesNamespaces: texts };
 
 const features = section({
-  rbac: bool,
-  stableHostname: bool,
-  kubernetesTalosAPIAccess: section({ enabled: bool, ...talosApiAccess }),
-  apidCheckExtKeyUsage: bool,
-  diskQuotaSupport: bool,
-  kubePrism: section({ enabled: bool, port: int }),
-  hostDNS: section(hostDns),
-  imageCache: since(9, section({ localEnabled: bool })),
-  nodeAddressSortAlgorithm: since(9, text),
+  rbac: needsReboot(bool),
+  stableHostname: needsReboot(bool),
+  kubernetesTalosAPIAccess: live(section({ enabled: bool, ...talosApiAccess })),
+  apidCheckExtKeyUsage: needsReboot(bool),
+  diskQuotaSupport: needsReboot(bool),
+  kubePrism: restarts(section({ enabled: bool, port: int })),
+  hostDNS: risky(section(hostDns)),
+  imageCache: risky(since(9, section({ localEnabled: bool }))),
+  nodeAddressSortAlgorithm: restarts(since(9, text)),
 });
 
+export const taints = live({ ...textMap, item: asTaint(textMap.item) });
 export const secretMap = map(secret(anyText));
 
 export const machine = section({
-  type: keepEmpty(text),
-  token: keepEmpty(secretText),
-  ca: keyPair,
-  acceptedCAs: list(certificate),
-  certSANs: keepEmpty(texts),
-  controlPlane: section({ controllerManager: section({ disabled: bool }), scheduler: section({ disabled: bool }) }),
-  kubelet,
-  pods: list(secret(free)),
-  network,
-  disks: list(section({ device: text, partitions: list(section({ size: anyText, mountpoint: text })) })),
-  install,
-  files: list(
+  type: credential(keepEmpty(text)),
+  token: credential(keepEmpty(secretText)),
+  ca: credential(keyPair),
+  acceptedCAs: risky(list(certificate)),
+  certSANs: live(keepEmpty(texts)),
+  controlPlane: onControlPlanes(
+    restarts(section({ controllerManager: section({ disabled: bool }), scheduler: section({ disabled: bool }) })),
+  ),
+  kubelet: restarts(kubelet),
+  pods: restarts(list(secret(free))),
+  network: live(network),
+  disks: needsReboot(list(section({ device: text, partitions: list(section({ size: anyText, mountpoint: text })) }))),
+  install: live(install),
+  files: needsReboot(
+    list(
+      section({
+        content: keepEmpty(secretText),
+        permissions: keepEmpty(fileMode),
+        path: keepEmpty(text),
+        op: keepEmpty(text),
+      }),
+    ),
+  ),
+  env: needsReboot(secretMap),
+  time: live(section({ disabled: bool, servers: texts, bootTimeout: duration })),
+  sysctls: live(textMap),
+  sysfs: live(textMap),
+  registries: live(registries),
+  systemDiskEncryption: needsReboot(section({ state: needsNewNode(encryption), ephemeral: needsNewNode(encryption) })),
+  features: needsReboot(features),
+  udev: needsReboot(section({ rules: secret(texts) })),
+  logging: live(
     section({
-      content: keepEmpty(secretText),
-      permissions: keepEmpty(fileMode),
-      path: keepEmpty(text),
-      op: keepEmpty(text),
+      destinations: keepEmpty(
+        list(group({ endpoint: keepEmpty(nullable(url)), format: keepEmpty(text), extraTags: secretMap })),
+      ),
     }),
   ),
-  env: secretMap,
-  time: section({ disabled: bool, servers: texts, bootTimeout: duration }),
-  sysctls: textMap,
-  sysfs: textMap,
-  registries,
-  systemDiskEncryption: section({ state: encryption, ephemeral: encryption }),
-  features,
-  udev: section({ rules: secret(texts) }),
-  logging: section({
-    destinations: keepEmpty(
-      list(group({ endpoint: keepEmpty(nullable(url)), format: keepEmpty(text), extraTags: secretMap })),
-    ),
-  }),
-  kernel: section({ modules: list(section({ name, parameters: texts })) }),
-  seccompProfiles: list(section({ name, value: keepEmpty(free) })),
-  baseRuntimeSpecOverrides: since(9, free),
-  nodeLabels: textMap,
-  nodeAnnotations: secretMap,
-  nodeTaints: textMap,
+  kernel: live(section({ modules: asKernelModules(list(section({ name, parameters: texts }))) })),
+  seccompProfiles: live(list(section({ name, value: keepEmpty(free) }))),
+  baseRuntimeSpecOverrides: needsReboot(since(9, free)),
+  nodeLabels: live(textMap),
+  nodeAnnotations: live(textMap),
+  nodeTaints: taints,
 });

@@ -1,3 +1,4 @@
+import { live, risky, mayCutOff } from './change-class.js';
 import { group, keepEmpty, list, map, nullable, replaced, section, since } from './field.js';
 import { hostDns, kubeSpanSwitches } from './machine.js';
 import {
@@ -116,78 +117,88 @@ const nameserver = group({
 
 /** No two of these may share a name. */
 export const LINK_KINDS = {
-  BondConfig: since(12, bond),
-  BridgeConfig: since(
-    12,
-    group({ ...master, stp: group({ enabled: bool }), vlan: group({ filtering: bool }), ...link }),
+  BondConfig: mayCutOff(since(12, bond)),
+  BridgeConfig: mayCutOff(
+    since(12, group({ ...master, stp: group({ enabled: bool }), vlan: group({ filtering: bool }), ...link })),
   ),
-  DummyLinkConfig: since(12, group({ name, hardwareAddr: text, ...link })),
-  LinkConfig: since(12, group({ name, ...link })),
-  VethConfig: since(14, group({ name, peer: keepEmpty(group({ name, ...link })), ...link })),
-  VLANConfig: since(12, group({ name, vlanID: uint16, vlanMode: option('802.1q', '802.1ad'), parent: text, ...link })),
-  VRFConfig: since(13, group({ ...master, table: anyText, ...link })),
-  WireguardConfig: since(
-    12,
-    group({ name, privateKey: secretText, listenPort: int, firewallMark: int, peers: list(peer), ...link }),
+  DummyLinkConfig: mayCutOff(since(12, group({ name, hardwareAddr: text, ...link }))),
+  LinkConfig: mayCutOff(since(12, group({ name, ...link }))),
+  VethConfig: mayCutOff(since(14, group({ name, peer: keepEmpty(group({ name, ...link })), ...link }))),
+  VLANConfig: mayCutOff(
+    since(12, group({ name, vlanID: uint16, vlanMode: option('802.1q', '802.1ad'), parent: text, ...link })),
+  ),
+  VRFConfig: mayCutOff(since(13, group({ ...master, table: anyText, ...link }))),
+  WireguardConfig: mayCutOff(
+    since(12, group({ name, privateKey: secretText, listenPort: int, firewallMark: int, peers: list(peer), ...link })),
   ),
 };
 
 export const NETWORK_KINDS = {
   ...LINK_KINDS,
-  BGPInstanceConfig: since(14, bgp),
-  BlackholeRouteConfig: since(13, group({ name, metric: uint32 })),
-  DHCPv4Config: since(12, group({ ...dhcp, ignoreRoutes: since(14, bool), ...dhcpIdentity })),
-  DHCPv6Config: since(12, group({ ...dhcp, ...dhcpIdentity })),
-  EthernetConfig: since(10, ethernet),
-  HCloudVIPConfig: since(12, group({ name, link: keepEmpty(text), apiToken: keepEmpty(secretText) })),
-  HostnameConfig: since(12, group({ auto: option('off', 'talos-addr', 'stable'), hostname: text })),
-  HTTPProbeConfig: since(14, group({ ...probe, url: keepEmpty(url), timeout: duration })),
-  KubeSpanConfig: since(
-    13,
-    group({ ...kubeSpanSwitches, filters: section({ endpoints: texts, excludeAdvertisedNetworks: list(subnet) }) }),
-  ),
-  KubeSpanEndpointsConfig: group({ extraAnnouncedEndpoints: keepEmpty(list(addressAndPort)) }),
-  Layer2VIPConfig: since(12, group({ name, link: keepEmpty(text) })),
-  LinkAliasConfig: since(12, group({ name, selector: group({ match: expression }) })),
-  NetworkDefaultActionConfig: group({ ingress: keepEmpty(choice('accept', 'block')) }),
-  NetworkRuleConfig: group({
-    name,
-    portSelector: keepEmpty(
-      group({ ports: keepEmpty(replaced(list(portRange))), protocol: option('icmp', 'tcp', 'udp', 'icmpv6') }),
+  BGPInstanceConfig: mayCutOff(since(14, bgp)),
+  BlackholeRouteConfig: mayCutOff(since(13, group({ name, metric: uint32 }))),
+  DHCPv4Config: mayCutOff(since(12, group({ ...dhcp, ignoreRoutes: since(14, bool), ...dhcpIdentity }))),
+  DHCPv6Config: mayCutOff(since(12, group({ ...dhcp, ...dhcpIdentity }))),
+  EthernetConfig: mayCutOff(since(10, ethernet)),
+  HCloudVIPConfig: risky(since(12, group({ name, link: keepEmpty(text), apiToken: keepEmpty(secretText) }))),
+  HostnameConfig: live(since(12, group({ auto: option('off', 'talos-addr', 'stable'), hostname: text }))),
+  HTTPProbeConfig: risky(since(14, group({ ...probe, url: keepEmpty(url), timeout: duration }))),
+  KubeSpanConfig: mayCutOff(
+    since(
+      13,
+      group({ ...kubeSpanSwitches, filters: section({ endpoints: texts, excludeAdvertisedNetworks: list(subnet) }) }),
     ),
-    ingress: keepEmpty(replaced(list(group({ subnet: keepEmpty(subnet), except: subnet })))),
-  }),
-  ResolverConfig: since(
-    12,
-    group({
-      nameservers: list(nameserver),
-      searchDomains: group({ domains: texts, disableDefault: bool }),
-      hostDNS: since(14, group(hostDns)),
-    }),
   ),
-  RoutingRuleConfig: since(
-    13,
+  KubeSpanEndpointsConfig: live(group({ extraAnnouncedEndpoints: keepEmpty(list(addressAndPort)) })),
+  Layer2VIPConfig: risky(since(12, group({ name, link: keepEmpty(text) }))),
+  LinkAliasConfig: mayCutOff(since(12, group({ name, selector: group({ match: expression }) }))),
+  NetworkDefaultActionConfig: mayCutOff(group({ ingress: keepEmpty(choice('accept', 'block')) })),
+  NetworkRuleConfig: mayCutOff(
     group({
       name,
-      src: subnet,
-      dst: subnet,
-      table: anyText,
-      action: choice('unspec', 'unicast', 'blackhole', 'unreachable', 'prohibit'),
-      iifName: text,
-      oifName: text,
-      fwMark: uint32,
-      fwMask: uint32,
+      portSelector: keepEmpty(
+        group({ ports: keepEmpty(replaced(list(portRange))), protocol: option('icmp', 'tcp', 'udp', 'icmpv6') }),
+      ),
+      ingress: keepEmpty(replaced(list(group({ subnet: keepEmpty(subnet), except: subnet })))),
     }),
   ),
-  StaticHostConfig: since(12, group({ name, hostnames: keepEmpty(texts) })),
-  TCPProbeConfig: since(13, group({ ...probe, endpoint: keepEmpty(text), timeout: duration })),
-  TimeSyncConfig: since(
-    12,
-    group({
-      enabled: bool,
-      bootTimeout: duration,
-      ntp: section({ servers: texts, useNTS: since(14, bool) }),
-      ptp: section({ devices: texts }),
-    }),
+  ResolverConfig: live(
+    since(
+      12,
+      group({
+        nameservers: list(nameserver),
+        searchDomains: group({ domains: texts, disableDefault: bool }),
+        hostDNS: risky(since(14, group(hostDns))),
+      }),
+    ),
+  ),
+  RoutingRuleConfig: mayCutOff(
+    since(
+      13,
+      group({
+        name,
+        src: subnet,
+        dst: subnet,
+        table: anyText,
+        action: choice('unspec', 'unicast', 'blackhole', 'unreachable', 'prohibit'),
+        iifName: text,
+        oifName: text,
+        fwMark: uint32,
+        fwMask: uint32,
+      }),
+    ),
+  ),
+  StaticHostConfig: live(since(12, group({ name, hostnames: keepEmpty(texts) }))),
+  TCPProbeConfig: risky(since(13, group({ ...probe, endpoint: keepEmpty(text), timeout: duration }))),
+  TimeSyncConfig: live(
+    since(
+      12,
+      group({
+        enabled: bool,
+        bootTimeout: duration,
+        ntp: section({ servers: texts, useNTS: since(14, bool) }),
+        ptp: section({ devices: texts }),
+      }),
+    ),
   ),
 };

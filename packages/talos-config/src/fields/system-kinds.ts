@@ -1,3 +1,5 @@
+import { live, risky, mayCutOff, restarts, needsReboot, credential } from './change-class.js';
+import { comesAndGoes } from './change-class.js';
 import { free, group, keepEmpty, list, nullable, replaced, secret, section, since } from './field.js';
 import { secretMap, registryAuth } from './machine.js';
 import { bool, duration, expression, fileMode, int, name, secretText, text, textMap, texts, url } from './scalars.js';
@@ -38,52 +40,61 @@ const imageRule = replaced(
 const configFile = group({ content: keepEmpty(secretText), mountPath: keepEmpty(text) });
 
 export const SYSTEM_KINDS = {
-  ContainerConfig: since(14, container),
-  CRIBaseRuntimeSpecConfig: since(14, group({ overrides: replaced(free) })),
-  CRICustomizationConfig: since(14, group({ name, content: keepEmpty(secretText) })),
-  DiscoveryIdentityConfig: since(14, group({ clusterID: keepEmpty(secretText), clusterSecret: keepEmpty(secretText) })),
-  DiscoveryServiceConfig: since(14, group({ name, endpoint: keepEmpty(url) })),
-  EnvironmentConfig: since(13, group({ variables: keepEmpty(secretMap) })),
-  EtcFileConfig: since(14, group({ name, mode: keepEmpty(fileMode), contents: keepEmpty(secretText) })),
-  EventSinkConfig: group({ endpoint: keepEmpty(text) }),
-  ExtensionServiceConfig: group({
-    name,
-    configFiles: list(configFile, ({ mountPath }) => mountPath ?? ''),
-    environment: secret(texts),
-  }),
-  ImageCacheConfig: since(14, group({ local: keepEmpty(group({ enabled: bool })) })),
-  ImageVerificationConfig: since(13, group({ rules: list(imageRule, ({ image }) => image ?? '') })),
-  KernelModuleConfig: since(14, group({ name, parameters: texts })),
-  KmsgLogConfig: group({ name, url: keepEmpty(url) }),
-  OOMConfig: since(
-    12,
+  ContainerConfig: restarts(since(14, container)),
+  CRIBaseRuntimeSpecConfig: restarts(since(14, group({ overrides: replaced(free) }))),
+  CRICustomizationConfig: restarts(since(14, group({ name, content: keepEmpty(secretText) }))),
+  DiscoveryIdentityConfig: credential(
+    since(14, group({ clusterID: keepEmpty(secretText), clusterSecret: keepEmpty(secretText) })),
+  ),
+  DiscoveryServiceConfig: mayCutOff(since(14, group({ name, endpoint: keepEmpty(url) }))),
+  EnvironmentConfig: needsReboot(since(13, group({ variables: keepEmpty(secretMap) }))),
+  EtcFileConfig: risky(since(14, group({ name, mode: keepEmpty(fileMode), contents: keepEmpty(secretText) }))),
+  EventSinkConfig: live(group({ endpoint: keepEmpty(text) })),
+  ExtensionServiceConfig: restarts(
     group({
-      triggerExpression: expression,
-      cgroupRankingExpression: expression,
-      strictCgroupClassOrdering: bool,
-      sampleInterval: duration,
+      name,
+      configFiles: list(configFile, ({ mountPath }) => mountPath ?? ''),
+      environment: secret(texts),
     }),
   ),
-  PCIDriverRebindConfig: since(10, group({ name, targetDriver: keepEmpty(text) })),
-  RegistryAuthConfig: since(12, group({ name, ...registryAuth })),
-  RegistryMirrorConfig: since(
-    12,
-    group({ name, endpoints: list(group({ url: keepEmpty(url), overridePath: bool })), skipFallback: bool }),
+  ImageCacheConfig: risky(since(14, group({ local: keepEmpty(group({ enabled: bool })) }))),
+  ImageVerificationConfig: risky(since(13, group({ rules: list(imageRule, ({ image }) => image ?? '') }))),
+  KernelModuleConfig: comesAndGoes('risky', needsReboot(since(14, group({ name, parameters: texts })))),
+  KmsgLogConfig: live(group({ name, url: keepEmpty(url) })),
+  OOMConfig: risky(
+    since(
+      12,
+      group({
+        triggerExpression: expression,
+        cgroupRankingExpression: expression,
+        strictCgroupClassOrdering: bool,
+        sampleInterval: duration,
+      }),
+    ),
   ),
-  RegistryTLSConfig: since(12, group({ name, clientIdentity: pemPair, ca: secretText, insecureSkipVerify: bool })),
-  SecurityProfileConfig: since(14, group({ workloadIsolation: bool })),
-  SideroLinkConfig: group({ apiUrl: keepEmpty(secret(url)), uniqueToken: since(10, secretText) }),
-  SysctlConfig: since(14, group({ params: keepEmpty(textMap) })),
-  SysfsConfig: since(14, group({ params: keepEmpty(textMap) })),
-  TrustedRootsConfig: group({ name, certificates: keepEmpty(secretText) }),
-  UdevRulesConfig: since(14, group({ rules: secret(texts) })),
-  UnattendedInstallConfig: since(
-    14,
-    group({
-      reboot: bool,
-      installer: keepEmpty(group({ image: text })),
-      provisioning: keepEmpty(group({ diskSelector: group({ match: expression }), wipe: bool })),
-    }),
+  PCIDriverRebindConfig: mayCutOff(since(10, group({ name, targetDriver: keepEmpty(text) }))),
+  RegistryAuthConfig: needsReboot(since(12, group({ name, ...registryAuth }))),
+  RegistryMirrorConfig: live(
+    since(12, group({ name, endpoints: list(group({ url: keepEmpty(url), overridePath: bool })), skipFallback: bool })),
   ),
-  WatchdogTimerConfig: group({ device: keepEmpty(text), timeout: duration }),
+  RegistryTLSConfig: live(
+    since(12, group({ name, clientIdentity: pemPair, ca: secretText, insecureSkipVerify: bool })),
+  ),
+  SecurityProfileConfig: needsReboot(since(14, group({ workloadIsolation: bool }))),
+  SideroLinkConfig: mayCutOff(group({ apiUrl: keepEmpty(secret(url)), uniqueToken: since(10, secretText) })),
+  SysctlConfig: live(since(14, group({ params: keepEmpty(textMap) }))),
+  SysfsConfig: live(since(14, group({ params: keepEmpty(textMap) }))),
+  TrustedRootsConfig: needsReboot(group({ name, certificates: keepEmpty(secretText) })),
+  UdevRulesConfig: risky(since(14, group({ rules: secret(texts) }))),
+  UnattendedInstallConfig: live(
+    since(
+      14,
+      group({
+        reboot: bool,
+        installer: keepEmpty(group({ image: text })),
+        provisioning: keepEmpty(group({ diskSelector: group({ match: expression }), wipe: bool })),
+      }),
+    ),
+  ),
+  WatchdogTimerConfig: risky(group({ device: keepEmpty(text), timeout: duration })),
 };

@@ -1,3 +1,4 @@
+import { live, needsReboot } from './change-class.js';
 import { cluster } from './cluster.js';
 import { group, keepEmpty, type Accepted, type Deletion, type StructField } from './field.js';
 import { KUBERNETES_KINDS } from './kubernetes-kinds.js';
@@ -9,9 +10,9 @@ import { SYSTEM_KINDS } from './system-kinds.js';
 import { ownValue } from './value.js';
 
 const V1ALPHA1 = group({
-  version: keepEmpty(text),
-  debug: bool,
-  persist: bool,
+  version: needsReboot(keepEmpty(text)),
+  debug: live(bool),
+  persist: needsReboot(bool),
   machine: keepEmpty(machine),
   cluster: keepEmpty(cluster),
 });

@@ -54,6 +54,11 @@ export function valueAt(root: Value | undefined, path: string): Value | undefine
   return value;
 }
 
+export function withValue(parent: Value | undefined, [key = '', ...rest]: readonly string[], value: Value): Mapping {
+  const mapping = asMapping(parent);
+  return { ...mapping, [key]: rest.length > 0 ? withValue(mapping[key], rest, value) : value };
+}
+
 /** Remembers the result for each first argument, by identity, for as long as that object lives. */
 export function weakMemoize<Key extends object, Rest extends unknown[], Result>(
   compute: (key: Key, ...rest: Rest) => Result,

@@ -2,12 +2,13 @@ import type { FieldChange } from '@taloskit/core';
 import { uniq } from 'es-toolkit/array/uniq';
 import { canonicalBody } from '../documents/canonical.js';
 import { childPath, setting, type Config } from '../documents/config.js';
+import type { ChangeClass } from '../fields/change-class.js';
 import type { Field } from '../fields/field.js';
 import { MAIN, fieldsOfKind } from '../fields/table.js';
 import { asList, asMapping, entriesOf, isList, isMapping, weakMemoize, ownValue } from '../fields/value.js';
 import type { Mapping, Value } from '../fields/value.js';
-import { hostnameOf } from './describe.js';
-import { formatMasked, suggestsSecret, type Exposure } from './masking.js';
+import { hostnameOf, roleOf } from './describe.js';
+import { formatMasked, itemExposure, memberExposure, type Exposure } from './masking.js';
 import { readLive } from './read-live.js';
 
 export interface ConfigDiff {
@@ -20,39 +21,42 @@ export interface ConfigDiff {
   readonly changesCredentials: boolean;
 }
 
-const under = (...names: string[]) => new RegExp(`^(${names.join('|')})($|[./[])`);
+export interface ClassifiedDiff extends ConfigDiff {
+  /** The paths of `fields`, by what it takes to change them. */
+  readonly classes: Readonly<Partial<Record<ChangeClass, readonly string[]>>>;
+}
 
-const APPLIED_LIVE = under(
-  '[A-Z]\\w+',
-  'debug',
-  'cluster',
-  'machine\\.(ca|acceptedCAs|certSANs|time|install|network|sysfs|sysctls|logging|controlPlane|kubelet|kernel)',
-  'machine\\.(registries|pods|seccompProfiles|nodeAnnotations|nodeLabels|nodeTaints)',
-  'machine\\.features\\.(kubernetesTalosAPIAccess|kubePrism|hostDNS|imageCache|nodeAddressSortAlgorithm)',
-);
-
-const CREDENTIALS = under(
-  'machine\\.(type|token|ca)',
-  'cluster\\.(id|secret|token|ca|aggregatorCA|serviceAccount|etcd\\.ca|(aescbc|secretbox)EncryptionSecret)',
-  'DiscoveryIdentityConfig|KubeEtcdEncryptionConfig',
-  'Kube(APIServer|Aggregator)CAConfig\\.issuingCA|KubeServiceAccountConfig\\.issuer',
-);
+/** A reboot makes any field take effect, and is as disruptive as anything that we could ask consent for. */
+const UNKNOWN_FIELD: ChangeClass = 'reboot';
 
 /** Compares two machine configs as data: comments, quoting and the order of keys and documents do not count. */
 export function diffConfigs(live: string, desired: string): ConfigDiff {
-  if (live === desired) return { fields: [], needsReboot: false, renames: false, changesCredentials: false };
+  const { classes, ...diff } = classifyDiff(live, desired);
+  return diff;
+}
+
+/** As `diffConfigs`, with the class of each change. */
+export function classifyDiff(live: string, desired: string): ClassifiedDiff {
+  if (live === desired)
+    return { fields: [], classes: {}, needsReboot: false, renames: false, changesCredentials: false };
   const [from, to] = [readLive(live), readLive(desired)];
-  const fields = uniq([MAIN, ...from.keys(), ...to.keys()]).flatMap((id) => {
+  const isWorker = roleOf(from) === 'worker';
+  const found = uniq([MAIN, ...from.keys(), ...to.keys()]).flatMap((id) => {
     const [old, next] = [from.get(id), to.get(id)];
     const field = fieldsOfKind((next ?? old)?.kind ?? MAIN);
     const exposure = field ? 'open' : 'hidden';
-    return changes(old && canonicalBody(old), next && canonicalBody(next), { path: id, field, exposure });
+    const settled = old && next ? undefined : field?.presence;
+    const position = { path: id, field, exposure, class: UNKNOWN_FIELD, settled, isWorker } as const;
+    return changes(old && canonicalBody(old), next && canonicalBody(next), position);
   });
+  const classes: Partial<Record<ChangeClass, string[]>> = {};
+  for (const change of found) (classes[change.class] ??= []).push(change.field.path);
   return {
-    fields,
-    needsReboot: fields.some(({ path }) => !APPLIED_LIVE.test(path)),
+    fields: found.map(({ field }) => field),
+    classes,
+    needsReboot: 'reboot' in classes || 'new-node' in classes || roleOf(from) !== roleOf(to),
     renames: nodeNaming(from) !== nodeNaming(to),
-    changesCredentials: fields.some(({ path }) => CREDENTIALS.test(path)),
+    changesCredentials: 'credential' in classes,
   };
 }
 
@@ -76,6 +80,16 @@ interface DiffPosition {
   readonly path: string;
   readonly field: Field | undefined;
   readonly exposure: Exposure;
+  /** Inherited, unless the field has its own. */
+  readonly class: ChangeClass;
+  /** Outranks the classes of the fields below. */
+  readonly settled: ChangeClass | undefined;
+  readonly isWorker: boolean;
+}
+
+interface FoundChange {
+  readonly field: FieldChange;
+  readonly class: ChangeClass;
 }
 
 const same = (a: Value | undefined, b: Value | undefined) => a === b || JSON.stringify(a) === JSON.stringify(b);
@@ -89,8 +103,19 @@ const differingKeysOf = weakMemoize((old: Mapping) =>
   ),
 );
 
-function changes(from: Value | undefined, to: Value | undefined, position: DiffPosition): FieldChange[] {
+function classified(position: DiffPosition, from: Value | undefined, to: Value | undefined): DiffPosition {
+  const { field, isWorker } = position;
+  const rule = field?.change ?? position.class;
+  return {
+    ...position,
+    class: typeof rule === 'function' ? rule(from, to) : rule,
+    settled: isWorker && field?.controlPlanesOnly ? 'live' : position.settled,
+  };
+}
+
+function changes(from: Value | undefined, to: Value | undefined, parent: DiffPosition): FoundChange[] {
   if (from === to) return [];
+  const position = classified(parent, from, to);
   const { path, exposure } = position;
   const sides = [from, to].filter((side) => side !== undefined && side !== null);
   if (exposure !== 'hidden' && sides.some(hasParts)) {
@@ -104,35 +129,36 @@ function changes(from: Value | undefined, to: Value | undefined, position: DiffP
   }
   if (same(from, to)) return [];
   const print = (value: Value) => formatMasked(value, hasParts(value) ? 'hidden' : exposure);
-  return [{ path, ...(from !== undefined && { from: print(from) }), ...(to !== undefined && { to: print(to) }) }];
+  const field = { path, ...(from !== undefined && { from: print(from) }), ...(to !== undefined && { to: print(to) }) };
+  return [{ field, class: position.settled ?? position.class }];
 }
 
 /** Items that both lists end with are left out, so that one insertion is one change. */
-function listChanges(
-  from: readonly Value[],
-  to: readonly Value[],
-  { path, field, exposure }: DiffPosition,
-): FieldChange[] {
+function listChanges(from: readonly Value[], to: readonly Value[], position: DiffPosition): FoundChange[] {
   let shared = 0;
   while (shared < Math.min(from.length, to.length) && same(from.at(-1 - shared), to.at(-1 - shared))) shared++;
   const [old, next] = [from.slice(0, from.length - shared), to.slice(0, to.length - shared)];
-  const item = field?.shape === 'list' ? field.item : undefined;
+  const field = position.field?.shape === 'list' ? position.field.item : undefined;
+  const exposure = itemExposure(position.exposure, field);
   return (old.length > next.length ? old : next).flatMap((_, index) =>
-    changes(old[index], next[index], { path: `${path}[${index}]`, field: item, exposure: narrowed(exposure, item) }),
+    changes(old[index], next[index], { ...position, path: `${position.path}[${index}]`, field, exposure }),
   );
 }
 
-function memberPosition({ path, field, exposure }: DiffPosition, key: string): DiffPosition {
-  const member =
-    field?.shape === 'struct' ? ownValue(field.fields, key) : field?.shape === 'map' ? field.item : undefined;
-  // Keys of sections, such as registries' host names, say nothing about the values inside.
-  const hidden = field?.shape === 'struct' ? !member : member?.shape !== 'struct' && suggestsSecret(key);
-  // Any flag may carry a credential, whatever its name.
-  const inherited = /extraArgs$/i.test(key) ? 'numbers' : exposure;
-  return { path: childPath(path, key), field: member, exposure: hidden ? 'hidden' : narrowed(inherited, member) };
+function memberPosition(position: DiffPosition, key: string): DiffPosition {
+  const { path, field: parent } = position;
+  const field = memberOf(parent, key);
+  const isUnknown = parent?.shape === 'struct' && !field;
+  return {
+    ...position,
+    path: childPath(path, key),
+    field,
+    exposure: isUnknown ? 'hidden' : memberExposure(position, key, field),
+    ...(isUnknown && { settled: UNKNOWN_FIELD }),
+  };
 }
 
-function narrowed(exposure: Exposure, field: Field | undefined): Exposure {
-  if (field?.secret) return 'hidden';
-  return field?.shape === 'free' && !field.nonSecret ? 'numbers' : exposure;
+function memberOf(field: Field | undefined, key: string): Field | undefined {
+  if (field?.shape === 'struct') return ownValue(field.fields, key);
+  return field?.shape === 'map' ? (ownValue(field.knownItems ?? {}, key) ?? field.item) : undefined;
 }

@@ -26,6 +26,28 @@ describe('diffConfigs', () => {
       'machine.kubelet.image',
       'r.example:5000/kubelet:v1.34.2',
     ],
+    [
+      'cluster: {etcd: {extraArgs: {quota-backend-bytes: 8589934592}}}',
+      'cluster.etcd.extraArgs.quota-backend-bytes',
+      '8589934592',
+    ],
+    [
+      'cluster: {apiServer: {extraArgs: {feature-gates: A=true}}}',
+      'cluster.apiServer.extraArgs.feature-gates',
+      'A=true',
+    ],
+    ['cluster: {apiServer: {extraArgs: {anonymous-auth: true}}}', 'cluster.apiServer.extraArgs.anonymous-auth', 'true'],
+    [
+      'cluster: {network: {cni: {flannel: {extraArgs: [--iface=eth1]}}}}',
+      'cluster.network.cni.flannel.extraArgs',
+      '[--iface=eth1]',
+    ],
+    ['machine: {nodeAnnotations: {example.com/rack: r7}}', 'machine.nodeAnnotations.example.com/rack', 'r7'],
+    [
+      'cluster: {extraManifests: ["https://github.com/a/b", "https://c/d"]}',
+      'cluster.extraManifests',
+      '[https://github.com/a/b, https://c/(secret)]',
+    ],
     [document('LinkConfig', 'name: eth1, mtu: 1400'), 'LinkConfig/eth1.mtu', '1400'],
   ])('%s is shown', (patch, path, to) => {
     expect(diffConfigs(base, patched(patch)).fields).toContainEqual(expect.objectContaining({ path, to }));
@@ -34,7 +56,12 @@ describe('diffConfigs', () => {
   test.each([
     'machine: {token: PLANTED}',
     'machine: {env: {A: PLANTED}}',
-    'machine: {nodeAnnotations: {a: PLANTED}}',
+    'machine: {nodeAnnotations: {a/token: PLANTED}}',
+    'machine: {registries: {mirrors: {a: {endpoints: ["https://a/v2/PLANTED"]}}}}',
+    'machine: {install: {extraKernelArgs: ["talos.config=https://a/PLANTED"]}}',
+    'cluster: {extraManifests: ["https://gist.githubusercontent.com/a/PLANTED/raw/b.yaml"]}',
+    'cluster: {apiServer: {extraArgs: {oidc-issuer-url: "https://u:PLANTED@a"}}}',
+    document('KmsgLogConfig', 'name: a, url: "tcp://a/PLANTED"'),
     'machine: {files: [{content: PLANTED, path: /var/a}]}',
     'machine: {pods: [{PLANTED: {a: PLANTED}}]}',
     'machine: {registries: {config: {a: {auth: {password: PLANTED}}}}}',

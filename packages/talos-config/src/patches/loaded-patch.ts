@@ -1,11 +1,11 @@
 import { Secret, TaloskitError, YamlInput, problemsError, readYaml } from '@taloskit/core';
 import type { Patch, Place, Problem } from '@taloskit/core';
 import { isSeq, type Node } from 'yaml';
-import { childPath, type ConfigDocument } from '../documents/config.js';
+import { childPath, splitPath, type ConfigDocument } from '../documents/config.js';
 import { Decoder, type DecodeOptions, type Removal } from '../documents/decoder.js';
 import { readConfig, readDocuments, type ReadDocument } from '../documents/read.js';
 import { MAIN, fieldsOfKind } from '../fields/table.js';
-import { asMapping, type Mapping } from '../fields/value.js';
+import { asList, asMapping, valueAt, withValue, type Mapping, type Value } from '../fields/value.js';
 import { mergeValues } from './merge.js';
 import { applyOperations, readOperations, type ReadOperation } from './operations.js';
 import { applyRemoval } from './remove.js';
@@ -53,13 +53,17 @@ export class LoadedPatch {
     return node && this.#placeOf(node);
   }
 
-  applyTo(config: Map<string, ConfigDocument>): void {
+  /** `defaults` are lists, by path, that give way to the patch's own if the config still holds them. */
+  applyTo(config: Map<string, ConfigDocument>, defaults: Defaults = new Map()): void {
     if (this.#operations.length > 0) this.#applyOperations(config);
     for (const { removals, body, ...identity } of this.#documents) {
       for (const removal of removals) this.#remove(config, identity.id, removal);
       if (!body) continue;
       const old = config.get(identity.id);
-      config.set(identity.id, { ...identity, body: old ? this.#merged(old, body) : body });
+      config.set(identity.id, {
+        ...identity,
+        body: old ? this.#merged(withoutDefaults(old, body, defaults), body) : body,
+      });
     }
   }
 
@@ -131,6 +135,18 @@ export class LoadedPatch {
   #named({ file = this.#label, line, column }: Place): Place {
     return this.#hasLines ? { file, line, column } : { file, line: undefined, column: undefined };
   }
+}
+
+type Defaults = ReadonlyMap<string, Value | undefined>;
+
+function withoutDefaults(document: ConfigDocument, patch: Mapping, defaults: Defaults): ConfigDocument {
+  let { body } = document;
+  for (const [path, list] of defaults) {
+    const [id, inner] = splitPath(path);
+    const isReplaced = id === document.id && asList(valueAt(patch, inner)).length > 0;
+    if (isReplaced && list !== undefined && valueAt(body, inner) === list) body = withValue(body, inner.split('.'), []);
+  }
+  return { ...document, body };
 }
 
 /** Where the last of the patches that touches the path, or else its nearest parent, does so. */

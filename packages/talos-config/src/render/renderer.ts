@@ -3,7 +3,8 @@ import { PORTS, TaloskitError, formatHostPort, formatProblem, parseVersion, thro
 import type { Patch, Problem, Role } from '@taloskit/core';
 import { findings } from '../checks/check-config.js';
 import type { Finding } from '../checks/finding.js';
-import { configOf, type Config, type ConfigDocument } from '../documents/config.js';
+import { installerFindings } from '../checks/versions.js';
+import { configOf, setting, type Config, type ConfigDocument } from '../documents/config.js';
 import { FIRST_WITH_LIST_FLAGS } from '../documents/decoder.js';
 import { fieldsOfKind } from '../fields/table.js';
 import { asMapping } from '../fields/value.js';
@@ -19,7 +20,7 @@ import {
 } from '../releases.js';
 import type { SecretsBundle } from '../secrets/index.js';
 import { baseDocuments, type BaseOptions } from './base.js';
-import { FIRST_WITH_ROUTING_RULES, NEWER_FORMS, metadataRules } from './settings.js';
+import { FIRST_WITH_ROUTING_RULES, NEWER_FORMS, REPLACED_LISTS, metadataRules, outrankedSubnets } from './settings.js';
 
 export interface RenderOptions {
   readonly secrets: SecretsBundle;
@@ -127,9 +128,11 @@ export class Renderer {
   /** The patched config, checked. */
   render({ role, start, patches, metadataReachableByPods }: RenderInput): Config {
     const patched = new Map(start);
-    for (const patch of patches) patch.applyTo(patched);
+    const defaults = new Map(REPLACED_LISTS.map((path) => [path, setting(start, path)]));
+    for (const patch of patches) patch.applyTo(patched, defaults);
     const config = metadataReachableByPods ? this.#guardMetadata(patched) : patched;
     this.report(findings(config, { minor: this.#minor, base: this.#bases[role] }), patches);
+    this.report([...installerFindings(config, start, this.talosVersion), ...outrankedSubnets(config, start)], patches);
     return config;
   }
 

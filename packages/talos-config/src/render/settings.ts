@@ -1,6 +1,7 @@
 // Our own settings, as patches that go before the user's.
 import { isIPv4 } from 'node:net';
 import { groupBy, type NetworkLayout, type Role, type Taint, type ZonePlatform } from '@taloskit/core';
+import { findingIf, type Finding } from '../checks/finding.js';
 import { documentOf, documentsOfKind, setting, type Config, type ConfigDocument } from '../documents/config.js';
 import { MAIN } from '../fields/table.js';
 import { asList, asText, type Mapping } from '../fields/value.js';
@@ -23,6 +24,25 @@ export interface Site {
 
 /** Settings that Talos takes in an old or a new form, but not in both. Ours follow the form of the user's patches. */
 export const NEWER_FORMS = ['KubeSpanConfig', 'ResolverConfig', 'TimeSyncConfig'] as const;
+
+/** Ours are only defaults, and the first entry is the one that is used, so a patch's list takes their place. */
+export const REPLACED_LISTS = [
+  'machine.network.nameservers',
+  'ResolverConfig.nameservers',
+  'machine.time.servers',
+  'TimeSyncConfig.ntp.servers',
+];
+
+/** Ours stay first in these, as nodes and etcd members are known by their address in the zone. */
+export function outrankedSubnets(config: Config, start: Config): Finding[] {
+  return ['machine.kubelet.nodeIP.validSubnets', 'cluster.etcd.advertisedSubnets'].flatMap((path) => {
+    const [ours] = asList(setting(start, path)).map(asText);
+    const [first, ...added] = asList(setting(config, path)).map(asText);
+    const isOutranked = ours !== undefined && first === ours && added.some((it) => it !== ours && /^[\d.]+\//.test(it));
+    const message = "comes after the zone's own subnet, which the cluster needs, so it picks no other IPv4 address";
+    return findingIf(isOutranked, path, message, { notice: true });
+  });
+}
 
 export function siteSettings(role: Role, site: Site, newerForms: readonly string[]): ConfigDocument[] {
   const { layout, subnet, kubeSpan } = site;

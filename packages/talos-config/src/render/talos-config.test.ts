@@ -53,6 +53,21 @@ describe('our settings', () => {
     expect(textsOf(since('192.0.2.1'))).toEqual(textsOf(render()));
   });
 
+  test("a patch's name and time servers take the place of ours, and later patches add to them", () => {
+    const servers = (address) => ({ machine: { network: { nameservers: [address] }, time: { servers: [address] } } });
+    const newer = [
+      { apiVersion: 'v1alpha1', kind: 'ResolverConfig', nameservers: [{ address: '192.0.2.53' }] },
+      { apiVersion: 'v1alpha1', kind: 'TimeSyncConfig', ntp: { servers: ['192.0.2.53'] } },
+    ];
+    const [old, documents] = [[servers('192.0.2.53'), servers('192.0.2.54')], newer].map((all) =>
+      render({ patches: { all } }),
+    );
+    const both = ['192.0.2.53', '192.0.2.54'];
+
+    expect(mainOf(old, WORKER).machine).toMatchObject({ network: { nameservers: both }, time: { servers: both } });
+    expect(newer.flatMap(({ kind }) => ofKind(documents, WORKER, kind))).toEqual(newer);
+  });
+
   test('a public node announces its own address, and a lone public control plane runs workloads', () => {
     const configs = render({ platform: PLATFORMS.awsPublic });
     const three = render({ platform: PLATFORMS.awsPublic, pools: [pool(1, { controlPlanes: 3 })] });

@@ -4,8 +4,11 @@ import type { ClusterConfigs, Machine, NetworkZone, NodePool, Patch, Platforms, 
 import type { OptionKeys, ZonePlatform } from '@taloskit/core';
 import { uniq } from 'es-toolkit/array/uniq';
 import { clusterChecker } from '../checks/cluster.js';
+import { firewallChecker } from '../checks/firewall.js';
+import { skewChecker } from '../checks/versions.js';
 import { documentOf, type Config, type ConfigDocument } from '../documents/config.js';
 import { writeConfig } from '../documents/write.js';
+import { fixedDigest } from '../live/fixed-settings.js';
 import { secretsFingerprint } from '../secrets/index.js';
 import { RENDER_KEYS } from './option-keys.js';
 import { Renderer, newerFormsIn, parseEndpoint, withSettings, type RenderOptions } from './renderer.js';
@@ -74,8 +77,9 @@ export function talosConfig(options: TalosConfigOptions): ClusterConfigs {
   const isLoneControlPlane = nodes.filter(({ node }) => node.role === 'control-plane').length === 1;
   const poolStart = poolStarts(renderer);
   const checkInCluster = clusterChecker(pools);
+  const checkFirewall = firewallChecker(pools, platforms);
 
-  const configs = nodes.map(({ node, zone, platform, patches }): [string, Secret] => {
+  const rendered = nodes.map(({ node, zone, platform, patches }) => {
     const { role } = node;
     const hosts = outsideNames(node, platform, host);
     // Whether there are workers does not count, so that adding the first changes no other node.
@@ -90,9 +94,21 @@ export function talosConfig(options: TalosConfigOptions): ClusterConfigs {
     const config = renderer.render({ role, start, patches, metadataReachableByPods: platform.metadataReachableByPods });
     // Nodes are compared with the first, whose patches may be the ones at fault.
     renderer.report(checkInCluster(config), [...(nodes[0]?.patches ?? []), ...patches]);
+    renderer.report(checkFirewall(config, node), patches);
     const hasStandIn = [host, platform.router, ...hosts].includes(STAND_IN_ADDRESS);
-    return [node.name, new Secret((hasStandIn ? STAND_IN_MARK : '') + writeConfig(config))];
+    return { node, patches, start, config, text: new Secret((hasStandIn ? STAND_IN_MARK : '') + writeConfig(config)) };
   });
+  const controlPlane = rendered.find(({ node }) => node.role === 'control-plane');
+  // What new nodes boot with before an upgrade mixes the old version with the new one's pins, and is soon replaced.
+  if (live?.kubernetesVersion === undefined) {
+    const checkSkew = skewChecker(
+      rendered.map(({ config }) => config),
+      kubernetesVersion,
+    );
+    for (const { config, start, patches } of rendered) {
+      renderer.report(checkSkew(config, start), [...(controlPlane?.patches ?? []), ...patches]);
+    }
+  }
   renderer.throwIfFaulty();
 
   return {
@@ -102,9 +118,10 @@ export function talosConfig(options: TalosConfigOptions): ClusterConfigs {
     talosVersion: renderer.talosVersion,
     kubernetesVersion,
     fingerprint: secretsFingerprint(options.secrets),
+    ...(controlPlane && { fixedDigest: fixedDigest(controlPlane.config, url) }),
     pools,
     platforms,
-    nodes: Object.fromEntries(configs),
+    nodes: Object.fromEntries(rendered.map(({ node, text }) => [node.name, text])),
     notices: renderer.notices,
   };
 }

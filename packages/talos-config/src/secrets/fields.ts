@@ -1,3 +1,4 @@
+import { MEBIBYTE } from '@taloskit/core';
 import { Secret, problemsError, readYaml, throwProblems } from '@taloskit/core';
 import type { ClientCredentials, Problem, YamlInput } from '@taloskit/core';
 import { isMap, isScalar, isSeq, stringify } from 'yaml';
@@ -29,7 +30,7 @@ export class SecretFile {
   readonly #subject: string;
 
   constructor(text: string, kind: string, { file }: SourceOptions) {
-    this.input = readYaml(text, { file });
+    this.input = readYaml(text, { file, maxBytes: MEBIBYTE });
     this.#subject = file ?? `The ${kind}`;
   }
 

@@ -10,6 +10,9 @@ import { ADMIN, method, GrpcError, type Call } from './method.js';
 const { ApplyConfigurationRequest_Mode: Mode } = machineProto;
 type Request = machineProto.ApplyConfigurationRequest;
 
+/** What a client does to confirm a trial, such as a TLS handshake, does not speed up with the clock. */
+const SHORTEST_TRIAL_REAL_SECONDS = 5;
+
 const MODE_NAMES = {
   [Mode.REBOOT]: 'reboot',
   [Mode.NO_REBOOT]: 'no-reboot',
@@ -75,7 +78,9 @@ function apply({ node, boot }: Pick<Call, 'node' | 'boot'>, request: Request) {
   if (mode === Mode.TRY) {
     trial?.cancel();
     const seconds = request.tryModeTimeout ? Number(request.tryModeTimeout.seconds) : DURATIONS.tryConfig;
-    boot.trial = { cancel: node.simulation.clock.after(seconds, () => node.activate(active)) };
+    const { clock } = node.simulation;
+    const length = Math.max(seconds, SHORTEST_TRIAL_REAL_SECONDS / clock.timeScale);
+    boot.trial = { cancel: clock.after(length, () => node.activate(active)) };
   } else node.stored = config;
   if (immediate) node.activate(config);
   if (mode === Mode.REBOOT) reboot(node, boot);

@@ -5,6 +5,7 @@ import { mapAt } from '../data.js';
 import { all, when, type Earliest } from '../steps.js';
 import type { Boot } from '../talos/boot.js';
 import { matchesFilters, PORTS } from './addresses.js';
+import { passesIngress } from './ingress.js';
 import type { Ruleset } from './ruleset.js';
 
 /** What decides where a Talos node's packets can go. */
@@ -84,6 +85,11 @@ function announces({ boot }: NetworkNode, address: string): boolean {
   return !!config?.derive(`announces ${address}`, () => matchesFilters(address, config.kubeSpan?.filters ?? []));
 }
 
+/** Both peers keep sending handshakes. */
+function hearsWireguard({ boot }: NetworkNode, source: string): boolean {
+  return passesIngress(boot?.config, { protocol: 'udp', port: PORTS.wireguard, source, tracked: true });
+}
+
 function admitsWireguard(node: NetworkNode, source: string): boolean {
   return admitsPrivately(node, { protocol: 'udp', port: PORTS.wireguard, source });
 }
@@ -114,13 +120,17 @@ export function reaches(from: NetworkNode, to: NetworkNode, port: number): Earli
   if (from === to) return 0;
   const neighbours = here.network === there.network;
   const peers = when(from.boot?.config?.kubeSpan && to.boot?.config?.kubeSpan, discovered(from, to));
-  if (peers === undefined)
-    return when(neighbours && admitsPrivately(to, { protocol: 'tcp', port, source: here.address }), 0);
+  if (peers === undefined) {
+    const flow = { protocol: 'tcp', port, source: here.address } as const;
+    return when(neighbours && admitsPrivately(to, flow) && passesIngress(to.boot?.config, flow), 0);
+  }
 
   // Peers use the tunnel even within a zone. One side that holds a working endpoint is enough.
   if (!carriesTunnel(from, here.address) || !carriesTunnel(to, there.address)) return undefined;
   const direct =
     neighbours &&
+    hearsWireguard(to, here.address) &&
+    hearsWireguard(from, there.address) &&
     ((announces(to, there.address) && admitsWireguard(to, here.address)) ||
       (announces(from, here.address) && admitsWireguard(from, there.address)));
   if (direct) return peers;
@@ -128,5 +138,6 @@ export function reaches(from: NetworkNode, to: NetworkNode, port: number): Earli
   const meshed = all(from.boot?.steps.earliest('mesh'), to.boot?.steps.earliest('mesh'));
   if (meshed === undefined) return undefined;
   const [out, back] = [egressOf(from), egressOf(to)];
-  return when(out && back && (answersHandshake(to, there, out) || answersHandshake(from, here, back)), meshed);
+  if (!out || !back || !hearsWireguard(to, out.address) || !hearsWireguard(from, back.address)) return undefined;
+  return when(answersHandshake(to, there, out) || answersHandshake(from, here, back), meshed);
 }

@@ -4,6 +4,7 @@ import type { MachineConfig } from '../config/machine-config.js';
 import type { Release } from '../config/versions.js';
 import { DURATIONS } from '../durations.js';
 import { PORTS } from '../network/addresses.js';
+import { passesIngress } from '../network/ingress.js';
 import { attachmentOf } from '../network/reach.js';
 import type { Simulation, SimulatedHost } from '../simulation.js';
 import type { Cause, Stop, Upgrade } from '../records.js';
@@ -14,6 +15,8 @@ import type { EtcdData } from './etcd-cluster.js';
 export interface Ephemeral {
   readonly images: Set<string>;
   etcd?: EtcdData | undefined;
+  /** The system volumes that were encrypted when they were made. */
+  encrypted?: string;
   recoverySnapshot?: Buffer | undefined;
 }
 
@@ -198,15 +201,16 @@ export class TalosNode implements SimulatedHost {
     if (this.directory.controlPlanes.delete(this)) this.simulation.changed(cause);
   }
 
-  listens(port: number): boolean {
+  listens(port: number, source?: string): boolean {
+    if (source && !passesIngress(this.boot?.config, { protocol: 'tcp', port, source })) return false;
     const up = SERVICE_AT[port]?.some((service) => this.boot?.steps.done(service)) ?? false;
     return up && this.#addresses.length > 0;
   }
 
-  connect(port: number, socket: Socket): void {
+  connect(port: number, socket: Socket, source?: string): void {
     const { boot } = this;
     socket.on('error', () => socket.destroy());
-    if (!boot || !this.listens(port)) return void socket.destroy();
+    if (!boot || !this.listens(port, source)) return void socket.destroy();
     boot.adopt(socket, port);
     if (port === PORTS.apid) this.#services.serveApid(this, boot, socket);
     else if (port === PORTS.kubernetes) this.#services.serveKubernetes(this, boot, socket);

@@ -1,3 +1,4 @@
+import { openVolumes } from '../config/encryption.js';
 import type { MachineConfig } from '../config/machine-config.js';
 import { configFromUserData } from '../config/user-data.js';
 import { configErrors } from '../config/validation.js';
@@ -63,6 +64,8 @@ export function startUp(node: TalosNode, boot: Boot): void {
   const { config } = boot;
   steps.hold('maintenance', when(!config, kernel), DURATIONS.apid);
   if (!config) return;
+  if (!steps.done('cri')) boot.failure = openVolumes(node.ephemeral, config);
+  if (boot.failure) return;
 
   const egress = egressOf(node);
   const online = all(kernel, egress?.earliest);

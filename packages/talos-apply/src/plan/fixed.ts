@@ -1,0 +1,59 @@
+// Guards what a cluster keeps for life: its ranges, DNS domain, name, CNI and endpoint.
+import { TaloskitError, abridge } from '@taloskit/core';
+import { fixedChanges, fixedSettings, type FixedChange, type FixedSettings } from '@taloskit/talos-config';
+import { uniqBy } from 'es-toolkit/array/uniqBy';
+import type { Fleet, NodeRef } from '../fleet.js';
+import type { FleetState } from '../observe.js';
+import type { PlanInput, TargetNode } from './input.js';
+
+/**
+ * Throws if a node, old or new, would get another value than the cluster has. It throws because an objection would
+ * hold back only the changes to live nodes, and new servers would still boot with that value.
+ */
+export function checkFixedSettings(fleet: Fleet, state: FleetState, input: PlanInput): void {
+  const activeOf = ({ name }: NodeRef) => {
+    const live = state.nodes.get(name);
+    return live?.reachable ? live.active.reveal() : undefined;
+  };
+  const settingsOf = (nodes: readonly NodeRef[]) => nodes.flatMap((node) => activeOf(node) ?? []).map(fixedSettings);
+  // A machine made elsewhere gets no config until it answers.
+  const changing = input.targets.filter((node) =>
+    activeOf(node) === undefined ? input.hosting : activeOf(node) !== node.config.reveal(),
+  );
+  const controlPlanes = changing.length > 0 ? settingsOf(fleet.controlPlanes) : [];
+  if (controlPlanes.length === 0) return;
+  const workers = uniqBy(settingsOf(fleet.nodes.filter(({ role }) => role === 'worker')), (it) => JSON.stringify(it));
+
+  function changesOn(node: TargetNode): FixedChange[] {
+    const wanted = fixedSettings(node.config.reveal());
+    const active = activeOf(node);
+    // Workers may always have had a value of their own, such as another way to the API.
+    const precedents = active === undefined ? (node.role === 'worker' ? workers : []) : [fixedSettings(active)];
+    const changesFrom = (settings: FixedSettings) => fixedChanges(settings, wanted);
+    const [fromCluster, fromPrecedents] = [controlPlanes.flatMap(changesFrom), precedents.flatMap(changesFrom)];
+    const countOf = (changes: readonly FixedChange[], path: string) => changes.filter((it) => it.path === path).length;
+    // What most control planes have is the cluster's value, so a node that strayed from it can be brought back.
+    return fromCluster.filter(
+      ({ path, movesEndpoint }) =>
+        !(movesEndpoint && input.moveEndpoint) &&
+        2 * countOf(fromCluster, path) > controlPlanes.length &&
+        countOf(fromPrecedents, path) === precedents.length,
+    );
+  }
+
+  const refused = changing.flatMap((node) => changesOn(node).map((change) => ({ ...change, node: node.name })));
+  if (refused.length > 0) throw fixedError(uniqBy(refused, ({ from, to }) => `${from} ${to}`));
+}
+
+function fixedError(changes: readonly (FixedChange & { readonly node: string })[]): TaloskitError {
+  const lines = changes.map(
+    ({ path, from, to, node }) => `${path} is fixed at creation: the cluster has ${from}, but ${node} would get ${to}.`,
+  );
+  const way = changes.every(({ movesEndpoint }) => movesEndpoint)
+    ? 'To move the endpoint, pass --move-endpoint.'
+    : 'Another value needs a new cluster.';
+  return new TaloskitError(abridge(lines).join('\n'), {
+    code: 'immutable-field',
+    hint: `Set it back, and check that no patch is missing or was cut short. ${way}`,
+  });
+}

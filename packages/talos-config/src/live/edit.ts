@@ -1,0 +1,54 @@
+// Configs that lie between a node's own and the one that it is to have.
+import { configOf, documentOf, splitPath, type Config } from '../documents/config.js';
+import { writeConfig } from '../documents/write.js';
+import { withValue } from '../fields/value.js';
+import { roleOf } from './describe.js';
+import { COMPONENTS, COMPONENT_NAMES, componentImages, splitImage, type KubernetesComponent } from './images.js';
+import { readLive } from './read-live.js';
+
+type ByComponent = Partial<Record<KubernetesComponent, string>>;
+
+/** Changes the tags of Kubernetes images and nothing else. A pinned digest goes with its tag. */
+export function withImageTags(config: string, tags: ByComponent): string {
+  return editImages(config, (component, image) => {
+    const [{ repository, tag }, wanted] = [splitImage(image), tags[component]];
+    return wanted === undefined || wanted === tag ? image : `${repository}:${wanted}`;
+  });
+}
+
+/** Changes whole references of Kubernetes images, with registry and digest, and nothing else. */
+export function withImages(config: string, images: ByComponent): string {
+  return editImages(config, (component, image) => images[component] ?? image);
+}
+
+function editImages(config: string, edit: (component: KubernetesComponent, image: string) => string): string {
+  const old = readLive(config);
+  const named = componentImages(old);
+  const updated = new Map(old);
+  let changed = false;
+  for (const component of COMPONENT_NAMES) {
+    const { repository, paths } = COMPONENTS[component];
+    const runsHere = component === 'kubelet' || roleOf(old) === 'control-plane';
+    // A component without an image runs its release's default, so changing its version means adding one.
+    const unnamed = { path: old.has(splitPath(paths[1])[0]) ? paths[1] : paths[0], image: repository };
+    const current = named.find((image) => image.component === component) ?? (runsHere ? unnamed : undefined);
+    if (!current) continue;
+    const image = edit(component, current.image);
+    if (image === current.image) continue;
+    const [id, inner] = splitPath(current.path);
+    updated.set(id, documentOf(id, withValue(updated.get(id)?.body, inner.split('.'), image)));
+    changed = true;
+  }
+  return changed ? rewritten(config, updated) : config;
+}
+
+const FIREWALL_KINDS = ['NetworkDefaultActionConfig', 'NetworkRuleConfig'];
+
+/** `config` with the firewall of `other` in place of its own. */
+export function withFirewallOf(config: string, other: string): string {
+  const documents = (text: string, ofFirewall: boolean) =>
+    [...readLive(text).values()].filter(({ kind }) => FIREWALL_KINDS.includes(kind) === ofFirewall);
+  return rewritten(config, configOf([...documents(config, false), ...documents(other, true)]));
+}
+
+const rewritten = (original: string, config: Config) => (/^(#.*\n)*/.exec(original)?.[0] ?? '') + writeConfig(config);

@@ -1,0 +1,130 @@
+// What the fields of class "fixed" amount to, whichever form sets them and whether or not a default is spelt out.
+import { createHash } from 'node:crypto';
+import { mapValues } from 'es-toolkit/object/mapValues';
+import { setting, type Config } from '../documents/config.js';
+import { asText, isList } from '../fields/value.js';
+import { cniOf, roleOf } from './describe.js';
+import { formatMasked } from './masking.js';
+import { readLive } from './read-live.js';
+
+type Reader = (config: Config) => readonly string[] | undefined;
+
+/** The first of the paths that is set. */
+const at =
+  (...paths: string[]): Reader =>
+  (config) => {
+    const value = setting(config, ...paths) ?? [];
+    const items = (isList(value) ? value : [value]).map((item) =>
+      typeof item === 'number' ? `${item}` : asText(item),
+    );
+    return items.some(Boolean) ? items.flatMap((item) => item.split(',')) : undefined;
+  };
+
+const or =
+  (read: Reader, fallback: Reader | string): Reader =>
+  (config) =>
+    read(config) ?? (typeof fallback === 'string' ? [fallback] : fallback(config));
+
+const flag = (section: string, kind: string, name: string) =>
+  at(`${section}.extraArgs.${name}`, `${kind}.extraArgs.${name}`);
+const apiServerFlag = (name: string) => flag('cluster.apiServer', 'KubeAPIServerConfig', name);
+const controllerFlag = (name: string) => flag('cluster.controllerManager', 'KubeControllerManagerConfig', name);
+const network = (key: string, fallback: string) =>
+  or(at(`cluster.network.${key}`, `KubeNetworkConfig.${key}`), fallback);
+
+const ofControlPlanes =
+  (read: Reader): Reader =>
+  (config) =>
+    roleOf(config) === 'control-plane' ? read(config) : undefined;
+
+const endpoint = at('cluster.controlPlane.endpoint', 'KubeClusterConfig.endpoint');
+const pods = network('podSubnets', '10.244.0.0/16');
+const services = network('serviceSubnets', '10.96.0.0/12');
+const dnsDomain = network('dnsDomain', 'cluster.local');
+
+/** By the path that most configs use. Of several with one value, the first is the one to name. */
+const READERS = {
+  'cluster.controlPlane.endpoint': endpoint,
+  'cluster.clusterName': at('cluster.clusterName', 'KubeClusterConfig.clusterName'),
+  'cluster.network.podSubnets': pods,
+  'cluster.network.serviceSubnets': services,
+  'cluster.network.dnsDomain': dnsDomain,
+  'cluster.network.cni.name': ofControlPlanes((config) => [cniOf(config)]),
+  'cluster.controlPlane.localAPIServerPort': ofControlPlanes(
+    or(at('cluster.controlPlane.localAPIServerPort', 'KubeAPIServerConfig.apiPort'), '6443'),
+  ),
+  'KubeNetworkConfig.nodeCIDRMaskSizeIPv4': ofControlPlanes(or(at('KubeNetworkConfig.nodeCIDRMaskSizeIPv4'), '24')),
+  'KubeNetworkConfig.nodeCIDRMaskSizeIPv6': ofControlPlanes(or(at('KubeNetworkConfig.nodeCIDRMaskSizeIPv6'), '64')),
+  'cluster.apiServer.extraArgs.service-account-issuer': ofControlPlanes(
+    or(apiServerFlag('service-account-issuer'), endpoint),
+  ),
+  'cluster.apiServer.extraArgs.api-audiences': ofControlPlanes(or(apiServerFlag('api-audiences'), endpoint)),
+  'cluster.apiServer.extraArgs.service-cluster-ip-range': ofControlPlanes(
+    or(apiServerFlag('service-cluster-ip-range'), services),
+  ),
+  'cluster.controllerManager.extraArgs.service-cluster-ip-range': ofControlPlanes(
+    or(controllerFlag('service-cluster-ip-range'), services),
+  ),
+  'cluster.controllerManager.extraArgs.cluster-cidr': ofControlPlanes(or(controllerFlag('cluster-cidr'), pods)),
+  'machine.kubelet.extraArgs.cluster-domain': or(
+    or(
+      flag('machine.kubelet', 'KubeletConfig', 'cluster-domain'),
+      at('machine.kubelet.extraConfig.clusterDomain', 'KubeletConfig.config.clusterDomain'),
+    ),
+    dnsDomain,
+  ),
+} satisfies Record<string, Reader>;
+
+export type FixedPath = keyof typeof READERS;
+
+/** A setting is absent where the config has no say in it, as a worker has none in the CNI. */
+export type FixedSettings = Readonly<Record<FixedPath, readonly string[] | undefined>>;
+
+const FIXED_PATHS = Object.keys(READERS) as FixedPath[];
+const TOKEN_PATHS: readonly FixedPath[] = [
+  'cluster.apiServer.extraArgs.service-account-issuer',
+  'cluster.apiServer.extraArgs.api-audiences',
+];
+const ENDPOINT_PATHS: readonly FixedPath[] = ['cluster.controlPlane.endpoint', ...TOKEN_PATHS];
+
+export const fixedSettingsOf = (config: Config): FixedSettings => mapValues(READERS, (read) => read(config));
+
+/** The settings of a machine config that a cluster keeps for life. */
+export const fixedSettings = (config: string): FixedSettings => fixedSettingsOf(readLive(config));
+
+export interface FixedChange {
+  readonly path: FixedPath;
+  /** Ready to print. */
+  readonly from: string;
+  readonly to: string;
+  /** It is the endpoint, or follows from it. */
+  readonly movesEndpoint: boolean;
+}
+
+/** What `wanted` would change. More issuers and audiences are no change, as the tokens in use stay valid. */
+export function fixedChanges(live: FixedSettings, wanted: FixedSettings): FixedChange[] {
+  return FIXED_PATHS.flatMap((path) => {
+    const [from, to] = [live[path], wanted[path]];
+    if (!from || !to) return [];
+    if (TOKEN_PATHS.includes(path) ? from.every((item) => to.includes(item)) : from.join() === to.join()) return [];
+    const print = (items: readonly string[]) => items.map((item) => formatMasked(item, 'open')).join(', ');
+    return { path, from: print(from), to: print(to), movesEndpoint: ENDPOINT_PATHS.includes(path) };
+  });
+}
+
+/**
+ * Short enough for a label. Clusters keep it, so what goes into it must stay as it is. The endpoint counts only where
+ * a patch has replaced `ownEndpoint`, which has a record of its own.
+ */
+export function fixedDigest(controlPlane: Config, ownEndpoint: string): string {
+  const settings = fixedSettingsOf(controlPlane);
+  const values = [
+    settings['cluster.controlPlane.endpoint']?.filter((url) => url !== ownEndpoint),
+    settings['cluster.clusterName'],
+    settings['cluster.network.podSubnets'],
+    settings['cluster.network.serviceSubnets'],
+    settings['cluster.network.dnsDomain'],
+    settings['cluster.network.cni.name'],
+  ];
+  return createHash('sha256').update(JSON.stringify(values)).digest('hex').slice(0, 16);
+}
