@@ -22,6 +22,7 @@ export const VERB_KEYS = {
   unattended: true,
   onCondition: true,
   intervalMs: true,
+  until: true,
   deleteVolumes: true,
   withoutSecrets: true,
   timeoutMs: true,
