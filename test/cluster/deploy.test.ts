@@ -154,7 +154,7 @@ describe('stops with a clear error before any write', () => {
     const original = structuredClone(rig.spec);
     const edits = [
       [(spec) => (spec.network = { size: 'lg' }), /layout is fixed/],
-      [(spec) => (spec.endpoint = 'kube.example.com'), /endpoint is fixed/],
+      [(spec) => (spec.endpoint = 'kube.example.com'), /would become kube.example.com/],
       [(spec) => (spec.talos.contract = '1.12'), /contract is fixed/],
       [(spec) => (spec.regions.r.id = 2), /region is fixed/],
       [(spec) => (spec.regions.r.location = 'fsn1'), /region is fixed/],
@@ -198,11 +198,13 @@ describe('stops with a clear error before any write', () => {
   });
 });
 
-test('secrets with nothing live are pointed out, as the token may be for another project', async () => {
-  const rig = await startRig(specOf([[1, 0]]));
+test('secrets with nothing live are pointed out, unless the note says that their cluster was destroyed', async () => {
+  const rig = await seeded(specOf([[1, 0]]));
+  const notices = async () => (await rig.plan()).notices.join();
+  expect(await notices()).toMatch(/credentials are for another project/);
   await rig.apply({ infraOnly: true });
   await rig.destroy();
-  expect((await rig.plan()).notices.join()).toMatch(/credentials are for another project/);
+  expect(await notices()).not.toMatch(/another project/);
 });
 
 test('a lower zone added later does not move the default endpoint', async () => {

@@ -195,7 +195,7 @@ describe('upgrades', () => {
 
     for (const { activeConfig } of rig.world.nodes()) {
       expect(activeConfig).toMatch(/swappiness/);
-      expect(activeConfig).toContain('mirror.example.com/kubelet:v1.35.4');
+      expect(activeConfig).toContain('ghcr.io/siderolabs/kubelet:v1.35.4');
       expect(activeConfig).not.toContain('v1.36.3');
     }
   });
