@@ -31,9 +31,10 @@ test('stand-ins need no credentials, and give each kind of zone its addresses', 
     installer: `factory.talos.dev/aws-installer/${EMPTY_SCHEMATIC_ID}:v1.13.9`,
     metadataReachableByPods: false,
   };
+  const routed = { ...common, router: STAND_IN_ADDRESS, balancerRange: '100.64.0.0/27' };
   expect(cloudOf(zones, { talos: { version: '1.13.9' } }).driver.standIns).toEqual({
-    'frankfurt-1': { ...common, endpoint: STAND_IN_ADDRESS, router: STAND_IN_ADDRESS },
-    'frankfurt-2': { ...common, router: STAND_IN_ADDRESS },
+    'frankfurt-1': { ...routed, endpoint: STAND_IN_ADDRESS },
+    'frankfurt-2': routed,
     'frankfurt-3': {
       ...common,
       endpoint: STAND_IN_ADDRESS,

@@ -29,6 +29,11 @@ export const NAMESERVERS = ['185.12.64.1', '185.12.64.2'];
 /** Services have no labels, so a balancer's own labels list the ports that are ours. */
 export const SERVICE_LABEL = 'service.taloskit/';
 
+export const SUCCESSOR_ROLE = 'successor';
+
+/** A successor's labels, a stored format: the name that it is to take, and a hash of what it was made from. */
+export const [SUCCEEDS, MADE_FROM] = ['taloskit/succeeds', 'taloskit/made-from'];
+
 const ANYWHERE = ['0.0.0.0/0'];
 export const ROUTER_RULES: readonly Rule[] = [
   { direction: 'in', protocol: 'udp', port: `${ROUTER_PORTS.first}-${ROUTER_PORTS.last}`, source_ips: ANYWHERE },

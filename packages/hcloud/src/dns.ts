@@ -5,8 +5,7 @@ import type { Fix, Resource as CloudResource, Resources, Wanted } from '@taloski
 import { TaloskitError, apiEndpoints, type CallOptions, type ClusterConfigs } from '@taloskit/core';
 import { uniq } from 'es-toolkit/array/uniq';
 import type { Project } from './project.js';
-import { CONSOLE } from './protection.js';
-import { unlessMissing, withRetries } from './refusals.js';
+import { CONSOLE, unlessMissing, withRetries } from './refusals.js';
 import type { Request } from './transport.js';
 import type { DnsZone, RecordSet, Started } from './wire.js';
 

@@ -3,8 +3,7 @@ import type { Fix as CloudFix, Named, ServerSpec } from '@taloskit/cloud-kit';
 import type { FieldChange, Impact, Labels } from '@taloskit/core';
 import { encodeRecord, isRecordLabel, type ClusterRecord } from '@taloskit/engine';
 import { differenceBy } from 'es-toolkit/array/differenceBy';
-import { ROUTER_RULES, type DesiredNetwork } from './desired.js';
-import { isSuccessorLabel } from './successors.js';
+import { MADE_FROM, ROUTER_RULES, SUCCEEDS, type DesiredNetwork } from './desired.js';
 import type { Address, Firewall, LiveServer, Network, Resource, Route, Rule } from './wire.js';
 
 /** One write, and how a plan shows it. */
@@ -36,7 +35,7 @@ export function labelFixes(live: Resource, wanted: Labels, isStale: (key: string
 
 /** One write, so that a successor is never half of the server that it becomes. */
 export function identityFixes({ name, labels }: Named, live: Resource): Fix[] {
-  const [relabelling] = labelFixes(live, labels, isSuccessorLabel);
+  const [relabelling] = labelFixes(live, labels, (key) => key === SUCCEEDS || key === MADE_FROM);
   if (live.name === name) return relabelling ? [relabelling] : [];
   const fields = [...(relabelling?.fields ?? []), { path: 'name', from: live.name, to: name }];
   return [{ update: { ...relabelling?.update, name }, fields }];

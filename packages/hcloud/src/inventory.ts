@@ -3,10 +3,9 @@ import { LABELS, isNode } from '@taloskit/cloud-kit';
 import type { Blueprint, CloudState, Network as CloudNetwork, Resource as CloudResource } from '@taloskit/cloud-kit';
 import type { CallOptions } from '@taloskit/core';
 import { keyOf, type ZoneOptions } from '@taloskit/engine';
-import { sharedOf } from './desired.js';
+import { SUCCESSOR_ROLE, sharedOf } from './desired.js';
 import type { LiveDnsRecord } from './dns.js';
 import type { Project } from './project.js';
-import { isBlank } from './successors.js';
 import { KIND_WORDS, type Kind, type Kinds } from './wire.js';
 
 export interface LiveOf<K extends Kind> extends CloudResource {
@@ -64,6 +63,11 @@ export function classify(blueprints: readonly Blueprint[], listed: readonly List
 }
 
 const isEnding = (item: Listed) => item.kind === 'server' && item.details.status === 'deleting';
+
+/** A successor with no interface cannot have been started. */
+function isBlank({ role, details: { private_net, public_net } }: LiveOf<'servers'>): boolean {
+  return role === SUCCESSOR_ROLE && private_net.length === 0 && !public_net.ipv4;
+}
 
 /** How a plan names a server that is no node. */
 export const labelOf = (role?: string) => ({ router: 'router', 'test-client': 'test client' })[role ?? ''];

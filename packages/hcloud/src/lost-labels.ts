@@ -3,10 +3,9 @@ import { LABELS, type Blueprint } from '@taloskit/cloud-kit';
 import type { CallOptions } from '@taloskit/core';
 import { keyOf } from '@taloskit/engine';
 import { uniq } from 'es-toolkit/array/uniq';
-import { sharedOf } from './desired.js';
+import { SUCCESSOR_ROLE, sharedOf } from './desired.js';
 import { liveOf, type Listed } from './inventory.js';
 import type { Project } from './project.js';
-import { SUCCESSOR_ROLE } from './successors.js';
 import { KIND_WORDS, type Kind } from './wire.js';
 
 /** Each is proved by those before it. */
@@ -65,14 +64,8 @@ export async function withUnlabelled(
 
   for (const kind of ORDER) {
     const links = linksOf(known);
-    if (
-      !mayHaveLost(
-        kind,
-        links,
-        missing.some((it) => it?.kind === KIND_WORDS[kind]),
-      )
-    )
-      continue;
+    const isMissing = missing.some((it) => it?.kind === KIND_WORDS[kind]);
+    if (!mayHaveLost(kind, links, isMissing)) continue;
     for (const item of await listUnclaimed(project, kind, options)) {
       const found = identity(item);
       if (found && isAttached(item, links)) known.push({ ...item, ...found, isUnlabelled: true });

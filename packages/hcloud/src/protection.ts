@@ -3,9 +3,8 @@ import type { Labels } from '@taloskit/core';
 import { labelFixes } from './drift.js';
 import type { Live } from './inventory.js';
 import type { Project } from './project.js';
+import { CONSOLE } from './refusals.js';
 import type { LiveServer } from './wire.js';
-
-export const CONSOLE = 'the Hetzner Console';
 
 /** Lists show every resource's protection, so only servers are ever read. */
 export function protectionApi(project: Project): ProtectionApi<Live> {

@@ -11,6 +11,8 @@ export interface Refusal {
   } | null;
 }
 
+export const CONSOLE = 'the Hetzner Console';
+
 const RUN_AGAIN = 'Run the same command again; if this lasts, see https://status.hetzner.com.';
 const NEW_TOKEN = 'Set HCLOUD_TOKEN to a Read & Write token of the project (Hetzner Console: Security, API tokens).';
 const NO_STOCK = 'Choose another type or location, or run the same command later: it continues from here.';
@@ -24,7 +26,7 @@ const PERMANENT: Readonly<Record<string, readonly [ErrorCode, string]>> = {
   resource_limit_exceeded: ['quota', 'Raise that limit (Hetzner Console: Limits), then run the same command again.'],
   resource_unavailable: ['unavailable', NO_STOCK],
   placement_error: ['unavailable', NO_STOCK],
-  protected: ['refused', 'Turn off its protection in the Hetzner Console, then run the same command again.'],
+  protected: ['refused', `Turn off its protection in ${CONSOLE}, then run the same command again.`],
   resource_locked: ['refused', 'Hetzner has locked it; ask their support why.'],
   not_found: ['not-found', 'It was deleted meanwhile. Run the same command again.'],
   uniqueness_error: ['conflict', RUN_AGAIN],

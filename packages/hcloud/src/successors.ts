@@ -2,14 +2,8 @@
 import { createHash } from 'node:crypto';
 import { LABELS, type Named, type ServerSpec } from '@taloskit/cloud-kit';
 import type { Labels } from '@taloskit/core';
+import { MADE_FROM, SUCCEEDS, SUCCESSOR_ROLE } from './desired.js';
 import type { Live, LiveOf, Site } from './inventory.js';
-
-export const SUCCESSOR_ROLE = 'successor';
-
-/** A stored format: the name that it is to take, and a hash of what it was made from. */
-const [SUCCEEDS, MADE_FROM] = ['taloskit/succeeds', 'taloskit/made-from'];
-
-export const isSuccessorLabel = (key: string) => key === SUCCEEDS || key === MADE_FROM;
 
 /** By its address, since the server's own name may be as long as a name can be. */
 export function successorName({ labels, zone, address }: ServerSpec): string {
@@ -40,9 +34,4 @@ export function successorOf({ live }: Site, spec: ServerSpec): LiveOf<'servers'>
 
 export function isSuccessor(item: Live): boolean {
   return item.kind === 'server' && item.role === SUCCESSOR_ROLE && item.details.status !== 'deleting';
-}
-
-/** With no interface it cannot have been started. */
-export function isBlank({ role, details: { private_net, public_net } }: LiveOf<'servers'>): boolean {
-  return role === SUCCESSOR_ROLE && private_net.length === 0 && !public_net.ipv4;
 }

@@ -1,8 +1,9 @@
 // A restore wipes the control planes that it does not replace, so their protection counts too.
 import type { CallOptions } from '@taloskit/core';
-import type { Server } from '@taloskit/engine';
+import type { Intent, Server } from '@taloskit/engine';
 import type { PlanContext } from './context.js';
-import type { Draft } from './rollout.js';
+
+type Draft = Pick<Intent<{ readonly do: string }>, 'work' | 'objections'>;
 
 export function wipedByRestore({ restore, hosting, state }: PlanContext): Server[] {
   if (!restore?.mayWipe || state.etcdData.every((data) => data === 'empty')) return [];
@@ -10,7 +11,11 @@ export function wipedByRestore({ restore, hosting, state }: PlanContext): Server
 }
 
 /** Gives the restore, if it is among the drafts, an objection for each protected server that it would wipe. */
-export async function guardRestore(context: PlanContext, drafts: Draft[], options: CallOptions): Promise<Draft[]> {
+export async function guardRestore<T extends Draft>(
+  context: PlanContext,
+  drafts: T[],
+  options: CallOptions,
+): Promise<T[]> {
   const reads = wipedByRestore(context).map(async (server) => context.hosting?.control.protectionOf?.(server, options));
   const found = (await Promise.all(reads)).filter((objection) => objection !== undefined);
   if (found.length === 0) return drafts;
