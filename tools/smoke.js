@@ -32,6 +32,7 @@ function specOf(name) {
     name,
     talos: { version: talos },
     kubernetes: { version: kubernetes },
+    patches: { controlPlanes: [{ cluster: { allowSchedulingOnControlPlanes: true } }] },
     regions: { main: { id: 1, provider, location, zones: { 1: { ...zone, controlPlanes: { type, count: 1 } } } } },
   };
 }
@@ -44,6 +45,11 @@ function onProgress(event) {
 function fail(error) {
   console.error([`Failed: ${messageOf(error)}`, error.hint].filter(Boolean).join('\n'));
   process.exitCode = 1;
+}
+
+async function checkHealth(file, options) {
+  const { healthy, summary } = await cluster.healthReport(file, options);
+  if (!healthy) throw new Error(`The cluster is not healthy: ${summary}.`);
 }
 
 async function checkPlanIsEmpty(file, options) {
@@ -102,7 +108,7 @@ async function main() {
   };
   const checks = {
     created: () => cluster.apply(file, { ...options, confirm }),
-    healthy: () => cluster.health(file, options),
+    healthy: () => checkHealth(file, options),
     'a second plan is empty': () => checkPlanIsEmpty(file, options),
     'the kubeconfig works': () => checkKubeconfig(file, options),
   };

@@ -2,7 +2,7 @@ import { readFileSync, readdirSync } from 'node:fs';
 import { cp, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { expect, test } from '@jest/globals';
-import { kubeconfig, validate } from '@taloskit/cluster';
+import { kubeconfig, starterFile, validate } from '@taloskit/cluster';
 import { parseKubeconfig } from '@taloskit/talos-config';
 import { parseAllDocuments } from 'yaml';
 import { consoleAt } from '../../packages/aws/src/testing/account.js';
@@ -89,6 +89,15 @@ const SHOWS = {
   },
 };
 
+test.each(['hcloud', 'aws', 'both'])('the file that `init` writes for %s has a node for pods', async (provider) => {
+  const rig = await startRig(undefined);
+  const file = join(rig.directory, 'cluster.yaml');
+  await writeFile(file, starterFile({ provider }));
+  const { workers, notices } = await validate(file, rig.options);
+  expect(workers).toBeGreaterThan(0);
+  expect(notices.join()).not.toContain('ordinary pods');
+});
+
 test('every example with a check of its own exists', () => {
   expect(files).toEqual(expect.arrayContaining(Object.keys(SHOWS)));
 });
@@ -101,7 +110,8 @@ onEachCloud('the cluster files', ({ provider, options }) => {
     async (file) => {
       const rig = await deploy(file, options);
 
-      await rig.health({ timeoutMs: 30_000 });
+      expect((await rig.health({ timeoutMs: 30_000 })).filter(({ status }) => status !== 'ok')).toEqual([]);
+      expect(rig.world.faults()).toEqual([]);
       const { controlPlanes, workers } = await validate(rig.spec, rig.options);
       expect(rig.names()).toHaveLength(controlPlanes + workers);
       await rig.expectConverged();

@@ -33,6 +33,7 @@ test('every script is run here, and every example is in the README', () => {
 
 function expectDeployed(rig, { nodes, folder, written }) {
   expect(rig.world.nodes().map(({ ready }) => ready)).toEqual(Array(nodes).fill(true));
+  expect(rig.world.faults()).toEqual([]);
   rig.expectNoHarm();
   const files = filesIn(folder);
   expect(files.map(({ name }) => name)).toEqual(expect.arrayContaining(written));

@@ -35,7 +35,11 @@ test('a cluster with no CNI is made, says so, and turns healthy once it has one'
 
   expect(kindsOf(rig)).toContain('no-cni');
   expect(health).toMatchObject({ healthy: false, summary: expect.stringMatching(/^no CNI runs.*not checked: /) });
-  expect(namesOf(health.checks, 'skipped')).toEqual(['Kubernetes Nodes are ready', 'CoreDNS is rolled out']);
+  expect(namesOf(health.checks, 'skipped')).toEqual([
+    'Kubernetes Nodes are ready',
+    'CoreDNS is rolled out',
+    'a Node takes ordinary pods',
+  ]);
   expect(JSON.stringify(health)).not.toContain('kube-proxy');
   expect(await failureOf(rig.health())).toMatch(/no CNI runs[^]*Install a CNI/);
   expect(await statesOf(rig)).toMatchObject({ [worker(1)]: 'faulty' });
@@ -134,6 +138,11 @@ test('a lone control plane is not healthy until it takes pods, nor behind a cras
 
   rig.zone().workers.web.count = 1;
   expect([(await rig.apply()).health.healthy, rig.world.faults()]).toEqual([true, []]);
+
+  rig.world.node(controlPlane(1)).setEtcdAlarm('NOSPACE');
+  expect((await rig.status()).problem).toMatchObject({ link: 'etcd', message: expect.stringContaining('NOSPACE') });
+  rig.world.node(controlPlane(1)).setEtcdAlarm(undefined);
+  expect((await rig.status()).problem).toBeUndefined();
 
   // Within one zone nothing else fails, but no node could pull an image or come back from a reboot.
   const router = 'demo-r-1-router';

@@ -6,7 +6,7 @@ import { configMap } from '../support/workloads.js';
 import { IMPATIENT, machine, startMachines } from './machines.js';
 
 async function running(...names) {
-  const nodes = names.map((name) => machine(name));
+  const nodes = names.map((name) => machine(name, (_, cluster) => (cluster.allowSchedulingOnControlPlanes = true)));
   const rig = await startMachines(nodes);
   const fleet = rig.connect();
   await talos.bootstrap(fleet, rig.call);

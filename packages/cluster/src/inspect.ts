@@ -1,6 +1,6 @@
 import type { ClusterConfigs } from '@taloskit/core';
 import { plainEndpoint, type ObservedClouds, type Server, type ServerRole } from '@taloskit/engine';
-import type { HealthCheck, HealthReport, Link } from '@taloskit/talos-apply';
+import type { ClusterProblem, HealthCheck, HealthReport } from '@taloskit/talos-apply';
 import { renderConfigs } from './configs.js';
 import { observeExisting, open, type ClusterOptions, type ClusterSource, type Context } from './context.js';
 import type { Reach } from './machines.js';
@@ -64,7 +64,7 @@ export interface ClusterStatus {
   readonly etcd?: { readonly members: number; readonly healthy: number };
   readonly machines: readonly MachineStatus[];
   /** The first broken link. Add-ons are left to `health`. */
-  readonly problem?: { readonly link: Link; readonly message: string; readonly hint: string };
+  readonly problem?: ClusterProblem;
 }
 
 const MISSING = { server: 'missing', state: 'faulty', fault: 'it has no server' } as const;
@@ -108,7 +108,6 @@ export async function status(source: ClusterSource, options: ClusterOptions = {}
       ),
       ...(fleet.routers ?? []).map((router) => ({ ...router, role: 'router' as const, type: '' })),
     ].flatMap((machine) => (names.has(machine.name) ? [] : { ...machine, ...MISSING }));
-    const [first] = chain.faults();
     return {
       cluster,
       endpoint: plainEndpoint(record) ?? (record && configs.endpoint),
@@ -118,11 +117,7 @@ export async function status(source: ClusterSource, options: ClusterOptions = {}
         healthy: state.members.filter(({ fault }) => !fault).length,
       },
       machines: [...present, ...missing].sort((a, b) => a.name.localeCompare(b.name, 'en', { numeric: true })),
-      problem: first && {
-        link: first.link,
-        message: talos.describeFault(await talos.withLogLine(fleet, first, context.call)),
-        hint: talos.LINK_HINTS[first.link],
-      },
+      problem: await talos.firstProblem(fleet, chain, context.call),
     };
   });
 }

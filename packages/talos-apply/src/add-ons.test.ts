@@ -2,11 +2,13 @@ import { expect, test } from '@jest/globals';
 import { mayBringCni, rolloutOf } from './add-ons.js';
 
 const workload = (kind, { name = 'app', pod = {}, spec = {}, status = {} }) => ({
+  apiVersion: 'apps/v1',
   kind,
   metadata: { name, generation: 2 },
   spec: { template: { spec: pod }, ...spec },
   status: { observedGeneration: 2, ...status },
 });
+const onHost = (kind, name) => workload(kind, { name, pod: { hostNetwork: true } });
 const daemons = (status, spec = {}) =>
   workload('DaemonSet', {
     spec,
@@ -39,9 +41,11 @@ test.each([
     workload('DaemonSet', { pod: { volumes: [{ hostPath: { path: '/etc/cni/net.d' } }] } }),
     true,
   ],
-  ['an operator on the host network', workload('Deployment', { pod: { hostNetwork: true } }), true],
-  ['an exporter on the host network', workload('DaemonSet', { pod: { hostNetwork: true } }), false],
-  ['an ordinary Deployment', workload('Deployment', {}), false],
+  ['an operator on the host network', onHost('Deployment', 'tigera-operator'), true],
+  ['an installer on the host network', onHost('Job', 'cilium-install'), true],
+  ['a cloud controller on the host network', onHost('Deployment', 'hcloud-cloud-controller-manager'), false],
+  ['an operator that needs a CNI itself', workload('Deployment', { name: 'postgres-operator' }), false],
+  ['an exporter on the host network', onHost('DaemonSet', 'node-exporter'), false],
   ['a Namespace', { kind: 'Namespace', metadata: { name: 'cilium' } }, false],
 ])('whether %s may bring a CNI', (_, object, expected) => {
   expect(mayBringCni(object)).toBe(expected);

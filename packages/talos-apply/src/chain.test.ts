@@ -1,5 +1,6 @@
 import { expect, test } from '@jest/globals';
 import { chainOf } from './chain.js';
+import { hintFor } from './links.js';
 import { kubeNodeOf } from './testing/scene.js';
 
 const node = (name, role, zone) => ({ name, role, zone, address: name });
@@ -8,7 +9,7 @@ const controlPlanes = nodes.slice(0, 2);
 const silent = { reachable: false, fault: 'it is silent' };
 const noQuorum = { members: undefined, kubeNodes: undefined };
 
-function causes({ live = {}, egress = {}, servers = {}, zonesWithoutEndpoint = [], ...vitals }) {
+function faultsOf({ live = {}, egress = {}, servers = {}, zonesWithoutEndpoint = [], ...vitals }) {
   const routers = ['1', '2', '3'].map((zone) => ({ name: `router-${zone}`, zone }));
   const cloud = { outages: { servers: new Map(Object.entries(servers)), zonesWithoutEndpoint } };
   const chain = chainOf(
@@ -22,8 +23,10 @@ function causes({ live = {}, egress = {}, servers = {}, zonesWithoutEndpoint = [
       ...vitals,
     },
   );
-  return chain.faults().map(({ link, name = '' }) => `${link} ${name}`.trim());
+  return chain.faults();
 }
+
+const causes = (facts) => faultsOf(facts).map(({ link, name = '' }) => `${link} ${name}`.trim());
 
 const failing = (link) => ({ reachable: true, fault: 'it fails', link });
 
@@ -44,4 +47,17 @@ test.each([
   ['the Kubernetes API', { kubeNodes: undefined }, ['kubernetes-api']],
 ])('symptoms are traced to %s', (_, facts, expected) => {
   expect(causes(facts)).toEqual(expected);
+});
+
+test.each([
+  ['a missing control plane', { live: { b: silent }, servers: { b: 'missing' } }, /^Run `taloskit apply`/],
+  ['the loss of all', { live: { a: silent, b: silent }, servers: { a: 'missing', b: 'missing' } }, /etcd restore/],
+  ['a lost quorum', {}, /etcd restore/],
+  ['an etcd that never started', { etcdData: ['empty', 'empty'] }, /^Run `taloskit apply`/],
+])('the advice fits %s', (_, facts, hint) => {
+  expect(hintFor(faultsOf({ ...noQuorum, ...facts })[0])).toMatch(hint);
+});
+
+test('a router is not blamed alone for the silence of its only node', () => {
+  expect(faultsOf({ live: { w: silent } })[0].reason).toMatch(/^w, .* one of the two is down$/);
 });

@@ -3,7 +3,7 @@ import { groupBy } from '@taloskit/core';
 import { uniqBy } from 'es-toolkit/array/uniqBy';
 import { isMemberAt } from './etcd.js';
 import type { Fleet, NodeRef, Outages, RouterRef } from './fleet.js';
-import { listingOf, takesPods } from './kube-nodes.js';
+import { listingOf, schedulingFault } from './kube-nodes.js';
 import { inChainOrder, precedes, type Fault } from './links.js';
 import { NO_EGRESS } from './routers.js';
 import type { Vitals } from './vitals.js';
@@ -20,7 +20,13 @@ export interface Chain {
 type Layout = Pick<Fleet, 'nodes' | 'controlPlanes' | 'routers' | 'expectReady' | 'cloud'>;
 
 const SERVER_REASONS = { missing: 'it has no server', stopped: 'its server is stopped' };
-const NO_ROOM: Fault = { link: 'scheduling', reason: 'every Node is tainted or cordoned, so no ordinary pod can run' };
+const ALL_GONE_HINT =
+  "No control plane has a server. If the cluster has run, etcd's data is gone: run `taloskit etcd restore FILE`. If not, run `taloskit apply`.";
+const NOT_STARTED: Fault = {
+  link: 'etcd',
+  reason: 'etcd has not started',
+  hint: "Run `taloskit apply`: it starts a new cluster's etcd, and says what to do if an older one has lost its data.",
+};
 
 /** What answers outweighs what its cloud said of it, which may be older. */
 export function chainOf(fleet: Layout, vitals: Vitals, outages = fleet.cloud?.outages): Chain {
@@ -31,6 +37,7 @@ export function chainOf(fleet: Layout, vitals: Vitals, outages = fleet.cloud?.ou
   const routerOf = ({ zone = '' }: NodeRef) => routerByZone.get(zone);
   const isCutOff = !fleet.controlPlanes.some((node) => answers(vitals, node));
   const running = fleet.controlPlanes.filter(({ name }) => !outages?.servers.has(name));
+  const areAllGone = fleet.controlPlanes.every(({ name }) => outages?.servers.get(name) === 'missing');
   const allSilent: Fault = {
     link: 'balancer',
     reason: `none of the ${running.length} control planes answers at the cluster's endpoints`,
@@ -44,6 +51,7 @@ export function chainOf(fleet: Layout, vitals: Vitals, outages = fleet.cloud?.ou
     const live = vitals.nodes.get(name);
     if (live?.reachable) return undefined;
     const outage = serverFault(name, outages);
+    if (outage && areAllGone) return { ...outage, hint: ALL_GONE_HINT };
     if (outage || !live) return outage ?? { link: 'server', name, reason: 'it does not exist yet' };
     if (isCutOff && role === 'worker') return firstOf(fleet.controlPlanes, whySilent);
     if (isCutOff && outages?.zonesWithoutEndpoint.includes(zone)) {
@@ -72,8 +80,10 @@ export function chainOf(fleet: Layout, vitals: Vitals, outages = fleet.cloud?.ou
   // Members in different zones talk through the routers.
   const meshFault =
     new Set(fleet.controlPlanes.map(({ zone }) => zone)).size > 1 ? firstOf(fleet.controlPlanes, routerOf) : undefined;
-  const etcdSilence = vitals.etcdData.includes('present') ? 'etcd has no quorum' : 'etcd has not started';
-  const noEtcd = members ? undefined : (meshFault ?? sharedFault({ link: 'etcd', reason: etcdSilence }));
+  const etcdSilence: Fault = vitals.etcdData.includes('present')
+    ? { link: 'etcd', reason: 'etcd has no quorum' }
+    : NOT_STARTED;
+  const noEtcd = members ? undefined : (meshFault ?? sharedFault(etcdSilence));
   const noApi = kubeNodes
     ? undefined
     : (noEtcd ?? sharedFault({ link: 'kubernetes-api', reason: 'the Kubernetes API does not answer' }));
@@ -99,11 +109,7 @@ export function chainOf(fleet: Layout, vitals: Vitals, outages = fleet.cloud?.ou
   }
 
   const faults = () => {
-    const all = inChainOrder([
-      ...routers.values(),
-      ...fleet.nodes.map(of),
-      kubeNodes && !kubeNodes.some(takesPods) && NO_ROOM,
-    ]);
+    const all = inChainOrder([...routers.values(), ...fleet.nodes.map(of), kubeNodes && schedulingFault(kubeNodes)]);
     return uniqBy(all, ({ link, name, reason }) => `${link} ${name ?? reason}`);
   };
   return { of, routers, faults };
@@ -130,7 +136,15 @@ function routerFaults(fleet: Layout, vitals: Vitals, outages: Outages | undefine
     const behind = byZone.get(zone) ?? [];
     const isDark =
       isWayInOpen && behind.length > 0 && behind.every((node) => node.role === 'worker' && !answers(vitals, node));
-    return isDark ? { link: 'router', name, reason: 'no node behind it answers, so it may be down' } : undefined;
+    if (!isDark) return undefined;
+    if (behind.length > 1) return { link: 'router', name, reason: 'no node behind it answers, so it may be down' };
+    const reason = `${behind[0]?.name}, the only node behind it, does not answer, so one of the two is down`;
+    return {
+      link: 'router',
+      name,
+      reason,
+      hint: 'Check both consoles, and run `taloskit replace` on the one that is down.',
+    };
   };
   return new Map(
     (fleet.routers ?? []).flatMap((router) => {

@@ -3,7 +3,7 @@ import { TaloskitError, formatDuration, hasCode, type CallOptions } from '@talos
 import { chainOf, type Chain } from './chain.js';
 import { faultOf } from './etcd.js';
 import type { Fleet, NodeRef } from './fleet.js';
-import { HINTS, describeFault, inChainOrder, type Fault, type Link } from './links.js';
+import { describeFault, hintFor, inChainOrder, type Fault, type Link } from './links.js';
 import { lastLogLine } from './log-line.js';
 import { takeVitals } from './vitals.js';
 
@@ -76,7 +76,7 @@ export function blameChain(fleet: Fleet, { what, nodes, keepHint }: Wait, option
     }
     throw new TaloskitError(`Gave up after ${formatDuration(fleet.nodeTimeoutMs)} waiting for ${what}: ${cause}`, {
       code: 'timeout',
-      hint: [HINTS[first.link], ...(keepHint ? [error.hint] : [])].join(' '),
+      hint: [hintFor(first), ...(keepHint ? [error.hint] : [])].join(' '),
     });
   };
 }

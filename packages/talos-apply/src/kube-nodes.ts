@@ -1,5 +1,6 @@
-import type { CallOptions } from '@taloskit/core';
+import { abridge, type CallOptions } from '@taloskit/core';
 import type { KubeNode } from '@taloskit/kube-client';
+import { uniq } from 'es-toolkit/array/uniq';
 import type { Fleet, NodeRef } from './fleet.js';
 import type { Fault } from './links.js';
 
@@ -41,12 +42,23 @@ export async function listNodes(fleet: Fleet, options: CallOptions): Promise<Nod
   return listingOf(fleet, await (await fleet.kube(options)).nodes(options));
 }
 
-/** Kubernetes sets and lifts these itself, as a Node's conditions change. */
-const CONDITION_TAINT = /^node\.kubernetes\.io\//;
+/** The Nodes of no machine in the fleet. A Ready one is no fault: a cloud's own group or autoscaler may have started it. */
+export function leftovers({ nodes }: Pick<Fleet, 'nodes'>, kubeNodes: readonly KubeNode[]): KubeNode[] {
+  const known = new Set(nodes.map(nodeFinder(kubeNodes)));
+  return kubeNodes.filter((node) => !known.has(node) && !node.ready);
+}
 
-/** Whether a pod with no tolerations is let onto the Node, whenever that is Ready. */
-export function takesPods({ unschedulable, taints }: KubeNode): boolean {
-  return (
-    !unschedulable && taints.every(({ key, effect }) => effect === 'PreferNoSchedule' || CONDITION_TAINT.test(key))
-  );
+const barriersOf = ({ taints }: KubeNode) =>
+  taints.filter(({ effect }) => effect !== 'PreferNoSchedule').map(({ key }) => key);
+
+/** Whether a pod with no tolerations is let onto the Node, once the taints that match `lifted` are gone. */
+export function takesPods(node: KubeNode, lifted?: RegExp): boolean {
+  return !node.unschedulable && barriersOf(node).every((key) => lifted?.test(key));
+}
+
+export function schedulingFault(nodes: readonly KubeNode[]): Fault | undefined {
+  if (nodes.some((node) => takesPods(node))) return undefined;
+  const keys = abridge(uniq(nodes.flatMap(barriersOf))).join(', ');
+  const reason = `every Node is tainted${keys && ` (${keys})`} or cordoned, so no ordinary pod can run`;
+  return { link: 'scheduling', reason };
 }

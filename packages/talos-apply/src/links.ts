@@ -20,6 +20,8 @@ export interface Fault {
   /** The machine that `reason` speaks of. Absent where it speaks of the cluster. */
   readonly name?: string;
   readonly reason: string;
+  /** The next step, where its link's would mislead. */
+  readonly hint?: string;
 }
 
 export const HINTS: Record<Link, string> = {
@@ -34,8 +36,10 @@ export const HINTS: Record<Link, string> = {
   node: 'Run `taloskit status` to see each node, and `taloskit plan` for what would mend it.',
   cni: 'Install a CNI, or list one under `manifests`. If one is installed, look at its pods with kubectl.',
   'add-on': 'Look at its pods with `kubectl --namespace kube-system get pods`.',
-  scheduling: 'Add a worker without taints, or patch cluster.allowSchedulingOnControlPlanes to true.',
+  scheduling: 'Add a worker without taints, uncordon one, or patch cluster.allowSchedulingOnControlPlanes to true.',
 };
+
+export const hintFor = ({ link, hint }: Fault) => hint ?? HINTS[link];
 
 const rank = ({ link }: Pick<Fault, 'link'>) => LINKS.indexOf(link);
 

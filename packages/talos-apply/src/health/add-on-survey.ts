@@ -1,8 +1,10 @@
-import { valueAt, type CallOptions } from '@taloskit/core';
-import type { KubeNode } from '@taloskit/kube-client';
-import { isCni, mayBringCni, nameOf, rolloutOf } from '../add-ons.js';
+import { abridge, type CallOptions } from '@taloskit/core';
+import type { KubeNode, KubeObject } from '@taloskit/kube-client';
+import { mayBringCni, rolloutOf } from '../add-ons.js';
 import { firstAnswer, type Fleet } from '../fleet.js';
-import type { Outcome } from './check.js';
+import { leftovers } from '../kube-nodes.js';
+import { isCni } from '../kubernetes/running-cni.js';
+import type { Finding, Outcome } from './check.js';
 
 export interface AddOnSurvey {
   readonly cni: Outcome;
@@ -17,10 +19,10 @@ export interface AddOnSurvey {
   readonly unfinished: string;
 }
 
-const inSystem = (kind: string, name: string) => (object: unknown) =>
-  valueAt(object, 'kind') === kind &&
-  nameOf(object) === name &&
-  valueAt(object, 'metadata', 'namespace') === 'kube-system';
+const isKubeObject = (object: object): object is KubeObject => 'apiVersion' in object && 'metadata' in object;
+
+const inSystem = (kind: string, name: string) => (object: KubeObject) =>
+  object.kind === kind && object.metadata.name === name && object.metadata.namespace === 'kube-system';
 
 /** Judges the add-ons that run, and those that Talos means to run. */
 export async function surveyAddOns(
@@ -29,22 +31,29 @@ export async function surveyAddOns(
   options: CallOptions,
 ): Promise<AddOnSurvey> {
   const kube = await fleet.kube(options);
-  // The items of a list come without their kind.
-  const list = (kind: string, namespace?: string) =>
-    kube.list({ apiVersion: 'apps/v1', kind, namespace }, options, (object) => ({ ...object, kind }));
+  const list = (kind: string, namespace?: string) => kube.list({ apiVersion: 'apps/v1', kind, namespace }, options);
   const [daemonSets, deployments, manifests] = await Promise.all([
     list('DaemonSet'),
     list('Deployment', 'kube-system'),
     firstAnswer(fleet, fleet.controlPlanes, (api) => api.bootstrapManifests(options)),
   ]);
-  const [live, wanted] = [[...daemonSets, ...deployments], manifests.reveal()];
+  const [live, wanted] = [[...daemonSets, ...deployments], manifests.reveal().filter(isKubeObject)];
   const [isProxy, isDns] = [inSystem('DaemonSet', 'kube-proxy'), inSystem('Deployment', 'coredns')];
-  const judge = (matches: (object: unknown) => boolean) => {
-    const running = live.filter(matches).map((it) => rolloutOf(it).fault);
-    const findings = running.length > 0 ? running : wanted.filter(matches).map((it) => `${nameOf(it)} does not exist`);
-    return findings.length > 0 ? findings : undefined;
+  // A DaemonSet counts a pod for every Node, even for one whose machine is gone.
+  const strays = abridge(leftovers(fleet, nodes).map(({ name }) => name)).join(', ');
+  const faultOf = (workload: KubeObject) => {
+    const { fault } = rolloutOf(workload);
+    return fault && strays && workload.kind === 'DaemonSet' ? `${fault} (delete the leftover Node ${strays})` : fault;
+  };
+  const judge = (matches: (object: KubeObject) => boolean): Finding[] | undefined => {
+    const running = live.filter(matches).map(faultOf);
+    const missing = wanted.filter(matches).map(({ metadata }) => `${metadata.name} does not exist`);
+    return [running, missing].find(({ length }) => length > 0);
   };
   const [cni, proxy, dns] = [judge(isCni), judge(isProxy), judge(isDns)];
+  // One that selects no Node is rolled out, and does nothing.
+  const isIdle = live.filter(isCni).every((it) => rolloutOf(it).available === 0);
+  if (cni && isIdle && !cni.some(Boolean)) cni.push('its DaemonSet has no pods');
 
   const withoutDaemonSet = async (): Promise<Outcome> => {
     if (nodes.some(({ ready }) => ready)) return { skipped: 'Nodes are Ready, but no DaemonSet looks like a CNI' };

@@ -3,13 +3,14 @@ import type { CallOptions } from '@taloskit/core';
 import { chainOf } from '../chain.js';
 import { withLogLine } from '../diagnosis.js';
 import type { Fleet, NodeRef } from '../fleet.js';
-import { nodeFinder } from '../kube-nodes.js';
+import { leftovers, nodeFinder, takesPods } from '../kube-nodes.js';
 import { describeFault, precedes, type Link } from '../links.js';
 import { staticPodFault } from '../static-pods.js';
 import type { Vitals } from '../vitals.js';
 import type { AddOnSurvey } from './add-on-survey.js';
 import type { Check, Outcome } from './check.js';
 import {
+  ALARM_HINT,
   alarmFaults,
   balancerFaults,
   diagnosticFaults,
@@ -30,6 +31,11 @@ interface Seen {
   readonly addOns: () => Promise<AddOnSurvey>;
 }
 
+/** Taints that go within seconds of a Node's turning Ready or being uncordoned. */
+const LAGGING_TAINT = /^node\.kubernetes\.io\/(not-ready|unschedulable)$/;
+/** Those, and all that a controller lifts some day. It may not be installed yet, so no apply waits for it. */
+const PASSING_TAINT = /^node\.kubernetes\.io\/|\/(uninitialized|agent-not-ready)$/;
+
 export function checksOf(fleet: Fleet, { vitals, addOns }: Seen, options: HealthOptions): Check[] {
   const { members = [], kubeNodes = [] } = vitals;
   const faults = chainOf({ ...fleet, expectReady: true }, vitals).faults();
@@ -39,7 +45,12 @@ export function checksOf(fleet: Fleet, { vitals, addOns }: Seen, options: Health
   const zones = new Set(fleet.nodes.map(({ zone }) => zone));
   const routers = (fleet.routers ?? []).filter(({ zone }) => zones.has(zone));
 
-  const check = (link: Link, name: string, run: Check['run'] = () => broken(link)): Check => ({ link, name, run });
+  const check = (link: Link, name: string, run: Check['run'] = () => broken(link)): Check => ({
+    link,
+    name,
+    run,
+    hint: at(link)[0]?.hint,
+  });
   const aside = (link: Link, name: string, run: Check['run'], hint?: string): Check => ({
     link,
     name,
@@ -60,6 +71,10 @@ export function checksOf(fleet: Fleet, { vitals, addOns }: Seen, options: Health
       ? broken('router')
       : { skipped: `no node could try ${unseen.join(', ')}` };
   };
+  const wayIn = () =>
+    at('balancer').length > 0 || fleet.controlPlanes.some(({ name }) => vitals.nodes.get(name)?.reachable)
+      ? broken('balancer')
+      : { skipped: 'no control plane answers' };
   const kubelets = async () => {
     const [first, ...rest] = at('kubelet');
     return first ? [await withLogLine(fleet, first, options), ...rest].map((fault) => describeFault(fault)) : [];
@@ -68,30 +83,28 @@ export function checksOf(fleet: Fleet, { vitals, addOns }: Seen, options: Health
     const podFault = (node: NodeRef) => staticPodFault(fleet, node, find(node)?.name ?? node.name, options);
     return at('kubernetes-api').length > 0 ? broken('kubernetes-api') : onEach(fleet.controlPlanes, podFault, options);
   };
-  const strays = () => {
-    const known = new Set(fleet.nodes.map(find));
-    // A Ready stranger is no fault: a cloud's own group or autoscaler may have started it.
-    return kubeNodes.flatMap((node) => [
-      !known.has(node) && !node.ready && `${node.name} is left over`,
-      node.unschedulable && `${node.name} is cordoned`,
-    ]);
-  };
+  const strays = () => [
+    ...leftovers(fleet, kubeNodes).map(({ name }) => `${name} is left over`),
+    ...kubeNodes.map(({ name, unschedulable }) => unschedulable && `${name} is cordoned`),
+  ];
   const room = () => {
-    const [lacks] = broken('scheduling');
-    return lacks === undefined ? [] : { lacks };
+    const [fault] = broken('scheduling');
+    const lifted = options.essentialsOnly ? LAGGING_TAINT : PASSING_TAINT;
+    const isLasting = fault !== undefined && !kubeNodes.some((node) => takesPods(node, lifted));
+    return isLasting ? { lacks: fault } : needingCni(() => [fault])();
   };
 
   const checks = [
-    ...(fleet.cloud ? [check('server', 'servers are running')] : []),
+    ...(fleet.cloud ? [check('server', 'every node has a running server')] : []),
     ...(routers.length > 0 ? [check('router', 'routers pass traffic', routing)] : []),
-    check('balancer', 'the control planes can be reached'),
+    check('balancer', 'an endpoint leads to the cluster', wayIn),
     ...extra(
       'balancer',
-      'every endpoint answers',
+      'every Talos endpoint answers',
       () => balancerFaults(fleet, options),
       'Run `taloskit plan` to check its load balancer, and see that `allowedSources` admits you.',
     ),
-    check('talos-api', 'nodes answer and have booted'),
+    check('talos-api', 'Talos is up on every node'),
     check('etcd', 'etcd is healthy'),
     aside(
       'etcd',
@@ -99,12 +112,7 @@ export function checksOf(fleet: Fleet, { vitals, addOns }: Seen, options: Health
       () => membershipFaults(fleet, members, options),
       'Run `taloskit plan`: it removes members whose server is gone.',
     ),
-    aside(
-      'etcd',
-      'etcd has no alarms',
-      () => alarmFaults(fleet, options),
-      'Mend the cause, then run `talosctl etcd alarm disarm`.',
-    ),
+    aside('etcd', 'etcd has no alarms', () => alarmFaults(fleet, options), ALARM_HINT),
     check('kubelet', 'kubelets are healthy', kubelets),
     ...extra('talos-api', 'nodes are large enough', () => sizeFaults(fleet, options), 'Give its pool a larger type.'),
     ...extra(

@@ -1,10 +1,12 @@
 // What the chain does not look at: checks that take calls of their own to Talos.
 import { MEBIBYTE, isRecord, type CallOptions } from '@taloskit/core';
+import type { NodeApi } from '@taloskit/talos-client';
+import { filterAsync } from 'es-toolkit/array/filterAsync';
 import pLimit from 'p-limit';
 import { faultOf, isMemberAt, listMembers, retryRead, type EtcdMember } from '../etcd.js';
 import type { Fleet, NodeRef } from '../fleet.js';
 import { NODES_AT_ONCE } from '../vitals.js';
-import type { Finding } from './check.js';
+import type { Finding, Outcome } from './check.js';
 
 const LEAST_MEMORY_MIB = { 'control-plane': 1698, worker: 874 };
 /** A 6 GiB disk, less Talos's own partitions. */
@@ -21,20 +23,22 @@ export function onEach(
   });
 }
 
+export const ALARM_HINT = 'Mend the cause, then run `talosctl etcd alarm disarm`.';
+
 /** Calls move on to another endpoint by themselves, so a dead balancer shows only when it is asked alone. */
-export function balancerFaults(fleet: Fleet, options: CallOptions): Promise<Finding[]> {
-  const inUse = fleet.endpoints().filter(({ name }) => fleet.controlPlanes.some(({ via }) => via === name));
-  const answering = async (node: NodeRef) =>
-    retryRead(() => fleet.talos(node).version(options), options).then(Boolean, () => false);
-  return Promise.all(
-    inUse.map(async ({ name, api }) => {
-      const fault = await retryRead(() => api.version(options), options).then(() => undefined, faultOf(options));
-      const behind = fault
-        ? await Promise.all(fleet.controlPlanes.filter(({ via }) => via === name).map(answering))
-        : [];
-      return behind.includes(true) && `the endpoint ${name} does not answer, though its control planes do`;
-    }),
+export async function balancerFaults(fleet: Fleet, options: CallOptions): Promise<Outcome | undefined> {
+  const behind = (endpoint: string) => fleet.controlPlanes.filter(({ via }) => via === endpoint);
+  const inUse = fleet.endpoints().filter(({ name }) => behind(name).length > 0);
+  if (inUse.length === 0) return undefined;
+  const answers = async (api: NodeApi) =>
+    retryRead(() => api.version(options), options).then(Boolean, (error: unknown) => void faultOf(options)(error));
+  const silent = await filterAsync(inUse, async ({ api }) => !(await answers(api)));
+  const broken = await filterAsync(silent, async ({ name }) =>
+    (await Promise.all(behind(name).map((node) => answers(fleet.talos(node))))).includes(true),
   );
+  return broken.length > 0 || silent.length === 0
+    ? broken.map(({ name }) => `the endpoint ${name} does not answer, though its control planes do`)
+    : { skipped: `no control plane answers behind ${silent.map(({ name }) => name).join(', ')}` };
 }
 
 export async function membershipFaults(
@@ -59,7 +63,7 @@ export async function membershipFaults(
 
 export function alarmFaults(fleet: Fleet, options: CallOptions): Promise<Finding[]> {
   const alarms = async (node: NodeRef) =>
-    (await fleet.talos(node).etcdAlarms(options)).map(({ alarm }) => alarm).join() || undefined;
+    (await fleet.talos(node).etcdAlarms(options)).map(({ alarm }) => `etcd alarm ${alarm}`).join(', ') || undefined;
   return onEach(fleet.controlPlanes, alarms, options);
 }
 
