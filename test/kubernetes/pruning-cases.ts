@@ -1,6 +1,7 @@
 // What may be deleted or changed, in which order, and with which mark.
-import { expect, test } from '@jest/globals';
+import { expect, jest, test } from '@jest/globals';
 import { refOf } from '@taloskit/kube-client';
+import { volume } from '../support/workloads.js';
 import { failure, until, workload } from './rig.js';
 
 const RBAC = 'rbac.authorization.k8s.io';
@@ -20,9 +21,9 @@ export function pruningCases(rig, { apply, plan, planned, object, exists, defini
     const { spec, ...rest } = workload('StatefulSet', 'db', rig.ns);
     return { ...rest, spec: { ...spec, serviceName: 'db', replicas, persistentVolumeClaimRetentionPolicy: policy } };
   };
-  const operator = () => {
+  const operator = (group = `${rig.ns}.example`) => {
     const role = { apiGroup: RBAC, kind: 'Role', name: 'operator' };
-    const rules = [{ apiGroups: [`${rig.ns}.example`], resources: ['widgets'], verbs: ['*'] }];
+    const rules = [{ apiGroups: [group], resources: ['widgets'], verbs: ['*'] }];
     const subjects = [{ kind: 'ServiceAccount', name: 'default', namespace: rig.ns }];
     return [
       workload('Deployment', 'operator', rig.ns),
@@ -65,6 +66,19 @@ export function pruningCases(rig, { apply, plan, planned, object, exists, defini
     await rig.kube.delete(refOf(next));
   });
 
+  test("a CNI that an operator made does not go with its owner, or with that kind's definition", async () => {
+    const documents = [definition([]), widget({})];
+    await apply(documents, PATIENT);
+    const { apiVersion, kind, metadata } = await rig.kube.get(widgetRef());
+    const ownerReferences = [{ apiVersion, kind, name: metadata.name, uid: metadata.uid }];
+    const agent = await rig.put(withMetadata(workload('DaemonSet', 'calico-node', rig.ns), { ownerReferences }));
+
+    await expect(plan([definition([])], LOSS)).rejects.toThrow(/calico-node, the cluster's CNI/);
+    await rig.kube.patch(widgetRef(), { metadata: { annotations: { 'taloskit/manifest': null } } });
+    await expect(plan([], LOSS)).rejects.toThrow(/calico-node, the cluster's CNI/);
+    await rig.kube.delete(refOf(agent));
+  });
+
   test('Secrets, custom resources and what cascades to data stay without allowDataLoss; every deletion is marked', async () => {
     const owner = object('ConfigMap', 'owner');
     const data = [object('Secret', 'app'), owner, statefulSet(1, { whenDeleted: 'Delete' }), widget({})];
@@ -104,6 +118,22 @@ export function pruningCases(rig, { apply, plan, planned, object, exists, defini
     expect(await planned([])).toEqual([]);
   });
 
+  test('a CSI driver stays while it has volumes', async () => {
+    const name = `${rig.ns}.example`;
+    const driver = { apiVersion: 'storage.k8s.io/v1', kind: 'CSIDriver', metadata: { name }, spec: {} };
+    const parts = [driver, ...operator('storage.k8s.io')];
+    await apply([...parts, workload('Deployment', 'app', 'default')]);
+    const held = await rig.put(volume(rig.ns, { csi: { driver: name, volumeHandle: '1' } }));
+
+    expect(await planned([], LOSS)).toEqual(['delete Deployment default/app']);
+    expect((await plan([])).notices).toEqual([expect.stringContaining(`while there are volumes of ${name}`)]);
+
+    await rig.kube.patch(refOf(held), { metadata: { finalizers: null } });
+    await rig.kube.delete(refOf(held));
+    await apply([]);
+    expect(await existing(parts)).not.toContain(true);
+  });
+
   test('an operator outlives the finalizers of its resources, which stay in the plan until they are gone', async () => {
     await apply([definition([]), withMetadata(widget({}), { finalizers: ['a.example/b'] }), ...operator()], PATIENT);
 
@@ -127,12 +157,23 @@ export function pruningCases(rig, { apply, plan, planned, object, exists, defini
     ['Flux', (each) => rig.kube.apply(each, { fieldManager: 'kustomize-controller', force: true })],
     ['any server-side applier', (each) => rig.kube.apply(each, { fieldManager: 'pulumi', force: true })],
     [
+      'one with labels of its own',
+      (each) => rig.kube.apply(withMetadata(each, { labels: { tool: 'x' } }), { fieldManager: 'pulumi', force: true }),
+    ],
+    [
+      'kubectl',
+      ({ kind, metadata: { name } }) =>
+        rig.kubectl(['annotate', kind, name, '-n', rig.ns, '--field-manager=kubectl-client-side-apply', 'a=b']),
+    ],
+    [
       'Argo CD',
       ({ kind, metadata: { name } }) =>
         rig.kubectl(['annotate', kind, name, '-n', rig.ns, '--field-manager=argocd-controller', 'example.com/app=a']),
     ],
   ])('what %s applies too is released whole, with its namespace', async (_, adopt) => {
-    const adopted = [workload('DaemonSet', 'cilium', rig.ns), object('ConfigMap', 'app', { data: { a: 'b' } })];
+    const adopted = [workload('DaemonSet', 'cilium', rig.ns), object('ConfigMap', 'app', { data: { a: 'b' } })].map(
+      (each) => withMetadata(each, { labels: { chart: 'a' } }),
+    );
     await apply([namespace(rig.ns), ...adopted]);
     for (const each of adopted) await adopt(each);
 
@@ -144,6 +185,39 @@ export function pruningCases(rig, { apply, plan, planned, object, exists, defini
     expect([data, JSON.stringify(metadata).includes('taloskit')]).toEqual([{ a: 'b' }, false]);
     expect(await plan([], LOSS)).toEqual({ changes: [], notices: [] });
     await rig.kube.delete(refOf(adopted[0]));
+  });
+
+  test('an object whose every field another manager has taken over is released', async () => {
+    await apply([object('ConfigMap', 'app', { data: { a: 'ours' } })]);
+    await rig.put(object('ConfigMap', 'app', { data: { a: 'theirs' } }));
+
+    expect((await plan([])).changes).toMatchObject([{ action: 'update', summary: 'leave it to someone' }]);
+  });
+
+  test('a Node that a manifest only labelled loses the label', async () => {
+    const node = { apiVersion: 'v1', kind: 'Node', metadata: { name: rig.ns } };
+    await rig.put(node);
+    await apply([withMetadata(node, { labels: { disk: 'fast' } })]);
+
+    await apply([]);
+
+    expect((await rig.kube.node(rig.ns)).labels).toEqual({});
+    await rig.kube.deleteNode(rig.ns);
+  });
+
+  test('an object that is made anew just before its deletion is left alone', async () => {
+    const app = object('ConfigMap', 'app');
+    await apply([app]);
+    const remove = rig.kube.delete.bind(rig.kube);
+    jest.spyOn(rig.kube, 'delete').mockImplementationOnce(async (target, options) => {
+      await remove(target);
+      await rig.put(app);
+      return remove(target, options);
+    });
+
+    await apply([]);
+
+    expect(await existing([app])).toEqual([true]);
   });
 
   test('a field that a controller adds releases nothing, and a mark that asks to keep an object does', async () => {
@@ -165,6 +239,20 @@ export function pruningCases(rig, { apply, plan, planned, object, exists, defini
     await apply(documents);
 
     expect(await existing(documents)).toEqual([true, false]);
+  });
+
+  test('a hook that is in the cluster already is pruned only when it leaves the files', async () => {
+    const role = object('ClusterRole', rig.ns, { apiVersion: `${RBAC}/v1` });
+    const objects = [role, { apiVersion: 'v1', kind: 'ConfigMap', metadata: { name: rig.ns } }];
+    const hooks = objects.map((each) => withMetadata(each, { annotations: { 'helm.sh/hook': 'test' } }));
+    await apply(objects);
+
+    expect(await planned(hooks)).toEqual([]);
+    await apply([...hooks, object('ConfigMap', 'app')]);
+    expect(await existing(objects)).toEqual([true, true]);
+
+    await apply([]);
+    expect(await existing(objects)).toEqual([false, false]);
   });
 
   test('an update that restarts or scales down is marked, and one that would delete claims is refused', async () => {

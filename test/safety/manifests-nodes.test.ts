@@ -1,5 +1,6 @@
 // What a node holds for its workloads is not lost unasked: local volumes, and pods that no controller owns.
 import { expect, test } from '@jest/globals';
+import { etcdRestore, etcdSnapshot } from '@taloskit/cluster';
 import { controlPlane, deployed, specOf, worker } from '../support/rig.js';
 import { addLocalVolume, barePod, deployment, needsReboot, volume } from '../support/workloads.js';
 
@@ -59,6 +60,21 @@ test('volumes that cannot be listed, that come during the drain, or that a dead 
   rig.world.crash(worker(2));
   await expectRefused(rig, () => rig.replace(worker(2), { limits: { requestMs: 1000 } }), /worker-2 holds local/);
   expect(late.survives()).toBe(true);
+});
+
+test('a restore wipes a control plane that takes pods only with allowDataLoss', async () => {
+  const patches = { controlPlanes: [{ cluster: { allowSchedulingOnControlPlanes: true } }] };
+  const rig = await deployed({ ...specOf([[2, 0]]), patches });
+  const held = addLocalVolume(rig.world, controlPlane(1));
+  const file = `${rig.directory}/etcd.snapshot`;
+  const restore = (options) => etcdRestore(rig.spec, file, { ...rig.options, ...options });
+  await etcdSnapshot(rig.spec, file, rig.options);
+  await rig.loseServer(controlPlane(2));
+
+  await expectRefused(rig, restore, /^\S+control-plane-1 takes pods, so it may hold local volumes[^\n]*$/);
+
+  await restore({ allowDataLoss: true });
+  expect([held.survives(), rig.voters().length]).toEqual([false, 2]);
 });
 
 test('a pod that no controller owns stops a reboot or removal, in the plan and at the drain', async () => {

@@ -12,6 +12,8 @@ export interface KubeVolume {
   readonly name: string;
   /** `other` is storage on the network, such as NFS or iSCSI. */
   readonly source: 'local' | 'hostPath' | 'csi' | 'other';
+  /** For `csi`: the name of its CSIDriver. */
+  readonly driver?: string;
   readonly claim?: { readonly namespace: string; readonly name: string };
   /** A Node can use the volume if it meets every requirement of one term. With no terms, any can. */
   readonly nodeTerms: readonly (readonly NodeRequirement[])[];
@@ -19,6 +21,7 @@ export interface KubeVolume {
 
 interface WireVolume extends KubeObject {
   readonly spec?: Partial<Record<KubeVolume['source'], object>> & {
+    readonly csi?: { readonly driver: string };
     readonly claimRef?: KubeVolume['claim'];
     readonly nodeAffinity?: {
       readonly required?: {
@@ -34,6 +37,7 @@ export function toVolume({ metadata, spec = {} }: WireVolume): KubeVolume {
   return {
     name: metadata.name,
     source: (['local', 'hostPath', 'csi'] as const).find((source) => spec[source]) ?? 'other',
+    driver: spec.csi?.driver,
     claim: claimRef && { namespace: claimRef.namespace, name: claimRef.name },
     nodeTerms: terms.map(({ matchExpressions = [], matchFields = [] }) => [...matchExpressions, ...matchFields]),
   };

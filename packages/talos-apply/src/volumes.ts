@@ -23,6 +23,14 @@ export function unseenVolumesObjection(node: string, why: string): Objection {
   };
 }
 
+export function restoreObjection(node: string): Objection {
+  return {
+    reason: `${node} takes pods, so it may hold local volumes, and the restore would wipe them with etcd's data.`,
+    hint: 'Copy what you need from its /var, if it still answers, then pass --allow-data-loss.',
+    liftedBy: 'allowDataLoss',
+  };
+}
+
 export const describeClaim = (volume: KubeVolume) => (volume.claim ? `claim ${claimOf(volume) ?? ''}` : 'no claim');
 
 /** The last look before a disk is given up: a volume may have been made since the plan. */

@@ -1,4 +1,5 @@
-import { retry, type CallOptions } from '@taloskit/core';
+import { hasCode, retry, type CallOptions } from '@taloskit/core';
+import type { KubeClient, KubeRef } from '@taloskit/kube-client';
 import pLimit from 'p-limit';
 
 /** The Kubernetes client's own name, which the API server records for its writes. */
@@ -19,6 +20,13 @@ export async function each<T, R>(items: readonly T[], visit: (item: T) => Promis
   });
   if (failures.length > 0) throw failures[0];
   return results.flat();
+}
+
+/** Deletes the object with that uid. If another has taken its name, it is gone already, and the other stays. */
+export async function deleteByUid(kube: KubeClient, ref: KubeRef, options: CallOptions & { uid?: string }) {
+  await kube.delete(ref, options).catch((error: unknown) => {
+    if (!hasCode(error, 'conflict')) throw error;
+  });
 }
 
 /** `each`, with transient errors retried item by item. */

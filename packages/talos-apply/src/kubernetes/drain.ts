@@ -11,7 +11,7 @@ import {
 } from '@taloskit/core';
 import type { Hindrance } from '@taloskit/engine';
 import type { KubeClient, KubeNode, KubePod } from '@taloskit/kube-client';
-import { FIELD_MANAGER, each, retryEach } from './calls.js';
+import { FIELD_MANAGER, deleteByUid, each, retryEach } from './calls.js';
 
 export interface DrainOptions extends CallOptions {
   /** Default: five minutes. */
@@ -120,9 +120,6 @@ async function evict(kube: KubeClient, pod: KubePod, options: CallOptions): Prom
   }
 }
 
-async function deletePod(kube: KubeClient, { namespace, name, uid }: KubePod, options: CallOptions): Promise<void> {
-  await kube.delete({ apiVersion: 'v1', kind: 'Pod', namespace, name }, { ...options, uid }).catch((error: unknown) => {
-    // Another pod has taken the name, so this one is gone.
-    if (!hasCode(error, 'conflict')) throw error;
-  });
+function deletePod(kube: KubeClient, { namespace, name, uid }: KubePod, options: CallOptions): Promise<void> {
+  return deleteByUid(kube, { apiVersion: 'v1', kind: 'Pod', namespace, name }, { ...options, uid });
 }

@@ -1,6 +1,7 @@
 // Which objects hold data, and what that data needs while it stays.
 import { retry, valueAt, type CallOptions } from '@taloskit/core';
 import type { KubeClient, KubeObject } from '@taloskit/kube-client';
+import { uniq } from 'es-toolkit/array/uniq';
 import { retryEach } from './calls.js';
 import { deletesClaims, runsPods } from './impacts.js';
 import { definitionIn, groupOf, isBuiltIn, isKind } from './objects.js';
@@ -21,12 +22,18 @@ export async function dataAmong(kube: KubeClient, objects: readonly KubeObject[]
   return new Set(objects.filter((object) => isData(object) || owners.has(object.metadata.uid ?? '')));
 }
 
-/** The API groups of the custom resources that stay: the kept ones, and any others of a kept definition. */
-export async function groupsInUse(
+/** Data that stays in the cluster, and the API group on which whatever serves it must have a role. */
+export interface Served {
+  readonly group: string;
+  readonly description: string;
+}
+
+/** The custom resources that stay (the kept ones, and others of a kept definition) and a departing driver's volumes. */
+export async function dataInService(
   kube: KubeClient,
   { kept, deleted }: { kept: readonly KubeObject[]; deleted: readonly KubeObject[] },
   options: CallOptions,
-): Promise<Set<string>> {
+): Promise<Served[]> {
   const gone = new Set(deleted.map(({ metadata }) => metadata.uid));
   const groupIfUsed = async (object: KubeObject) => {
     if (!isBuiltIn(object)) return [groupOf(object.apiVersion)];
@@ -34,7 +41,16 @@ export async function groupsInUse(
     const uids = type ? await kube.list(type, options, ({ metadata }) => metadata.uid) : [];
     return type && uids.some((uid) => !gone.has(uid)) ? [groupOf(type.apiVersion)] : [];
   };
-  return new Set((await retryEach(kept, groupIfUsed, options)).flat());
+  const groups = uniq((await retryEach(kept, groupIfUsed, options)).flat());
+  const drivers = deleted.filter((object) => isKind(object, 'CSIDriver')).map(({ metadata }) => metadata.name);
+  const volumes = drivers.length > 0 ? await retry(() => kube.volumes(options), options) : [];
+  return [
+    ...groups.map((group) => ({ group, description: `custom resources of ${group}` })),
+    // Without its driver a volume can be neither unmounted nor deleted.
+    ...drivers
+      .filter((name) => volumes.some(({ driver }) => driver === name))
+      .map((name) => ({ group: 'storage.k8s.io', description: `volumes of ${name}` })),
+  ];
 }
 
 interface Access extends KubeObject {
@@ -44,21 +60,21 @@ interface Access extends KubeObject {
 }
 
 /**
- * Those among the objects that may be part of an operator for the API groups. Nothing records an operator, so it is
+ * Those among the objects that may be part of an operator for that data. Nothing records an operator, so it is
  * told by its account's roles. If no account has a role that names a group, any workload may be its operator.
  */
 export async function operatorParts(
   kube: KubeClient,
-  { groups, among }: { groups: ReadonlySet<string>; among: readonly KubeObject[] },
+  { served, among }: { served: readonly Served[]; among: readonly KubeObject[] },
   options: CallOptions,
 ): Promise<Set<KubeObject>> {
   const workloads = among.filter(runsPods);
-  if (groups.size === 0 || workloads.length === 0) return new Set();
+  if (served.length === 0 || workloads.length === 0) return new Set();
   const grants = await grantsByAccount(kube, options);
   const named = new Set([...grants.values()].flat());
   const mayOperate = (workload: KubeObject) => {
     const granted = grants.get(accountOf(workload)) ?? [];
-    return [...groups].some((group) => !named.has(group) || granted.includes(group) || granted.includes('*'));
+    return served.some(({ group }) => !named.has(group) || granted.includes(group) || granted.includes('*'));
   };
   const namespaces = new Set(workloads.filter(mayOperate).map(({ metadata }) => metadata.namespace));
   if (namespaces.size === 0) return new Set();

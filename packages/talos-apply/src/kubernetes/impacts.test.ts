@@ -21,6 +21,15 @@ test.each([
   expect(updateImpact(objectOf(kind, from), objectOf(kind, to))).toEqual(impact);
 });
 
+test("moving a StatefulSet's ordinals deletes claims as scaling down does", () => {
+  const spec = { replicas: 2, persistentVolumeClaimRetentionPolicy: { whenScaled: 'Delete' } };
+  const [from, to] = [spec, { ...spec, ordinals: { start: 1 } }].map((spec) =>
+    objectOf('StatefulSet', { spec }, 'apps/v1'),
+  );
+
+  expect(updateImpact(from, to)).toEqual(['eviction', 'data-loss']);
+});
+
 test.each([
   'apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: a\n  labels:\n    tier: web\ndata:\n  one: |\n    x y\n    z\n  two: >-\n    p\n    q\n  three: end',
   'apiVersion: apps/v1\nkind: Deployment\nmetadata:\n  name: a\nspec:\n  template:\n    spec:\n      hostname: web\n  replicas: 12',

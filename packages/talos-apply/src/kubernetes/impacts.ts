@@ -95,7 +95,8 @@ function metadataImpact(object: KubeObject, from: unknown, to: unknown): Impact[
 
 function workloadImpact(next: KubeObject, [field, from, to]: Difference): Impact[] {
   if (field === 'template') return ['restart'];
-  if (field !== 'replicas') return ['disruption'];
-  if (Number(to) > Number(from)) return [];
+  // Pods outside a StatefulSet's new range of ordinals go as in a scale-down.
+  if (field !== 'replicas' && field !== 'ordinals') return ['disruption'];
+  if (field === 'replicas' && Number(to) > Number(from)) return [];
   return deletesClaims(next, 'whenScaled') ? ['eviction', 'data-loss'] : ['eviction'];
 }

@@ -1,6 +1,7 @@
 import { TaloskitError, abridge, change, retry, type Change } from '@taloskit/core';
 import type { Objection } from '@taloskit/engine';
-import { refOf, type KubeClient } from '@taloskit/kube-client';
+import { refOf, type KubeClient, type KubeRef } from '@taloskit/kube-client';
+import { partition } from 'es-toolkit/array/partition';
 import { uniq } from 'es-toolkit/array/uniq';
 import { FIELD_MANAGER, each } from './calls.js';
 import { compareManifests, type Compared } from './compare-manifests.js';
@@ -9,7 +10,7 @@ import { INVENTORY, inventoryText, readInventory, writeInventory } from './inven
 import { definitionIn, identityOf, nameOf, typeName } from './objects.js';
 import { applyObject } from './preview.js';
 import { prune, type PruneOptions } from './prune.js';
-import { planPruning, type Pruning } from './pruning.js';
+import { planPruning } from './pruning.js';
 import type { Manifests } from './read-manifests.js';
 
 export interface ManifestOptions extends PruneOptions {
@@ -36,10 +37,9 @@ export async function assessManifests(kube: KubeClient, manifests: Manifests, op
   const listed = await readInventory(kube, options);
   const stages = await compareManifests(kube, manifests.entries.reveal(), options);
   const wanted = stages.flat().map(({ object }) => object);
-  const pruning: Pruning =
-    options.prune === false
-      ? { removals: [], kept: listed, pending: [], notices: [] }
-      : await planPruning(kube, { listed, wanted }, options);
+  const isHook = hookTest(manifests);
+  const [untouched, prunable] = partition(listed, (ref) => options.prune === false || isHook(ref));
+  const pruning = await planPruning(kube, { listed: prunable, wanted }, options);
   const steps: ManifestStep[] = [
     ...stages.flat().flatMap(({ change }) => (change ? { change, objection: objectionTo(change) } : [])),
     ...pruning.removals.map(({ change, objection }) => ({ change, objection })),
@@ -53,12 +53,24 @@ export async function assessManifests(kube: KubeClient, manifests: Manifests, op
     ...pruning.notices,
     ...(steps.length > 0 ? hookNotices(manifests) : []),
   ]);
-  return { listed, stages, wanted: wanted.map(refOf), pruning, steps, notices };
+  return { listed, stages, wanted: wanted.map(refOf), untouched, pruning, steps, notices };
+}
+
+/** An object that was applied before it counted as a hook stays until it leaves the files. */
+function hookTest({ skipped }: Manifests): (listed: KubeRef) => boolean {
+  const hooks = skipped.flatMap(({ ref }) => ref ?? []);
+  // A file need not say which scope a kind has, so both count.
+  const inEitherScope = (ref: KubeRef) =>
+    [ref.namespace || 'default', undefined].map((namespace) => ({ ...ref, namespace }));
+  const ids = new Set(hooks.flatMap(inEitherScope).map(identityOf));
+  return (listed) => ids.has(identityOf(listed));
 }
 
 function hookNotices({ skipped }: Manifests): string[] {
   if (skipped.length === 0) return [];
-  return [`Hooks for a deletion, rollback or test are never applied: ${abridge(skipped).join(', ')}.`];
+  return [
+    `Hooks for a deletion, rollback or test are never applied: ${abridge(skipped.map(({ place }) => place)).join(', ')}.`,
+  ];
 }
 
 function throwObjections(steps: readonly ManifestStep[], options: ManifestOptions): void {
@@ -81,7 +93,7 @@ export async function planManifests(
 
 /** Applies what differs, then prunes what earlier runs applied and the manifests no longer hold. */
 export async function applyManifests(kube: KubeClient, manifests: Manifests, options: ManifestOptions = {}) {
-  const { listed, stages, wanted, pruning, steps } = await assessManifests(kube, manifests, options);
+  const { listed, stages, wanted, untouched, pruning, steps } = await assessManifests(kube, manifests, options);
   if (steps.length === 0) return;
   const isApproved = approvalTest(options.only);
   const approved = steps.filter((step) => isApproved(step.change));
@@ -100,7 +112,7 @@ export async function applyManifests(kube: KubeClient, manifests: Manifests, opt
     const resource = await retry(() => kube.resource(ref, options), options);
     return { ...ref, namespace: resource?.namespaced === false ? undefined : (ref.namespace ?? 'default') };
   });
-  const afterwards = [...applied, ...pruning.kept];
+  const afterwards = [...applied, ...untouched, ...pruning.kept];
   if (inventoryText(afterwards) !== inventoryText(meanwhile)) await writeInventory(kube, afterwards, options);
 }
 

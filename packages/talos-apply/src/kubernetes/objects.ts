@@ -18,6 +18,8 @@ export function typeName({ apiVersion, kind }: KubeType): string {
 
 export const nameOf = ({ namespace, name }: KubeRef) => (namespace ? `${namespace}/${name}` : name);
 
+export const titleOf = (object: KubeObject) => `${object.kind} ${nameOf(refOf(object))}`;
+
 /** The same for every version of one object. */
 export const identityOf = (ref: KubeRef) => `${typeName(ref)}/${nameOf(ref)}`;
 

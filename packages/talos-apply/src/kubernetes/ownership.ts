@@ -1,12 +1,14 @@
 // Whose an object is, going by its field managers and its marks.
 import type { FieldSet, KubeObject } from '@taloskit/kube-client';
+import { partition } from 'es-toolkit/array/partition';
 import { FIELD_MANAGER } from './calls.js';
 
 /** On every object applied from a manifest. Without it, an object with no other field would have no manager. */
 export const APPLIED = 'taloskit/manifest';
 
-/** Argo CD and Helm may apply on the client's side, and then own only the fields that they changed. */
-const DEPLOYERS = /^(kustomize-controller|helm-controller|helm|argocd-controller)$/;
+/** Some of them apply on the client's side, and then own only the fields that they changed. */
+const DEPLOYERS =
+  /^(kustomize-controller|helm(-controller)?|argocd(-application)?-controller|kubectl-client-side-apply)$/;
 
 /** A controller sets these on the objects that it serves, without applying them. */
 const NOT_CONTENT = /^ f:(status|metadata f:finalizers)( |$)/;
@@ -26,14 +28,19 @@ export function wasAppliedByUs(live: KubeObject | undefined): live is KubeObject
   return live !== undefined && ourFields(live) !== undefined && APPLIED in (live.metadata.annotations ?? {});
 }
 
-/** A manager that applies the object too: a known deployer, or any that has applied every field of ours. */
+/**
+ * A manager that applies the object too: a known deployer, or any that has applied every field that is still ours.
+ * Labels and annotations count only where we own nothing else, since each tool adds its own.
+ */
 export function otherApplier(live: KubeObject): string | undefined {
-  const ours = contentOf(ourFields(live)?.fieldsV1).filter((path) => !path.endsWith(` f:${APPLIED}`));
+  const owned = contentOf(ourFields(live)?.fieldsV1).filter((path) => !path.endsWith(` f:${APPLIED}`));
+  const [metadata, body] = partition(owned, (path) => path.startsWith(' f:metadata '));
+  const ours = body.length > 0 ? body : metadata;
   return live.metadata.managedFields?.find(({ manager, operation, subresource, fieldsV1 }) => {
     if (subresource || manager === FIELD_MANAGER || isTalos(manager)) return false;
     const theirs = new Set(contentOf(fieldsV1));
-    if (DEPLOYERS.test(manager)) return theirs.size > 0;
-    return operation === 'Apply' && ours.length > 0 && ours.every((path) => theirs.has(path));
+    if (theirs.size === 0) return false;
+    return DEPLOYERS.test(manager) || (operation === 'Apply' && ours.every((path) => theirs.has(path)));
   })?.manager;
 }
 

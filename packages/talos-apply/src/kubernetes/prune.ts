@@ -1,8 +1,8 @@
 // Carries out removals. A finalizer needs its controller, so each stage is gone before the next is touched.
 import { NotYet, abridge, groupBy, hasCode, waitFor, type CallOptions } from '@taloskit/core';
 import { refOf, type KubeClient, type KubeObject } from '@taloskit/kube-client';
-import { FIELD_MANAGER, retryEach } from './calls.js';
-import { isBuiltIn, isKind, isPrerequisite, nameOf } from './objects.js';
+import { FIELD_MANAGER, deleteByUid, retryEach } from './calls.js';
+import { isBuiltIn, isKind, isPrerequisite, titleOf } from './objects.js';
 import { APPLIED } from './ownership.js';
 import { terminationOf, type Removal } from './pruning.js';
 
@@ -36,7 +36,7 @@ export async function prune(kube: KubeClient, removals: readonly Removal[], opti
 
 const REMOVERS = {
   delete: (kube: KubeClient, live: KubeObject, options: CallOptions) =>
-    kube.delete(refOf(live), { ...options, uid: live.metadata.uid }),
+    deleteByUid(kube, refOf(live), { ...options, uid: live.metadata.uid }),
   strip,
   release,
 };
@@ -74,7 +74,7 @@ async function waitUntilGone(kube: KubeClient, deleted: readonly KubeObject[], p
       options,
     );
     left = found.flat();
-    const states = left.map((live) => `${live.kind} ${nameOf(refOf(live))} (${terminationOf(live)})`);
+    const states = left.map((live) => `${titleOf(live)} (${terminationOf(live)})`);
     return left.length === 0 || new NotYet(abridge(states).join(', '));
   };
   const hint =

@@ -4,9 +4,9 @@ import type { Objection } from '@taloskit/engine';
 import { refOf, type KubeClient, type KubeObject, type KubeRef } from '@taloskit/kube-client';
 import { uniqBy } from 'es-toolkit/array/uniqBy';
 import { retryEach } from './calls.js';
-import { dataAmong, groupsInUse, operatorParts } from './held-data.js';
+import { dataAmong, dataInService, operatorParts, type Served } from './held-data.js';
 import { deletionImpact, runsPods } from './impacts.js';
-import { definitionIn, groupOf, idOf, identityOf, isKind, nameOf, objectChange, typeName } from './objects.js';
+import { definitionIn, groupOf, idOf, identityOf, isKind, objectChange, titleOf, typeName } from './objects.js';
 import { APPLIED, isTalos, keepMark, otherApplier, wasAppliedByUs } from './ownership.js';
 import { cniObjections } from './running-cni.js';
 
@@ -22,7 +22,7 @@ export interface Pruning {
   readonly removals: readonly Removal[];
   /** They stay in the cluster, and in the inventory. */
   readonly kept: readonly KubeRef[];
-  /** The deletions that wait for `allowDataLoss`. */
+  /** The deletions that wait for `allowDataLoss`, or for data to go. */
   readonly pending: readonly Change[];
   readonly notices: readonly string[];
 }
@@ -49,9 +49,9 @@ export async function planPruning(
   const doomed = unused.filter((live) => !keptData.has(live));
   const objections = await cniObjections(kube, { deleted: doomed, wanted }, options);
   const spared = doomed.filter((live) => !isTerminating(live) && !objections.has(live));
-  const holders = { kept: spared.some(runsPods) ? [...inUse, ...keptData] : [], deleted: doomed };
-  const groups = await groupsInUse(kube, holders, options);
-  const operators = await operatorParts(kube, { groups, among: spared }, options);
+  const holders = { kept: [...inUse, ...keptData], deleted: doomed };
+  const served = spared.some(runsPods) ? await dataInService(kube, holders, options) : [];
+  const operators = await operatorParts(kube, { served, among: spared }, options);
 
   const deletionOf = (live: KubeObject) => deletion(live, data.has(live) ? 'data-loss' : deletionImpact(live));
   const deletions = doomed
@@ -64,7 +64,7 @@ export async function planPruning(
     notices: [
       ...[...inUse].map((live) => keptNotice(live, 'other manifests still use it')),
       ...[...keptData].map((live) => keptNotice(live, 'deleting it could lose data, which needs --allow-data-loss')),
-      ...(operators.size > 0 ? [operatorNotice(operators, groups)] : []),
+      ...(operators.size > 0 ? [operatorNotice(operators, served)] : []),
     ],
   };
 }
@@ -111,7 +111,7 @@ function handoversAmong(leaving: readonly KubeObject[]): Map<KubeObject, Removal
   for (const live of standing) {
     const [applier, mark] = [otherApplier(live), keepMark(live)];
     const { name, managedFields = [] } = live.metadata;
-    const isSystem = isKind(live, 'Namespace') && SYSTEM_NAMESPACES.includes(name);
+    const isSystem = isKind(live, 'Node') || (isKind(live, 'Namespace') && SYSTEM_NAMESPACES.includes(name));
     if (applier) handOver(live, 'release', { summary: `leave it to ${applier}` });
     else if (mark) handOver(live, 'release', { summary: `leave it, as ${mark} asks` });
     else if (isSystem || managedFields.some(({ manager }) => isTalos(manager))) {
@@ -133,8 +133,6 @@ export function terminationOf({ metadata: { finalizers = [] } }: KubeObject): st
   return finalizers.length > 0 ? `terminating, held by ${finalizers.join(', ')}` : 'terminating';
 }
 
-const titleOf = (live: KubeObject) => `${live.kind} ${nameOf(refOf(live))}`;
-
 function keptNotice(live: KubeObject, reason: string): string {
   const { name, namespace } = live.metadata;
   const target = `${typeName(live).toLowerCase()} ${name}${namespace ? ` -n ${namespace}` : ''}`;
@@ -144,9 +142,10 @@ function keptNotice(live: KubeObject, reason: string): string {
   );
 }
 
-function operatorNotice(parts: ReadonlySet<KubeObject>, groups: ReadonlySet<string>): string {
+function operatorNotice(parts: ReadonlySet<KubeObject>, served: readonly Served[]): string {
+  const data = served.map(({ description }) => description).join(', ');
   return (
-    `These are no longer in the manifests, but stay while there are custom resources of ${[...groups].join(', ')}, ` +
+    `These are no longer in the manifests, but stay while there are ${data}, ` +
     `whose operator they may be: ${abridge([...parts].map(titleOf)).join(', ')}.`
   );
 }

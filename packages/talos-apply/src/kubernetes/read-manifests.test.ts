@@ -67,5 +67,5 @@ test.each([
 ])('a Job with %s: %s gives %i objects', (annotation, events, size) => {
   const job = { apiVersion: 'batch/v1', kind: 'Job', metadata: { name: 'a', annotations: { [annotation]: events } } };
 
-  expect(read({ 'a.yaml': JSON.stringify(job) })).toMatchObject({ size, skipped: size ? [] : ['a.yaml:1'] });
+  expect(read({ 'a.yaml': JSON.stringify(job) })).toMatchObject({ size, skipped: size ? [] : [{ place: 'a.yaml:1' }] });
 });

@@ -1,9 +1,9 @@
 import { Secret, YamlInput, isRecord, throwProblems, type Place, type Problem } from '@taloskit/core';
-import { refOf, type KubeObject } from '@taloskit/kube-client';
+import { refOf, type KubeObject, type KubeRef } from '@taloskit/kube-client';
 import { isMap, isNode, isSeq, type Node } from 'yaml';
 import { isIdleHook } from './hooks.js';
 import { kubectlValue } from './kubectl-yaml.js';
-import { applicable, idOf, inNamespace, nameOf } from './objects.js';
+import { applicable, idOf, inNamespace, titleOf } from './objects.js';
 
 export interface Manifest {
   readonly object: KubeObject;
@@ -13,8 +13,8 @@ export interface Manifest {
 /** Kubernetes objects that passed the offline checks. */
 export interface Manifests {
   readonly size: number;
-  /** The places of the hooks that were left out. */
-  readonly skipped: readonly string[];
+  /** The hooks that were left out. One with a generated name has no `ref`. */
+  readonly skipped: readonly { readonly place: string; readonly ref?: KubeRef }[];
   readonly entries: Secret<readonly Manifest[]>;
 }
 
@@ -27,15 +27,16 @@ const QUOTE = 'is not text; put the value in quotes';
 export function readManifests(inputs: readonly YamlInput[]): Manifests {
   const problems: Problem[] = [];
   const entries: Manifest[] = [];
-  const skipped: string[] = [];
+  const skipped: Manifests['skipped'][number][] = [];
   for (const input of inputs) {
     for (const node of input.roots().flatMap(flattenLists)) {
       const value = kubectlValue(node);
+      const faults = [...faultsOf(value)];
       if (isIdleHook(value)) {
-        skipped.push(placeName(input.placeOf(node)));
+        const ref = faults.length === 0 ? refOf(value as KubeObject) : undefined;
+        skipped.push({ place: placeName(input.placeOf(node)), ref });
         continue;
       }
-      const faults = [...faultsOf(value)];
       for (const [keys, message] of faults) {
         const found = isMap(node) ? node.getIn(keys, true) : undefined;
         problems.push({ ...input.placeOf(isNode(found) ? found : node), path: keys.join('.'), message });
@@ -51,7 +52,7 @@ export function readManifests(inputs: readonly YamlInput[]): Manifests {
 export const MANIFESTS = 'The set of manifests';
 
 export function problemWith({ object, place }: Manifest, message: string): Problem {
-  return { ...place, path: `${object.kind} ${nameOf(refOf(object))}`, message };
+  return { ...place, path: titleOf(object), message };
 }
 
 export function repeatsIn(entries: readonly Manifest[]): Problem[] {

@@ -2,7 +2,7 @@
 import { retry, valueAt, type CallOptions } from '@taloskit/core';
 import type { Objection } from '@taloskit/engine';
 import { refOf, type KubeClient, type KubeObject } from '@taloskit/kube-client';
-import { isKind, nameOf } from './objects.js';
+import { definitionIn, isKind, nameOf } from './objects.js';
 
 const AGENT =
   /(^|-)(cilium|flannel|calico-node|canal|weave-net|kube-router|kube-ovn-cni|antrea|kindnet)(-agent|-ds.*)?$/;
@@ -24,7 +24,7 @@ export async function listCnis(kube: KubeClient, options: CallOptions): Promise<
   return daemonSets.filter((it) => isCni(it) && !it.metadata.deletionTimestamp);
 }
 
-/** Objects to each deletion that takes the last CNI along: its own, its owner's or its namespace's. */
+/** Objects to each deletion that takes the last CNI along: its own, its namespace's, or its owner's or that kind's. */
 export async function cniObjections(
   kube: KubeClient,
   { deleted, wanted }: { deleted: readonly KubeObject[]; wanted: readonly KubeObject[] },
@@ -36,19 +36,22 @@ export async function cniObjections(
     deleted.filter(
       (object) =>
         [uid, ...ownerReferences.map((owner) => owner.uid)].includes(object.metadata.uid) ||
+        ownerReferences.some(({ kind }) => kind === definitionIn(object)?.served.kind) ||
         (isKind(object, 'Namespace') && object.metadata.name === namespace),
     );
-  const runs = (agent: KubeObject) => Number(valueAt(agent, 'status', 'numberReady')) > 0;
-  if (agents.some((agent) => runs(agent) && causesOf(agent).length === 0)) return new Map();
-
+  const staying = agents.filter((agent) => causesOf(agent).length === 0);
+  const covered = Math.max(0, ...staying.map(readyPods));
   // One that runs nowhere may give way to another at once, or a broken CNI could never be swapped.
-  const needed = wanted.some(isCni) ? agents.filter(runs) : agents;
+  const hasSuccessor = covered > 0 || wanted.some(isCni);
+  const needed = agents.filter((agent) => !hasSuccessor || readyPods(agent) > covered);
   return new Map(needed.flatMap((agent) => causesOf(agent).map((cause) => [cause, objectionFor(agent)] as const)));
 }
+
+const readyPods = (agent: KubeObject) => Number(valueAt(agent, 'status', 'numberReady') ?? 0);
 
 function objectionFor(agent: KubeObject): Objection {
   return {
     reason: `Pruning would delete DaemonSet ${nameOf(refOf(agent))}, the cluster's CNI, which has left the manifests.`,
-    hint: 'Put it back. To change the CNI, add the new one first, and take the old one out once that runs.',
+    hint: 'Put it back. To change the CNI, add the new one first, and take the old one out once that runs on as many nodes.',
   };
 }

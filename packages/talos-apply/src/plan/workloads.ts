@@ -1,22 +1,25 @@
 // What a plan's wipes and drains would cost the cluster's workloads: local volumes, and pods that nothing makes again.
 import { groupBy, type CallOptions, type FieldChange } from '@taloskit/core';
 import type { Intent, Objection } from '@taloskit/engine';
+import { describeConfig } from '@taloskit/talos-config';
 import { faultOf, retryRead } from '../etcd.js';
 import { isUnowned, podName, unownedPodsHindrance } from '../kubernetes/drain.js';
 import { readLocalVolumes } from '../kubernetes/local-volumes.js';
-import { describeClaim, unseenVolumesObjection, volumeObjection } from '../volumes.js';
+import { describeClaim, restoreObjection, unseenVolumesObjection, volumeObjection } from '../volumes.js';
 import type { PlanContext } from './context.js';
+import { wipedByRestore } from './restore-guard.js';
 import { isLoneMember } from './servers.js';
 import type { Work } from './work.js';
 
 type Planned = Intent<Work>;
 
 interface Cost {
-  readonly fields?: readonly FieldChange[];
-  readonly objection?: Objection;
+  readonly fields: readonly FieldChange[];
+  readonly objections: readonly Objection[];
 }
 
 const LOST = '(lost)';
+const UNSEEN_VOLUMES = { path: 'local volumes', from: '(unknown)', to: LOST };
 
 /** Names the losses on the intents that cause them, and objects. Asks nothing if no node is wiped or drained. */
 export async function withWorkloadCosts(
@@ -24,7 +27,7 @@ export async function withWorkloadCosts(
   intents: readonly Planned[],
   options: CallOptions,
 ): Promise<Planned[]> {
-  const found = await Promise.all([
+  const listed = await Promise.all([
     volumeCosts(context, intents.filter(wipes), options),
     podCosts(
       context,
@@ -32,11 +35,12 @@ export async function withWorkloadCosts(
       options,
     ),
   ]);
+  const found = [...listed, restoreCosts(context, intents)];
   return intents.map((intent) => {
     const costs = found.flatMap((byIntent) => byIntent.get(intent) ?? []);
     if (costs.length === 0) return intent;
-    const fields = [...(intent.fields ?? []), ...costs.flatMap((cost) => cost.fields ?? [])];
-    const objections = [...(intent.objections ?? []), ...costs.flatMap((cost) => cost.objection ?? [])];
+    const fields = [...(intent.fields ?? []), ...costs.flatMap((cost) => cost.fields)];
+    const objections = [...(intent.objections ?? []), ...costs.flatMap((cost) => cost.objections)];
     return { ...intent, fields, objections };
   });
 }
@@ -59,6 +63,20 @@ function kubeNameOf({ nodes, kubeNodeOf }: PlanContext, { ref: { name } }: Plann
   return (node && kubeNodeOf(node)?.name) ?? name;
 }
 
+/** With etcd gone nothing lists volumes, so each control plane that takes pods is held to have some. */
+function restoreCosts(context: PlanContext, intents: readonly Planned[]): Map<Planned, Cost> {
+  const restoring = intents.find(({ work }) => work.do === 'restore-etcd');
+  if (!restoring || !context.restore?.mayWipe) return new Map();
+  const wiped = new Set(
+    [...wipedByRestore(context), ...intents.filter(wipes).map(({ ref }) => ref)].map((it) => it.name),
+  );
+  const objections = context.targets
+    .filter(({ name, role }) => role === 'control-plane' && wiped.has(name))
+    .filter(({ config }) => describeConfig(config.reveal()).takesPods)
+    .map(({ name }) => restoreObjection(name));
+  return new Map(objections.length > 0 ? [[restoring, { fields: [UNSEEN_VOLUMES], objections }]] : []);
+}
+
 async function volumeCosts(context: PlanContext, intents: readonly Planned[], options: CallOptions) {
   const { fleet, state, restore } = context;
   const costs = new Map<Planned, Cost>();
@@ -76,17 +94,16 @@ async function volumeCosts(context: PlanContext, intents: readonly Planned[], op
     const { name } = intent.ref;
     if (typeof held === 'string') {
       // To object would refuse the very work that brings the API back. A later phase is planned again after it, and a
-      // restore has no way to see the volumes before it is done.
+      // restore answers for its control planes itself.
       const isRestoring = restore !== undefined && context.nodes.get(name)?.role !== 'worker';
       const mayPass = !nodes && (intent.phase !== 'repair' || isRestoring);
-      const fields = [{ path: 'local volumes', from: '(unknown)', to: LOST }];
-      costs.set(intent, { fields, objection: mayPass ? undefined : unseenVolumesObjection(name, held) });
+      costs.set(intent, { fields: [UNSEEN_VOLUMES], objections: mayPass ? [] : [unseenVolumesObjection(name, held)] });
       continue;
     }
     const volumes = held.get(kubeNameOf(context, intent));
     if (!volumes) continue;
     const fields = volumes.map((volume) => ({ path: `volume ${volume.name}`, from: describeClaim(volume), to: LOST }));
-    costs.set(intent, { fields, objection: volumeObjection(name, volumes) });
+    costs.set(intent, { fields, objections: [volumeObjection(name, volumes)] });
   }
   return costs;
 }
@@ -107,10 +124,7 @@ async function podCosts(context: PlanContext, intents: readonly Planned[], optio
     const lost = unowned.get(kubeNameOf(context, intent));
     if (!lost) continue;
     const fields = lost.map((pod) => ({ path: `pod ${podName(pod)}`, from: 'no controller', to: LOST }));
-    costs.set(intent, {
-      fields,
-      objection: fleet.forceDrain ? undefined : unownedPodsHindrance(intent.ref.name, lost),
-    });
+    costs.set(intent, { fields, objections: fleet.forceDrain ? [] : [unownedPodsHindrance(intent.ref.name, lost)] });
   }
   return costs;
 }
