@@ -52,7 +52,7 @@ test('a cluster goes from plan to destroy', async () => {
 
   expect(await cli.json('etcd snapshot b.snapshot')).toMatchObject({ file: 'b.snapshot' });
   for (const slot of [1, 2, 3]) await rig.loseServer(controlPlane(slot));
-  expect((await cli.run('status')).stdout).toMatch(/etcd: does not answer\n[^]*control-plane-1 .* it has no server/);
+  expect((await cli.run('status')).stdout).toMatch(/etcd: not seen\n[^]*control-plane-1 .* it has no server/);
   await cli.json('etcd restore b.snapshot --yes');
   await rig.expectConverged();
   rig.expectNoHarm({ restores: 1 });
@@ -102,7 +102,7 @@ describe('apply --sandbox', () => {
     await new Promise((listening) => account.listen(0, '127.0.0.1', listening));
     const url = `http://127.0.0.1:${account.address().port}`;
     const cli = workspace({ HCLOUD_TOKEN: 'a'.repeat(64), HCLOUD_ENDPOINT: url, VAULT_ADDR: url, VAULT_TOKEN: 'b' });
-    cli.write('cluster.yaml', { ...specOf([[1, 0]]), secrets: { store: 'vault', path: 'demo' } });
+    cli.write('cluster.yaml', { ...specOf([[1, 1]]), secrets: { store: 'vault', path: 'demo' } });
     const { code, stdout } = await cli.run('apply --sandbox').finally(() => account.close());
     expect({ code, requests }).toEqual({ code: 0, requests: 0 });
     expect(stdout).toContain('demo is healthy in the sandbox');
@@ -113,8 +113,13 @@ describe('apply --sandbox', () => {
   test('says that AWS zones need moto', async () => {
     const cli = workspace();
     cli.write('cluster.yaml', specOf([[1, 0]], 'aws'));
-    const { code, stderr } = await cli.run('apply --sandbox', { env: { PATH: cli.folder }, node: process.execPath });
-    expect([code, stderr]).toEqual([1, expect.stringMatching(/moto_server on the PATH\.\nInstall moto/)]);
+    for (const command of ['apply --sandbox', 'sandbox --aws']) {
+      const { code, stderr } = await cli.run(command, { env: { PATH: cli.folder }, node: process.execPath });
+      expect([code, stderr]).toEqual([1, expect.stringMatching(/moto_server on the PATH\.\nInstall moto/)]);
+    }
+    for (const url of ['127.0.0.1:1', 'http://127.0.0.1:1']) {
+      expect((await cli.run(`sandbox --aws ${url}`)).stderr).toMatch(/(of the form|not answer).*\nGive --aws no URL/);
+    }
   });
 });
 

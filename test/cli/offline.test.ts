@@ -23,6 +23,30 @@ test('every command has an example of itself, takes --json, and is in the manual
   }
 });
 
+const flagsOf = (name) =>
+  commandsOf(program())
+    .find((it) => it.name() === name)
+    .options.map(({ long }) => long);
+
+test('every command that applies takes each flag that a hint may name, or says which command does', async () => {
+  const hinted = readdirSync('packages')
+    .filter((name) => name !== 'cli')
+    .flatMap((name) =>
+      readdirSync(`packages/${name}/src`, { recursive: true }).map((at) => `packages/${name}/src/${at}`),
+    )
+    .filter((file) => /(?<!\.test)\.ts$/.test(file))
+    .flatMap((file) => readFileSync(file, 'utf8').match(/(?<=(pass|needs|\.) )--[a-z-]+/gi) ?? []);
+  expect(hinted).toContain('--allow-delete-first');
+  // A restore always recreates.
+  const taken = [flagsOf('apply'), flagsOf('watch'), flagsOf('replace'), [...flagsOf('restore'), '--recreate']];
+  expect(taken.map((flags) => hinted.filter((flag) => !flags.includes(flag)))).toEqual([[], [], [], []]);
+
+  for (const command of ['watch', 'replace node']) {
+    const { code, stderr } = await workspace().run(`${command} --recreate`);
+    expect([code, stderr]).toEqual([1, expect.stringContaining('First run `taloskit apply --recreate`')]);
+  }
+});
+
 test("the version is the packages'", () => {
   for (const file of ['package.json', 'packages/cli/package.json']) {
     expect(program().version()).toBe(JSON.parse(readFileSync(file, 'utf8')).version);

@@ -82,6 +82,12 @@ test('where a file cannot grow, offline commands fail and leave what was there',
   }
   expect(await space.shell('ulimit -f 0; taloskit sandbox')).toMatchObject(failure('limit on the size'));
   expect(state()).toEqual(before);
+
+  // The rules for git pass the limit in the middle of a line.
+  const rules = `${'#'.repeat(970)}\n`;
+  space.write('.gitignore', rules);
+  expect(await space.shell('ulimit -f 1; taloskit sandbox')).toMatchObject(failure('limit on the size'));
+  expect(space.read('.gitignore')).toBe(rules);
 });
 
 test.each([
@@ -154,8 +160,10 @@ test('backups and credentials survive a full disk, and stay out of git', async (
   expect(await space.shell('taloskit kubeconfig > /dev/full')).toMatchObject(failure('incomplete'));
   expect(space.staged()).toEqual(['cluster.yaml']);
 
-  const tracked = { ...rig.options, out: space.path('cluster.yaml') };
-  await expect(cluster.kubeconfig(rig.spec, tracked)).rejects.toThrow('git tracks');
+  const tracked = space.path('cluster.yaml');
+  fs.rmSync(tracked);
+  await expect(cluster.kubeconfig(rig.spec, { ...rig.options, out: tracked })).rejects.toThrow('git tracks');
+  await expect(cluster.etcdSnapshot(rig.spec, tracked, rig.options)).rejects.toThrow('git tracks');
 
   rig.spec.talos.version = 'v1.13.9';
   await expect(withFullDisk(rig.directory, rig.apply, 1000)).rejects.toThrow('the disk is full');

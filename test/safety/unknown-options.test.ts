@@ -1,9 +1,12 @@
 import { expect, test } from '@jest/globals';
 import { aws } from '@taloskit/aws';
+import * as cluster from '@taloskit/cluster';
 import { hcloud } from '@taloskit/hcloud';
+import { diskImageUrl, imageFactory, schematicFor } from '@taloskit/image-factory';
 import { networkLayout } from '@taloskit/network-layout';
 import { networkZone } from '@taloskit/network-zone';
 import { nodePool } from '@taloskit/node-pool';
+import { startMoto, startSandbox } from '@taloskit/sandbox';
 import * as stores from '@taloskit/secret-store';
 import { talosApply } from '@taloskit/talos-apply';
 import { poolConfig, talosConfig } from '@taloskit/talos-config';
@@ -34,6 +37,15 @@ test.each([
   ['did you mean "namespace"?', () => stores.vaultStore({ path: 'a', nameSpace: 'b' })],
   ['did you mean "kmsKeyId"?', () => stores.secretsManagerStore({ name: 'a', KmsKeyId: 'b' })],
   ['dryRun', () => stores.loadOrCreateSecrets(stores.memoryStore(), dryRun)],
+  ['did you mean "url"?', () => imageFactory({ URL: 'http://127.0.0.1:1' })],
+  ['did you mean "extensions"?', () => schematicFor({ extension: [] })],
+  ['factory', () => diskImageUrl({ factory: 'http://127.0.0.1:1' })],
+  ['did you mean "timeScale"?', () => startSandbox({ timescale: 1 })],
+  ['port', () => startMoto({ port: 1 })],
+  ['dryRun', () => cluster.apply('absent.yaml', dryRun)],
+  ['dryRun', () => cluster.destroy('absent.yaml', dryRun)],
+  ['infraOnly is an option of apply', () => cluster.replace('absent.yaml', 'node', { infraOnly: true })],
+  ['disruptive is an option of apply', () => cluster.etcdRestore('absent.yaml', 'backup', { disruptive: false })],
 ])('an unknown option is refused before anything is done (%#: %s)', async (message, call) => {
   await expect(Promise.resolve().then(call)).rejects.toMatchObject({
     code: 'invalid-input',

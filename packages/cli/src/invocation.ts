@@ -33,7 +33,7 @@ export interface Flags {
   readonly lifetime?: number;
   readonly roles?: string[];
   readonly envFile?: string;
-  readonly aws?: string;
+  readonly aws?: string | true;
 }
 
 export interface Invocation {

@@ -25,7 +25,7 @@ function count(text: string): number {
 
 const FLAGS = {
   file: () => new Option('-f, --file <path>', 'the cluster file: YAML, JSON or a module').default('cluster.yaml'),
-  yes: () => new Option('-y, --yes', 'do not ask'),
+  yes: () => new Option('-y, --yes', 'approve the first plan without being asked'),
   infraOnly: () => new Option('--infra-only', 'stop before the nodes are contacted'),
   allowDataLoss: () =>
     new Option('--allow-data-loss', 'delete local volumes, namespaces, claims, Secrets and custom resources'),
@@ -57,6 +57,18 @@ const ROLLOUT = [
   'nodeTimeout',
   'drainTimeout',
 ] as const;
+
+/** Each is taken once, by a person, with `apply`. */
+const DECISIONS = ['replaceAll', 'recreate', 'moveEndpoint'] as const;
+
+/** Hints name these flags whichever command meets the case, so whoever follows one is told where the flag goes. */
+function referToApply(command: Command): void {
+  for (const flag of DECISIONS) {
+    const option = FLAGS[flag]().hideHelp();
+    const advice = `Error: ${command.name()} does not take ${option.flags}. First run \`taloskit apply ${option.flags}\`.`;
+    command.addOption(option).on(`option:${option.name()}`, () => command.error(advice));
+  }
+}
 
 export function program(): Command {
   const root = new Command('taloskit')
@@ -126,14 +138,14 @@ export function program(): Command {
     'plan',
     'plan',
     ['Show what apply would change, and the cost', 'plan --json'],
-    ['file', 'infraOnly', 'allowDataLoss', 'allowDowngrade', 'replaceAll', 'recreate', 'moveEndpoint', 'forceDrain'],
+    ['file', 'infraOnly', ...DECISIONS, 'allowDataLoss', 'allowDowngrade', 'forceDrain'],
   );
   add(
     root,
     'apply',
     'apply',
     ['Create the cluster, or make it match the file', 'apply --yes'],
-    ['file', 'yes', 'infraOnly', 'replaceAll', 'recreate', 'moveEndpoint', ...ROLLOUT, 'timeScale'],
+    ['file', 'yes', 'infraOnly', ...DECISIONS, ...ROLLOUT, 'timeScale'],
   ).option('--sandbox', 'rehearse on a simulated cloud, with no account and no cost');
   add(
     root,
@@ -151,7 +163,7 @@ export function program(): Command {
   add(root, 'health', 'health', ['Wait until the cluster is healthy', 'health --timeout 2m'], ['file'])
     .option('--timeout <time>', 'how long to wait (default: 20m)', duration)
     .option('--skip-kubernetes', 'check only Talos and etcd');
-  add(
+  const watch = add(
     root,
     'watch',
     'watch',
@@ -159,7 +171,8 @@ export function program(): Command {
     ['file', 'infraOnly', ...ROLLOUT],
   )
     .option('--interval <time>', 'between rounds (default: 1m)', duration)
-    .option('--allow-disruptive', 'also restart and delete things');
+    .option('--allow-disruptive', 'also restart and delete; whole pools and zones also need --allow-data-loss');
+  referToApply(watch);
 
   add(
     root,
@@ -177,13 +190,14 @@ export function program(): Command {
   );
 
   root.commandsGroup('Repair:');
-  add(
+  const replace = add(
     root,
     'replace <node>',
     'replace',
     ['Remove a node or router and make it again', 'replace demo-nuremberg-1-worker-2'],
     ['file', 'yes', ...ROLLOUT],
   );
+  referToApply(replace);
   const etcd = root
     .command('etcd')
     .description('Back up and restore etcd')
@@ -200,12 +214,12 @@ export function program(): Command {
     'restore <file>',
     'restore',
     ['Bring back a cluster that has lost its control planes', 'etcd restore backup.snapshot'],
-    ['file', 'yes', 'replaceAll', 'moveEndpoint', 'nodeTimeout'],
-  );
+    ['file', 'yes', 'moveEndpoint', ...ROLLOUT],
+  ).option('--replace-all-control-planes', 'delete the control planes that run, although none answers');
 
   root.commandsGroup('Rehearse:');
   add(root, 'sandbox', 'sandbox', ['Serve a simulated cloud until stopped', 'sandbox -o sandbox.env'], ['timeScale'])
     .option('-o, --env-file <file>', 'where to write the settings that point commands at it', 'sandbox.env')
-    .option('--aws <url>', 'simulate AWS too, in front of the moto server at this loopback URL');
+    .option('--aws [url]', 'simulate AWS too, with moto_server from the PATH, or the moto at this loopback URL');
   return root.commandsGroup('Help:').helpCommand('help [command]', "Show a command's flags and an example");
 }

@@ -1,4 +1,3 @@
-import { localPath, refuseTrackedFiles } from '@taloskit/core';
 import { PORTS, Secret, dialDirectly, formatHostPort, hasCode, readTextFile, writePrivateFile } from '@taloskit/core';
 import { plainEndpoint } from '@taloskit/engine';
 import * as config from '@taloskit/talos-config';
@@ -55,10 +54,8 @@ async function access(source: ClusterSource, options: ClusterOptions) {
   return { secrets, clouds, cluster: definition.name, hosts, endpoint, dial: environment.dial };
 }
 
-async function save(fresh: Secret, out: string | undefined, merge: typeof config.mergeKubeconfig): Promise<Secret> {
-  if (out === undefined) return fresh;
-  const file = localPath(out);
-  await refuseTrackedFiles([file]);
+async function save(fresh: Secret, file: string | undefined, merge: typeof config.mergeKubeconfig): Promise<Secret> {
+  if (file === undefined) return fresh;
   const existing = await readTextFile(file).catch((error: unknown) => {
     if (!hasCode(error, 'not-found')) throw error;
   });

@@ -1,16 +1,34 @@
 import { stat } from 'node:fs/promises';
-import { TaloskitError, hasCode, localPath, nearestName, writePrivateFile } from '@taloskit/core';
+import {
+  TaloskitError,
+  hasCode,
+  localPath,
+  nearestName,
+  throwProblems,
+  valueAt,
+  writePrivateFile,
+} from '@taloskit/core';
 import { isBeingLoaded } from '@taloskit/engine';
 import { reconcileCluster, type ApplyOptions, type ApplyResult } from './apply.js';
 import { observeExisting, open, type ClusterOptions, type ClusterSource, type Context } from './context.js';
 import { withFleet } from './inspect.js';
 import type { ObservedCluster } from './observe.js';
 
-type RepairOptions = Omit<ApplyOptions, 'infraOnly' | 'disruptive' | 'waitForNodes'>;
+/** With these a repair would be marked but not checked or finished, and the next apply would carry it out. */
+const HALF_MEASURES = { infraOnly: true, disruptive: false, waitForNodes: false, unattended: true } as const;
+
+type RepairOptions = Omit<ApplyOptions, keyof typeof HALF_MEASURES>;
+
+function openForRepair(source: ClusterSource, options: RepairOptions): Promise<Context> {
+  const given = Object.entries(HALF_MEASURES).filter(([key, value]) => valueAt(options, key) === value);
+  const problems = given.map(([path]) => ({ path, message: 'is an option of apply; leave it out' }));
+  throwProblems('The repair', problems);
+  return open(source, options);
+}
 
 /** Removes a node or router and makes it again, as part of an apply. */
 export async function replace(source: ClusterSource, name: string, options: RepairOptions = {}): Promise<ApplyResult> {
-  const context = await open(source, options);
+  const context = await openForRepair(source, options);
   if (isBeingLoaded()) return reconcileCluster(context, options);
   const { talos } = await import('./machines.js');
   const { clouds } = await observeExisting(context);
@@ -77,7 +95,7 @@ export async function etcdRestore(
   file: string,
   options: RepairOptions = {},
 ): Promise<ApplyResult> {
-  const context = await open(source, options);
+  const context = await openForRepair(source, options);
   if (isBeingLoaded()) return reconcileCluster(context, options);
   const { talos } = await import('./machines.js');
   const secrets = await context.local.store.read(context.call);

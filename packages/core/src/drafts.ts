@@ -1,7 +1,7 @@
 // A draft is a file written whole beside its place, which is then given its name in one step.
 import { createHash, randomBytes } from 'node:crypto';
 import { createReadStream } from 'node:fs';
-import { chown, open, readdir, rename, rm, stat } from 'node:fs/promises';
+import { chown, constants, copyFile, link, open, readdir, rename, rm, stat } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
 import { TaloskitError, systemCode } from './errors.js';
 
@@ -50,6 +50,15 @@ export async function publishDraft(draft: string, target: string): Promise<void>
     .then(({ uid, gid }) => chown(draft, uid, gid))
     .catch(() => undefined);
   await rename(draft, target);
+}
+
+/** Unlike a rename, it never replaces a file. */
+export async function publishDraftAsNew(draft: string, target: string): Promise<void> {
+  await link(draft, target).catch((error: unknown) => {
+    // FAT and some shared folders have no hard links. A copy that fails is deleted.
+    if (!['EPERM', 'ENOTSUP', 'ENOSYS'].includes(systemCode(error) ?? '')) throw error;
+    return copyFile(draft, target, constants.COPYFILE_EXCL);
+  });
 }
 
 /** Deletes every draft of `target` but one, whether or not its writer is still at work. */

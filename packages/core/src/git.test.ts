@@ -3,7 +3,6 @@ import * as fs from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { afterAll, expect, test } from '@jest/globals';
-import { refuseTrackedFiles } from './git.js';
 import { replaceFile, writePrivateFile } from './whole-files.js';
 
 const home = fs.mkdtempSync(join(tmpdir(), 'taloskit-git-'));
@@ -73,6 +72,13 @@ test("the user's own rules for .taloskit stay, and still let no secret through",
   expect(read('.taloskit/.gitignore')).toBe('notes\n');
 });
 
+test('what the user has git track in .taloskit is still written', async () => {
+  const { path, staged, read } = project({ '.taloskit/.gitignore': '', '.taloskit/demo/created-from': 'a.yaml' });
+  staged();
+  await writePrivateFile(path('.taloskit/demo/created-from'), 'b.yaml');
+  expect(read('.taloskit/demo/created-from')).toBe('b.yaml');
+});
+
 test('a folder that is far from any project gets no .gitignore, nor does a file with no secret', async () => {
   const { path } = project({}, { isRepository: false });
   await writePrivateFile(path('backup'), 'key');
@@ -80,9 +86,13 @@ test('a folder that is far from any project gets no .gitignore, nor does a file 
   expect(fs.readdirSync(path('.'), { recursive: true }).sort()).toEqual(['backup', 'new', 'new/cluster.yaml']);
 });
 
-test('a tracked file is refused, as no rule would hide it', async () => {
-  const { path, staged } = project({ 'out/node.yaml': '' });
-  await expect(refuseTrackedFiles([path('out/node.yaml'), path('absent')])).resolves.toBeUndefined();
+test('a tracked file is refused, as no rule would hide it, even after its folder was deleted', async () => {
+  const { path, staged, read } = project({ 'out/node.yaml': 'old' });
   staged();
-  await expect(refuseTrackedFiles([path('absent'), path('out/node.yaml')])).rejects.toThrow('git tracks');
+  await expect(writePrivateFile(path('out/node.yaml'), 'key')).rejects.toThrow('git tracks');
+  expect(read('out/node.yaml')).toBe('old');
+
+  fs.rmSync(path('out'), { recursive: true });
+  await expect(writePrivateFile(path('out/node.yaml'), 'key')).rejects.toThrow('git tracks');
+  await replaceFile(path('out/node.yaml'), 'no secret', { holds: 'private' });
 });

@@ -1,7 +1,7 @@
 // Keeps files that hold secrets from `git add`. Only those very files are named, so none of the user's is hidden.
 import { execFile } from 'node:child_process';
-import { appendFile, mkdir, readFile, realpath } from 'node:fs/promises';
-import { basename, dirname, isAbsolute, join, relative, resolve, sep } from 'node:path';
+import { appendFile, mkdir, readFile, realpath, rm, truncate } from 'node:fs/promises';
+import { dirname, isAbsolute, join, relative, resolve, sep } from 'node:path';
 import { DRAFT_SUFFIX, publishDraft, writeDraft } from './drafts.js';
 import { TaloskitError } from './errors.js';
 
@@ -38,13 +38,15 @@ export async function ignoreOwnFolder(folder: string): Promise<boolean> {
 }
 
 /**
- * Has git ignore these files and their drafts, before any is written. A folder that was there already is left as it
- * is where that can be: a repository takes the rules in its `info/exclude`. Elsewhere they go in a `.gitignore`, if
- * the folder is new or lies in the current one, which may yet become a repository.
+ * Has git ignore these files and their drafts before any is written, and throws if it tracks one. A folder that was
+ * there already is left as it is where that can be: a repository takes the rules in its `info/exclude`. Elsewhere they
+ * go in a `.gitignore`, if the folder is new or lies in the current one, which may yet become a repository.
  */
 export async function keepFromGit(folder: string, names: readonly string[], isNewFolder: boolean): Promise<void> {
   const place = await git(folder, ['rev-parse', '--git-path', 'info/exclude', '--show-prefix']);
   if (place === undefined && !isNewFolder && !(await isInCurrentFolder(folder))) return;
+  // What git tracks in our own folder was added on purpose, past its `.gitignore`.
+  if (place !== undefined && !resolve(folder).split(sep).includes(OWN_FOLDER)) await refuseTracked(folder, names);
   const exposed = async () => {
     const all = [...names, ANY_DRAFT];
     const asked = all.map((name) => `./${name}\0`).join('');
@@ -64,7 +66,17 @@ async function isInCurrentFolder(folder: string): Promise<boolean> {
   return way.split(sep)[0] !== '..' && !isAbsolute(way);
 }
 
-/** Appends, so that what the file holds survives a full disk, and another run that does the same. */
+/** No rule hides a file that git tracks, even one that has been deleted since. */
+async function refuseTracked(folder: string, names: readonly string[]): Promise<void> {
+  const tracked = new Set((await git(folder, ['ls-files', '-z']))?.split('\0'));
+  const name = names.find((it) => tracked.has(it));
+  if (name === undefined) return;
+  throw new TaloskitError(`git tracks ${join(folder, name)}, and would commit the secrets that were to go there.`, {
+    code: 'refused',
+    hint: 'Write somewhere else, or first untrack it with `git rm --cached`.',
+  });
+}
+
 async function addRules(file: string, prefix: string, names: readonly string[]): Promise<void> {
   const lines = (await linesOf(file)) ?? [''];
   const present = new Set(lines);
@@ -75,20 +87,16 @@ async function addRules(file: string, prefix: string, names: readonly string[]):
   if (rules.length === 0) return;
   const lead = [...(lines.at(-1) === '' ? [] : ['']), ...(present.has(HEADING) ? [] : [HEADING])];
   await mkdir(dirname(file), { recursive: true });
-  await appendFile(file, [...lead, ...rules, ''].join('\n'));
+  await appendWhole(file, Buffer.from([...lead, ...rules, ''].join('\n')));
 }
 
-/** No rule hides a file that git tracks, so it must not be given secrets that it did not hold. */
-export async function refuseTrackedFiles(paths: readonly string[]): Promise<void> {
-  const existing = await Promise.all(paths.map((path) => realpath(path).catch(() => [])));
-  const files = existing.flat();
-  for (const folder of new Set(files.map((file) => dirname(file)))) {
-    const tracked = new Set((await git(folder, ['ls-files', '-z']))?.split('\0'));
-    const file = files.find((it) => dirname(it) === folder && tracked.has(basename(it)));
-    if (file === undefined) continue;
-    throw new TaloskitError(`git tracks ${file}, and would commit the keys that were to be written there.`, {
-      code: 'refused',
-      hint: 'Write somewhere else, or first untrack it with `git rm --cached`.',
-    });
-  }
+/** Appending keeps the rules that another run adds meanwhile. A rule that is cut short, such as `*`, is taken back. */
+async function appendWhole(file: string, addition: Buffer): Promise<void> {
+  const before = await readFile(file).catch(() => undefined);
+  await appendFile(file, addition).catch(async (error: unknown) => {
+    const added = (await readFile(file).catch(() => undefined))?.subarray(before?.length);
+    const isOurs = added?.equals(addition.subarray(0, added.length));
+    if (isOurs) await (before ? truncate(file, before.length) : rm(file)).catch(() => undefined);
+    throw error;
+  });
 }

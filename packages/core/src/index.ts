@@ -8,7 +8,6 @@ export { TaloskitError, formatProblem, hasCode, isTransient, messageOf, nearestN
 export { problemsError, systemCode, throwProblems } from './errors.js';
 export type { ErrorCode, ErrorDetails, Place, Problem } from './errors.js';
 export { MEBIBYTE, decodeText, fileError, readBytes, readTextFile } from './files.js';
-export { refuseTrackedFiles } from './git.js';
 export { UnfinishedError, abridge, changesOf, runSteps, type Step } from './graph.js';
 export { CALL_KEYS, TALOS_KEYS, checkOptions, unknownKeyMessage, type OptionKeys } from './options.js';
 export { localPath, storePath } from './paths.js';

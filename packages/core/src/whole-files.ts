@@ -1,10 +1,10 @@
 // The one way in which files are written: whole or not at all and, if they hold secrets, out of git's sight.
-import { link, lstat, mkdir, readlink, realpath, rm, stat } from 'node:fs/promises';
+import { lstat, mkdir, readlink, realpath, rm, stat } from 'node:fs/promises';
 import { basename, dirname, resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { groupBy } from './collections.js';
 import { flushFolder, publishDraft, removeAbandonedDrafts, removeRivalDrafts } from './drafts.js';
-import { writeDraft, type Content } from './drafts.js';
+import { publishDraftAsNew, writeDraft, type Content } from './drafts.js';
 import { TaloskitError, systemCode } from './errors.js';
 import { fileError } from './files.js';
 import { ignoreOwnFolder, keepFromGit } from './git.js';
@@ -62,8 +62,7 @@ export function createFile(path: string, content: Content, options: WriteOptions
     if (await isTaken()) return false;
     await prepareFolder(dirname(target), [basename(target)], options);
     try {
-      // Unlike a rename, a hard link never replaces a file.
-      await withDraft(target, content, options, (draft) => link(draft, target));
+      await withDraft(target, content, options, (draft) => publishDraftAsNew(draft, target));
       return true;
     } catch (error) {
       if (['EEXIST', 'ENOENT'].includes(systemCode(error) ?? '') && (await isTaken())) return false;

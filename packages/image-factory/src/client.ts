@@ -1,5 +1,5 @@
 import { TaloskitError, isRecord, nearestName, retry, systemCode, throwProblems, withDeadline } from '@taloskit/core';
-import type { CallOptions } from '@taloskit/core';
+import { checkOptions, type CallOptions } from '@taloskit/core';
 import { factoryUrl, talosTag } from './images.js';
 import { SCHEMATIC_ID, extensionName, formatSchematic, type Schematic } from './schematic.js';
 
@@ -39,7 +39,9 @@ interface Call<T> {
 const ATTEMPTS = 6;
 const TRANSIENT = { transient: true, hint: 'Check the network and its address, then run again.' };
 
-export function imageFactory({ url, requestTimeoutMs = 30_000 }: ImageFactoryOptions = {}): ImageFactory {
+export function imageFactory(settings: ImageFactoryOptions = {}): ImageFactory {
+  checkOptions('imageFactory', settings, { url: true, requestTimeoutMs: true });
+  const { url, requestTimeoutMs = 30_000 } = settings;
   const base = factoryUrl(url);
   const deadline = { ms: requestTimeoutMs, lateError: () => unreachableError(base, 'no answer in time') };
   function call<T>(request: Call<T>, options: CallOptions = {}): Promise<T> {

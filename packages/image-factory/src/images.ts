@@ -1,4 +1,4 @@
-import { TaloskitError, VERSION_PATTERN, parseVersion, type Architecture } from '@taloskit/core';
+import { TaloskitError, VERSION_PATTERN, checkOptions, parseVersion, type Architecture } from '@taloskit/core';
 import { SCHEMATIC_ID } from './schematic.js';
 
 const FACTORY_HOST = 'factory.talos.dev';
@@ -38,7 +38,15 @@ export function installerImage({ platform, schematicId, version }: ImageOptions)
 }
 
 /** An xz-compressed raw disk. The factory may answer with a redirect. */
-export function diskImageUrl({ platform, schematicId, version, architecture, url }: DiskImageOptions): string {
+export function diskImageUrl(options: DiskImageOptions): string {
+  checkOptions('diskImageUrl', options, {
+    platform: true,
+    schematicId: true,
+    version: true,
+    architecture: true,
+    url: true,
+  });
+  const { platform, schematicId, version, architecture, url } = options;
   return `${factoryUrl(url)}/image/${checked(schematicId)}/${talosTag(version)}/${platform}-${architecture}.raw.xz`;
 }
 

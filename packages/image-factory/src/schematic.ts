@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { throwProblems, type Problem } from '@taloskit/core';
+import { TALOS_KEYS, checkOptions, throwProblems, type Problem } from '@taloskit/core';
 import { uniq } from 'es-toolkit/array/uniq';
 import { stringify } from 'yaml';
 
@@ -35,7 +35,9 @@ export function extensionName(name: string): string {
   return lowered.includes('/') ? lowered : `siderolabs/${lowered}`;
 }
 
-export function schematicFor({ extensions = [], kernelArgs = [] }: SchematicOptions = {}): Schematic {
+export function schematicFor(options: SchematicOptions = {}): Schematic {
+  checkOptions('schematicFor', options, TALOS_KEYS);
+  const { extensions = [], kernelArgs = [] } = options;
   const names = extensions.map(extensionName);
   const args = kernelArgs.map((arg) => arg.trim());
   const problems: Problem[] = [];

@@ -1,4 +1,5 @@
 import { randomBytes } from 'node:crypto';
+import { checkOptions } from '@taloskit/core';
 import type { AwsProxy, AwsProxyOptions } from './aws/index.js';
 import { Clock } from './clock.js';
 import { startDialService, type Address } from './dial.js';
@@ -18,7 +19,7 @@ export interface SandboxOptions {
   readonly snapshots?: boolean;
   /** `allowance` is how many of the 3,600 hourly requests are left at the start. */
   readonly hcloud?: Partial<HetznerSettings> & { readonly allowance?: number };
-  /** The URL of a moto server. Default: no AWS. */
+  /** The URL of a moto server that holds the images of `startMoto`. Default: no AWS. */
   readonly aws?: string;
   /** Simulated seconds for which AWS's Describe calls omit a new resource. */
   readonly awsLagSeconds?: number;
@@ -38,11 +39,22 @@ export interface Sandbox {
 }
 
 async function startAws(options: AwsProxyOptions): Promise<AwsProxy> {
+  const { motoFault } = await import('./aws/moto-fault.js');
+  const fault = await motoFault(options.motoUrl);
+  if (fault) throw new Error(`The moto server at ${options.motoUrl} ${fault}.`);
   const { startAwsProxy } = await import('./aws/index.js');
   return startAwsProxy(options);
 }
 
 export async function startSandbox(options: SandboxOptions = {}): Promise<Sandbox> {
+  checkOptions('startSandbox', options, {
+    timeScale: true,
+    seed: true,
+    snapshots: true,
+    hcloud: true,
+    aws: true,
+    awsLagSeconds: true,
+  });
   const { timeScale = 0.005, seed = 1, snapshots = true, hcloud: { allowance, ...settings } = {} } = options;
   if (!Number.isFinite(timeScale) || timeScale <= 0) {
     throw new RangeError(`The time scale is ${timeScale}; use a number above 0, such as 0.005.`);

@@ -1,6 +1,6 @@
 import { basename, dirname, join } from 'node:path';
 import * as cluster from '@taloskit/cluster';
-import { TaloskitError, createFile, formatProblem, loadYaml, refuseTrackedFiles } from '@taloskit/core';
+import { TaloskitError, createFile, formatProblem, loadYaml } from '@taloskit/core';
 import { replaceFile, replaceFiles, type Secret } from '@taloskit/core';
 import { checkConfig, patchConfig } from '@taloskit/talos-config';
 import { noticeLines } from '../display/plan.js';
@@ -62,11 +62,10 @@ export async function render({ flags: { file, out = '', secrets }, call, print }
     'a whole machine config',
     (text) => /^version: v1alpha1\s/m.test(text) && /^\s+token:/m.test(text),
   );
-  if (hasRealSecrets) await refuseTrackedFiles(paths);
   await replaceFiles(files, { holds: hasRealSecrets ? 'secret' : 'private' });
   const lines = () => [
     ...noticeLines(notices, painter(process.stdout)),
-    `Wrote ${plural(paths.length, 'config')} to ${out}.${hasRealSecrets ? " They hold the cluster's keys: keep them out of git." : ''}`,
+    `Wrote ${plural(paths.length, 'config')} to ${out}.${hasRealSecrets ? " They hold the cluster's keys: keep them private." : ''}`,
   ];
   print({ files: paths, notices }, () => lines().join('\n'));
 }

@@ -1,37 +1,56 @@
 import { once } from 'node:events';
 import { rm } from 'node:fs/promises';
 import { apply, localFolder, validate, type ApplyOptions, type ApplyResult, type ClusterPlan } from '@taloskit/cluster';
-import { TaloskitError, messageOf, writePrivateFile } from '@taloskit/core';
+import { TaloskitError, isLoopbackUrl, messageOf, writePrivateFile } from '@taloskit/core';
 import { shellWord } from '../display/text.js';
-import type { Invocation } from '../invocation.js';
+import type { Flags, Invocation } from '../invocation.js';
 import { refuseToOverwrite } from './overwriting.js';
 
-export async function sandbox({
-  flags: { envFile = '', timeScale, aws },
-  call: { signal },
-  print,
-}: Invocation): Promise<void> {
-  refuseToOverwrite([envFile], "a sandbox's settings", (text) => text.includes('TALOSKIT_REHEARSAL='));
-  const { startSandbox } = await import('@taloskit/sandbox');
-  const started = await startSandbox({ timeScale, aws }).catch((error: unknown) => {
-    throw new TaloskitError(`The sandbox did not start: ${messageOf(error)}`, {
-      code: 'failed',
-      hint: 'Check that --aws names a running moto server on 127.0.0.1.',
+const INSTALL_MOTO = '`pipx install "moto[server]"`';
+
+/** Runs `work` on a new sandbox. With `aws: true` that has a moto of its own. */
+async function withSandbox<T>(
+  { timeScale, aws }: Pick<Flags, 'timeScale' | 'aws'>,
+  work: (env: Readonly<Record<string, string>>) => Promise<T>,
+): Promise<T> {
+  const urlHint = 'Give --aws no URL: taloskit then starts moto_server itself, with the images that it needs.';
+  if (typeof aws === 'string' && !isLoopbackUrl(aws)) {
+    throw new TaloskitError('--aws is not of the form http://127.0.0.1:PORT.', {
+      code: 'invalid-input',
+      hint: urlHint,
     });
-  });
+  }
+  const { startMoto, startSandbox } = await import('@taloskit/sandbox');
+  const moto = aws === true ? await startMoto().catch(throwMotoMissing) : undefined;
   try {
-    await writePrivateFile(
-      envFile,
-      Object.entries(started.env)
-        .map(([key, value]) => `${key}=${value}\n`)
-        .join(''),
-    );
+    const started = await startSandbox({ timeScale, aws: aws === true ? moto?.url : aws }).catch((cause: unknown) => {
+      const hint = moto ? `Install it anew, such as by ${INSTALL_MOTO}.` : aws && urlHint;
+      throw new TaloskitError(`The sandbox did not start. ${messageOf(cause)}`, { code: 'failed', cause, hint });
+    });
+    return await work(started.env).finally(() => started.close());
+  } finally {
+    await moto?.stop();
+  }
+}
+
+function throwMotoMissing(cause: unknown): never {
+  throw new TaloskitError('Rehearsing AWS zones needs a working moto_server on the PATH.', {
+    code: 'failed',
+    cause,
+    hint: `Install moto with its server extra, such as by ${INSTALL_MOTO}.`,
+  });
+}
+
+export async function sandbox({ flags, call: { signal }, print }: Invocation): Promise<void> {
+  const { envFile = '' } = flags;
+  refuseToOverwrite([envFile], "a sandbox's settings", (text) => text.includes('TALOSKIT_REHEARSAL='));
+  await withSandbox(flags, async (env) => {
+    const lines = Object.entries(env).map(([key, value]) => `${key}=${value}\n`);
+    await writePrivateFile(envFile, lines.join(''));
     const load = `set -a; . ${shellWord(envFile.includes('/') ? envFile : `./${envFile}`)}; set +a`;
     print({ envFile }, () => `The sandbox is listening; Ctrl-C stops it. To use it from another shell:\n  ${load}`);
     if (!signal.aborted) await once(signal, 'abort');
-  } finally {
-    await started.close();
-  }
+  });
 }
 
 /** Applies to a sandbox of its own, whose settings stand in for the whole environment. It keeps no secrets. */
@@ -39,29 +58,12 @@ export async function rehearse(
   { flags: { file, timeScale }, call }: Invocation,
   options: ApplyOptions,
 ): Promise<ApplyResult> {
-  const [{ providers }, { startMoto, startSandbox }] = await Promise.all([
-    validate(file, { ...call, env: {} }),
-    import('@taloskit/sandbox'),
-  ]);
-  const moto = providers.includes('aws')
-    ? await startMoto({ command: 'moto_server' }).catch((error: unknown) => {
-        throw new TaloskitError('Rehearsing AWS zones needs a working moto_server on the PATH.', {
-          code: 'failed',
-          cause: error,
-          hint: 'Install moto with its server extra, such as by `pipx install "moto[server]"`.',
-        });
-      })
-    : undefined;
-  try {
-    const started = await startSandbox({ timeScale, aws: moto?.url });
-    const folder = await localFolder(file, { env: started.env });
+  const { providers } = await validate(file, { ...call, env: {} });
+  return withSandbox({ timeScale, aws: providers.includes('aws') || undefined }, async (env) => {
+    const folder = await localFolder(file, { env });
     // The advice to back up the secrets is wrong for these.
     const confirm = ({ notices, ...plan }: ClusterPlan) =>
       options.confirm?.({ ...plan, notices: notices.filter((notice) => !notice.includes(folder)) }) ?? true;
-    return await apply(file, { ...options, confirm, env: started.env }).finally(() =>
-      Promise.all([started.close(), rm(folder, { recursive: true, force: true })]),
-    );
-  } finally {
-    await moto?.stop();
-  }
+    return apply(file, { ...options, confirm, env }).finally(() => rm(folder, { recursive: true, force: true }));
+  });
 }

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import type { Disk } from '../hosts.js';
 
-const TALOS_OWNER = '540036508848';
+export const TALOS_OWNER = '540036508848';
 const DEBIAN_OWNER = '136693071363';
 const OTHER_OWNER = '111122223333';
 
@@ -30,7 +30,7 @@ function image(name: string, owner: string, architecture: string, created: strin
 }
 
 /** In the format of `MOTO_AMIS_PATH`. The newest image of a name is a decoy, so a careless search picks it. */
-export function motoImages(): object[] {
+export function motoImages() {
   return ARCHITECTURES.flatMap((arch) => [
     ...REGIONS.flatMap((region) => [
       ...TALOS_VERSIONS.map((version) => image(`talos-${version}-${region}-${arch}`, TALOS_OWNER, arch, '2026-06-01')),

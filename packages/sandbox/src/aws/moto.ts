@@ -3,6 +3,8 @@ import { mkdtemp, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import type { Readable } from 'node:stream';
+import { checkOptions } from '@taloskit/core';
+import { omit } from 'es-toolkit/object/omit';
 import { motoImages } from './images.js';
 
 export interface Moto {
@@ -18,10 +20,23 @@ export interface MotoOptions {
 }
 
 /** Starts moto on a free loopback port, with Talos and Debian images in place. */
-export async function startMoto({ command = 'moto_server' }: MotoOptions = {}): Promise<Moto> {
+export async function startMoto(options: MotoOptions = {}): Promise<Moto> {
+  checkOptions('startMoto', options, { command: true });
+  const { command = 'moto_server' } = options;
+  const images = motoImages();
+  const { motoFault } = await import('./moto-fault.js');
+  const moto = await launch(command, images);
+  if ((await motoFault(moto.url)) === undefined) return moto;
+  await moto.stop();
+  // moto 5.2.1 crashes on images that have a date. Without one, it dates them as it loads them.
+  const undated = images.map((image) => omit(image, ['creation_date']));
+  return launch(command, undated);
+}
+
+async function launch(command: string, catalogue: readonly object[]): Promise<Moto> {
   const home = await mkdtemp(join(tmpdir(), 'taloskit-moto-'));
   const images = join(home, 'images.json');
-  await writeFile(images, JSON.stringify(motoImages()));
+  await writeFile(images, JSON.stringify(catalogue));
 
   const child = spawn(command, ['--host', '127.0.0.1', '--port', '0'], {
     stdio: ['ignore', 'ignore', 'pipe'],
