@@ -112,6 +112,29 @@ export function pruningCases(rig, { apply, plan, planned, object, exists, defini
     expect(await existing([definition([]), ...operator()])).toEqual([true, false, false, false, false]);
   });
 
+  test("an operator that stays keeps its own webhook, and no other add-on's", async () => {
+    // With no rules, neither is ever called.
+    const webhookIn = (namespace) => ({
+      apiVersion: 'admissionregistration.k8s.io/v1',
+      kind: 'ValidatingWebhookConfiguration',
+      metadata: { name: `${rig.ns}-in-${namespace}` },
+      webhooks: [
+        {
+          name: 'a.example.com',
+          admissionReviewVersions: ['v1'],
+          sideEffects: 'None',
+          clientConfig: { service: { name: 'a', namespace } },
+        },
+      ],
+    });
+    const webhooks = [rig.ns, 'default'].map(webhookIn);
+    await apply([definition([]), widget({}), ...operator(), ...webhooks], PATIENT);
+
+    await apply([]);
+
+    expect(await existing(webhooks)).toEqual([true, false]);
+  });
+
   test('where no role tells the operator of a custom resource that stays, any workload may be it', async () => {
     await apply([definition([]), widget({}), workload('Deployment', 'operator', rig.ns)], PATIENT);
 

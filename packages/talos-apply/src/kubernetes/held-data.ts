@@ -79,10 +79,16 @@ export async function operatorParts(
   const namespaces = new Set(workloads.filter(mayOperate).map(({ metadata }) => metadata.namespace));
   if (namespaces.size === 0) return new Set();
   const isPart = (object: KubeObject) => {
-    const { namespace } = object.metadata;
-    return namespace === undefined || namespaces.has(namespace) || isKind(object, 'Role', 'RoleBinding');
+    const homes = object.metadata.namespace ? [object.metadata.namespace] : backendNamespaces(object);
+    return homes.length === 0 || homes.some((it) => namespaces.has(it)) || isKind(object, 'Role', 'RoleBinding');
   };
   return new Set(among.filter(isPart));
+}
+
+/** Where the pods of a webhook or APIService run. One that outlived them would fail the requests that it is sent. */
+function backendNamespaces({ webhooks, spec }: KubeObject): string[] {
+  const clients = Array.isArray(webhooks) ? webhooks.map((webhook) => valueAt(webhook, 'clientConfig')) : [spec];
+  return clients.map((client) => valueAt(client, 'service', 'namespace')).filter((it) => typeof it === 'string');
 }
 
 function accountOf({ metadata, spec }: KubeObject): string {
