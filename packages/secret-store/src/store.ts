@@ -94,5 +94,6 @@ export async function loadOrCreateSecrets(
   options: CallOptions & GenerateSecretsOptions = {},
 ): Promise<SecretsBundle> {
   checkOptions('loadOrCreateSecrets', options, { ...CALL_KEYS, serviceAccountKey: true, now: true });
-  return (await store.read(options)) ?? store.create(await generateSecrets(options), options);
+  const { serviceAccountKey, now, ...call } = options;
+  return (await store.read(call)) ?? store.create(await generateSecrets({ serviceAccountKey, now }), call);
 }
