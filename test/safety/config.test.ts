@@ -29,7 +29,7 @@ test('what is fixed at creation is refused, whichever nodes would get it', async
     podSubnets: { network: { podSubnets: ['172.24.0.0/14'] } },
     serviceSubnets: { network: { serviceSubnets: ['172.20.0.0/16'] } },
     dnsDomain: { network: { dnsDomain: 'other.local' } },
-    'cni.name': { network: { cni: { name: 'none' } } },
+    'cni.name': { network: { cni: { name: 'custom', urls: ['https://example.com/cni.yaml'] } } },
     clusterName: { clusterName: 'other' },
     endpoint: { controlPlane: { endpoint: 'https://api.example.com:6443' } },
   };
@@ -46,6 +46,23 @@ test('what is fixed at creation is refused, whichever nodes would get it', async
   rig.world.node(worker(1)).editConfig((text) => text.replace('cluster.local', 'stray.local'));
   await rig.apply();
   expect(rig.world.node(worker(1)).activeConfig).not.toContain('stray.local');
+
+  rig.spec.patches = { all: [{ cluster: { network: { cni: { name: 'none' } } } }] };
+  const { notices } = await rig.apply().then(() => rig.plan());
+  expect(notices).toContainEqual(expect.stringContaining('kube-flannel is turned off'));
+  expect((await rig.plan({ infraOnly: true })).changes).toEqual([]);
+});
+
+test('a record that 0.1 wrote plans nothing, and the nodes still guard what is fixed', async () => {
+  const rig = await deployed(specOf([[1, 0]]));
+  const [network] = rig.sandbox.hcloud.list('networks');
+  const { 'record.taloskit/settings': digest, ...labels } = network.labels;
+  expect(digest).toMatch(/^[0-9a-f]{16}$/);
+  rig.sandbox.hcloud.byHand('PUT', `/networks/${network.id}`, { labels });
+
+  await rig.expectConverged();
+  rig.spec.patches = { all: [{ cluster: { network: { dnsDomain: 'other.local' } } }] };
+  await expectRefusal(rig, fixed('dnsDomain'));
 });
 
 test('a patch file that is cut short moves no range and brings no Flannel, nor does it reach a new node', async () => {
@@ -89,6 +106,10 @@ test("a flag restarts the API server, which is an outage if it is alone, and etc
   expect(await planned({ cluster: { apiServer: { extraArgs: { v: 2 } } } })).toEqual(['restart', 'outage']);
   expect(await planned({ cluster: { etcd: { extraArgs: { 'quota-backend-bytes': 1 } } } })).toEqual(['reboot']);
   expect(await planned({ machine: { nodeTaints: { a: 'NoExecute' } } })).toEqual(['eviction']);
+
+  rig.spec.kubernetes.version = 'v1.35.5';
+  const outages = (await rig.plan()).changes.filter(({ impact }) => impact?.includes('outage'));
+  expect(outages.map(({ kind }) => kind)).toEqual(['kube-apiserver', 'kube-scheduler']);
 });
 
 test('disk encryption replaces a live node, which then boots again', async () => {

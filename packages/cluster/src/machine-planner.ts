@@ -34,17 +34,18 @@ export async function planNodes(
   };
   const machines = await proposeMachines(fleet, state, settings, options);
   const { kubernetesVersion: kubernetes, fixedDigest } = observed.configs;
-  const summary = `new nodes start at Kubernetes ${kubernetes}`;
-  // The control planes have agreed, or the plan would be refused: someone has changed the settings on them by hand.
+  const hasOtherVersion = keeper.record.kubernetes !== kubernetes;
+  const summary = hasOtherVersion ? `new nodes start at Kubernetes ${kubernetes}` : 'the fixed settings of new nodes';
+  // The plan was not refused, so the CNI is changing, or someone has changed the control planes by hand.
   const hasOtherSettings = fixedDigest !== undefined && (keeper.record.settings ?? fixedDigest) !== fixedDigest;
   return [
     ...(await withSchematic(context, { machines, isNew: !isLive(observed) }, options)),
-    keeper.record.kubernetes === kubernetes && !hasOtherSettings
-      ? {}
-      : keeper.propose(
+    hasOtherVersion || hasOtherSettings
+      ? keeper.propose(
           { cluster, phase: 'finish', summary },
           { kubernetes, ...(fixedDigest && { settings: fixedDigest }) },
-        ),
+        )
+      : {},
   ];
 }
 

@@ -1,6 +1,6 @@
 import { describe, expect, test } from '@jest/globals';
 import { renderConfigs } from './configs.js';
-import { bootVersion, currentRecord } from './record.js';
+import { bootVersion, checkRecordedSettings, currentRecord } from './record.js';
 import { defined, secrets } from './testing/fixtures.js';
 
 const { definition, platforms } = await defined([1]);
@@ -26,6 +26,22 @@ describe('the record', () => {
     expect(following({ kubernetes }, { servers: [{ role: 'worker' }] }).kubernetes).toBe(kubernetes);
     expect(following({ kubernetes, bootstrap: { state: 'done' } }).kubernetes).toBe(kubernetes);
   });
+
+  test('holds the digest of the fixed settings, which follows the patches only while there is no node', () => {
+    const settings = '0123456789abcdef';
+    expect(created.settings).toMatch(/^[0-9a-f]{16}$/);
+    expect(following({ settings }).settings).toBe(configs.fixedDigest);
+    const live = following({ settings }, { servers: [{ role: 'worker' }] });
+    expect(() => checkRecordedSettings(live, configs)).toThrow('fixed at creation');
+  });
+
+  test('stays as 0.1 wrote it, without a digest', () => {
+    const old = { ...created, bootstrap: { state: 'done' } };
+    delete old.settings;
+    const inventory = { zones: [{ name: 'r-1', record: old }], servers: [] };
+    expect(currentRecord(definition, { inventory }, configs)).toEqual(old);
+    expect(() => checkRecordedSettings(old, configs)).not.toThrow();
+  });
 });
 
 describe('a new node', () => {
@@ -33,6 +49,7 @@ describe('a new node', () => {
     [undefined, 'v1.35.4'],
     ['v1.35.1', 'v1.35.4'],
     ['v1.36.0', 'v1.36.0'],
+    ['v1.34.2', 'v1.34.2'],
   ])('beside API servers at %s, with v1.35.4 recorded, starts at %s', (live, expected) => {
     expect(bootVersion(configs, { kubernetes: 'v1.35.4' }, live)).toBe(expected);
   });

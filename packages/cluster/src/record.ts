@@ -42,8 +42,9 @@ export function bootVersion(
   { kubernetes: recorded }: ClusterRecord,
   live: string | undefined,
 ): string {
-  const version =
-    live !== undefined && compareVersions(parseVersion(live), parseVersion(recorded)) > 0 ? live : recorded;
+  const [running, noted] = [parseVersion(live ?? recorded), parseVersion(recorded)];
+  // The record follows `kubernetes.version`, while images that a patch pins may have kept the nodes behind it.
+  const version = compareVersions(running, noted) > 0 || running.minor < noted.minor ? running.tag : recorded;
   if (supportsKubernetes(talosVersion, version)) return version;
   throw new TaloskitError(`Talos ${talosVersion} does not support Kubernetes ${version}, which the cluster runs.`, {
     code: 'refused',

@@ -17,7 +17,8 @@ function wanted(inventory, edits = {}) {
     endpoint: '203.0.113.5',
     fingerprint: 'ours',
     kubernetesVersion: 'v1.36.3',
-    pools: [pool],
+    pools: [{ ...pool, nodes: [] }],
+    platforms: {},
     ...rest,
   };
   return recordFor(configs, [{ provider, zones: [{ location, pool }] }], inventory);

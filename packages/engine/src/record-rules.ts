@@ -101,7 +101,7 @@ function endpointMove(live: ClusterRecord, { endpoint, pools, platforms }: Clust
         `The cluster's endpoint, ${live.endpoint}, is no address of the spec's control planes any more.`,
         'Bring it back',
       ]
-    : [`The endpoint is ${live.endpoint}, and would become ${endpoint}.`, 'Set it back'];
+    : [`The endpoint is ${live.endpoint}, and would become ${endpoint}.`, `Set it back to ${live.endpoint}`];
   throw new TaloskitError(message, {
     code: 'immutable-field',
     hint: `Every node and kubeconfig names it. ${undo}, or run \`taloskit apply --move-endpoint\`.`,

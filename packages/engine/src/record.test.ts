@@ -44,7 +44,7 @@ const region = fc.record({
   cloud: fc.integer({ min: 1, max: 63 }),
   id: fc.integer({ min: 1, max: 24 }),
 });
-const records = fc.record({
+const required = {
   revision: fc.integer({ min: 1 }),
   fingerprint: fc.stringMatching(/^[0-9a-f]{32}$/),
   contract: fc.constantFrom('1.8', '1.10', '1.13'),
@@ -56,7 +56,11 @@ const records = fc.record({
     fc.record({ state: fc.constantFrom('none', 'done') }),
     fc.record({ state: fc.constant('chosen'), server: fc.stringMatching(/^(\d{1,16}|i-[0-9a-f]{17})$/) }),
   ),
-});
+};
+const records = fc.record(
+  { ...required, firstEndpoint: required.endpoint, settings: fc.stringMatching(/^[0-9a-f]{16}$/) },
+  { requiredKeys: Object.keys(required) },
+);
 
 test('any record comes back from its labels, among others', () =>
   forAll(records, (record) => {
@@ -85,7 +89,7 @@ test('labels without a record give none', () => {
 
 test.each([
   ...Object.keys(FORMAT_1).flatMap((key) => (key.startsWith('record.') ? [[key, undefined]] : [])),
-  ['record.taloskit/format', '2'],
+  ['record.taloskit/format', '3'],
   ['record.taloskit/revision', 'x'],
   ['record.taloskit/bootstrap', 'chosen_'],
   ['record.taloskit/fingerprint', ''],

@@ -1,5 +1,5 @@
 export { checkConfig, type CheckConfigOptions } from './checks/check-config.js';
-export type { ChangeClass } from './fields/change-class.js';
+export type { ChangeClass } from './fields/change-traits.js';
 export type { ConfigPatch } from './fields/table.js';
 export { describeConfig, type ConfigDescription } from './live/describe.js';
 export { classifyDiff, diffConfigs, type ClassifiedDiff, type ConfigDiff } from './live/diff.js';

@@ -6,6 +6,8 @@ import type { Fleet, NodeRef } from '../fleet.js';
 import type { FleetState } from '../observe.js';
 import type { PlanInput, TargetNode } from './input.js';
 
+const CNI = 'cluster.network.cni.name';
+
 /**
  * Throws if a node, old or new, would get another value than the cluster has. It throws because an objection would
  * hold back only the changes to live nodes, and new servers would still boot with that value.
@@ -49,11 +51,16 @@ function fixedError(changes: readonly (FixedChange & { readonly node: string })[
   const lines = changes.map(
     ({ path, from, to, node }) => `${path} is fixed at creation: the cluster has ${from}, but ${node} would get ${to}.`,
   );
-  const way = changes.every(({ movesEndpoint }) => movesEndpoint)
-    ? 'To move the endpoint, pass --move-endpoint.'
-    : 'Another value needs a new cluster.';
   return new TaloskitError(abridge(lines).join('\n'), {
     code: 'immutable-field',
-    hint: `Set it back, and check that no patch is missing or was cut short. ${way}`,
+    hint: `Set it back, and check that no patch is missing or was cut short. ${wayTo(changes)}`,
   });
+}
+
+function wayTo(changes: readonly FixedChange[]): string {
+  if (changes.every(({ path }) => path === CNI)) return 'Talos may bring a CNI only where no other runs.';
+  if (!changes.every(({ movesEndpoint }) => movesEndpoint)) return 'Another value needs a new cluster.';
+  return changes.some(({ path }) => path === 'cluster.controlPlane.endpoint')
+    ? 'To move the endpoint, pass --move-endpoint.'
+    : 'Tokens in use name the old value: list it beside the new one, or pass --move-endpoint to void them.';
 }

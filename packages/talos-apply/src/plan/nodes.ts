@@ -28,18 +28,17 @@ export function configIntents(context: PlanContext): Draft[] {
 
 const TRIED_FIRST = 'may cut the node off, so it is tried first';
 
-function configImpact(
-  { fleet }: PlanContext,
-  node: NodeRef,
-  { classes, reboot, renames }: ConfigDrift,
-): Draft['impact'] {
+/** By the spec, since control planes come and go before anything restarts. */
+const isOnlyApiServer = ({ targets }: PlanContext, node: NodeRef) =>
+  node.role === 'control-plane' && targets.filter(({ role }) => role === 'control-plane').length === 1;
+
+function configImpact(context: PlanContext, node: NodeRef, { classes, reboot, renames }: ConfigDrift): Draft['impact'] {
   // A fixed field gets this far only as the endpoint moves, or where it brings a node back in line.
   const restartsApi = 'api-restart' in classes || 'fixed' in classes;
-  const isOnlyApiServer = node.role === 'control-plane' && fleet.controlPlanes.length === 1;
   const marks: [Impact, boolean][] = [
     ['reboot', reboot],
     ['restart', !reboot && (restartsApi || 'restart' in classes)],
-    ['outage', !reboot && restartsApi && isOnlyApiServer],
+    ['outage', !reboot && restartsApi && isOnlyApiServer(context, node)],
     ['eviction', 'eviction' in classes],
     ['rename', renames],
   ];
@@ -74,7 +73,11 @@ export function talosIntents(context: PlanContext): Draft[] {
 }
 
 /** What failed to boot on one node is kept from all. */
-function triedUpgradeObjections({ drifts, kubeNodeOf }: PlanContext): Objection[] {
+function triedUpgradeObjections({ state, drifts, kubeNodeOf }: PlanContext): Objection[] {
+  if (!state.kubeNodes) {
+    const reason = 'Without the Kubernetes API, nothing tells whether this Talos version has failed before.';
+    return [{ reason, hint: 'The upgrade waits until it answers.' }];
+  }
   const failed = drifts.find(({ node, talos }) => talos && talos.installer === triedInstaller(kubeNodeOf(node)));
   if (!failed?.talos) return [];
   return [
@@ -85,18 +88,26 @@ function triedUpgradeObjections({ drifts, kubeNodeOf }: PlanContext): Objection[
   ];
 }
 
-function componentIntents(drifts: readonly NodeDrift[], component: KubernetesComponent, alone = true): Draft[] {
+function componentIntents(
+  context: PlanContext,
+  drifts: readonly NodeDrift[],
+  { component, alone }: { component: KubernetesComponent; alone: boolean },
+): Draft[] {
+  // Talos restarts the API server for the scheduler's settings too.
+  const restartsApi = component === 'apiServer' || component === 'scheduler';
   return drifts.flatMap(({ node, liveImages, newImages }) => {
     const image = newImages[component];
     if (image === undefined) return [];
     const work = { do: 'upgrade-component', component, tag: tagOf(image), image, alone } as const;
     const summary = `${tagOf(liveImages[component] ?? '')} to ${work.tag}`;
-    return onNode(node, COMPONENT_NAMES[component], { action: 'update', summary, impact: ['restart'], work });
+    const impact: Impact[] = restartsApi && isOnlyApiServer(context, node) ? ['restart', 'outage'] : ['restart'];
+    return onNode(node, COMPONENT_NAMES[component], { action: 'update', summary, impact, work });
   });
 }
 
 /** A component that a new version broke is mended by another version, so it cannot wait for its node to be well. */
-export function componentRepairs({ state, drifts }: PlanContext): Draft[] {
+export function componentRepairs(context: PlanContext): Draft[] {
+  const { state, drifts } = context;
   const oldest = lowestVersion(drifts.flatMap(({ liveImages }) => Object.values(liveImages)));
   const broken = drifts.filter(({ node }) => state.members && state.nodes.get(node.name)?.fault);
   const hasMoved = ({ liveImages, newImages }: NodeDrift, component: KubernetesComponent) => {
@@ -104,7 +115,7 @@ export function componentRepairs({ state, drifts }: PlanContext): Draft[] {
     return live && wanted && oldest && (compareVersions(live, oldest) > 0 || compareVersions(live, wanted) > 0);
   };
   const affected = (component: KubernetesComponent) => broken.filter((drift) => hasMoved(drift, component));
-  return COMPONENTS.flatMap((component) => componentIntents(affected(component), component, false));
+  return COMPONENTS.flatMap((component) => componentIntents(context, affected(component), { component, alone: false }));
 }
 
 /** Judges where the upgrade would end, since a component whose image is pinned stays behind. */
@@ -149,6 +160,8 @@ export async function kubernetesStages(context: PlanContext, options: CallOption
   const ref = { kind: 'images', name: 'of the new Kubernetes version' };
   return [
     [{ ref, action: 'check', work: { do: 'prepare-kubernetes', version: to?.tag } }],
-    ...COMPONENTS.flatMap((component) => rollout(context, componentIntents(moving, component))),
+    ...COMPONENTS.flatMap((component) =>
+      rollout(context, componentIntents(context, moving, { component, alone: true })),
+    ),
   ];
 }

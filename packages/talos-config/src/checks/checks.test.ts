@@ -38,7 +38,7 @@ test.each([
   ['all', 'cluster: {network: {serviceSubnets: [10.128.0.0/9]}}', 'wider than Kubernetes accepts'],
   ['all', document('NetworkDefaultActionConfig', 'ingress: block'), 'lock you out of TCP port 50000'],
   ['all', document('NetworkRuleConfig', 'name: a, portSelector: {ports: [1]}'), 'is incomplete'],
-  ['all', document('TimeSyncConfig', 'ptp: {devices: [a]}'), 'cannot be used with ntp'],
+  ['all', document('TimeSyncConfig', 'ptp: {devices: [a]}, ntp: {servers: [b]}'), 'cannot be used with ntp'],
   [
     'all',
     `${document('LinkConfig', 'name: a')}\n---\n${document('BondConfig', 'name: a')}`,
@@ -79,7 +79,7 @@ test.each([
   'machine: {files: [{path: /etc/cri/conf.d/20-customization.part, op: create, permissions: 0644}]}',
   'cluster: {proxy: {disabled: true}, network: {cni: {name: none}}}',
   [BLOCK, rule('6443, 50000-50001', '{subnet: 10.1.11.0/24}'), rule(51820, ANYONE, 'udp')].join('\n---\n'),
-  inline('# empty\n---\nkind: Namespace\nkind: Namespace'),
+  inline('# empty\n---\n{}\n---\nkind: Namespace\nkind: Namespace'),
   'machine: {install: {image: "r.example/installer:v1.13.9@sha256:abc"}}',
 ])('%s passes without a word', (patch) => {
   expect(renderWith('all', patch).notices).toEqual([]);
@@ -91,6 +91,13 @@ test('a firewall must admit the whole range of a balancer that has no fixed addr
 
   expect(admitting('100.64.0.0/28')).toThrow('admit 100.64.0.0/27');
   expect(admitting('100.64.0.0/10')().notices).toEqual([]);
+});
+
+test('a zone that has no balancer need not admit one', () => {
+  const platform = (zonePool) => ({ ...PLATFORMS.hetzner(zonePool), endpoint: undefined });
+  const patches = { all: [rule(6443, '{subnet: 10.1.11.16/28}')] };
+
+  expect(render({ platform, patches, endpoint: 'api.example.com' }).notices).toEqual([]);
 });
 
 test('without KubeSpan a firewall must admit the other nodes to their services', () => {

@@ -92,7 +92,8 @@ function neededFlows(
   const flows = (protocol: Flow['protocol'], ports: number[], peer: string, sources: readonly string[]) =>
     sources.length > 0 ? ports.map((port) => ({ protocol, port, peer, sources })) : [];
   const isControlPlane = role === 'control-plane';
-  const balancer = isControlPlane && platform.router ? [platform.balancerRange ?? pool.zone.loadBalancer] : [];
+  const isBehindBalancer = isControlPlane && platform.router !== undefined && platform.endpoint !== undefined;
+  const balancer = isBehindBalancer ? [platform.balancerRange ?? pool.zone.loadBalancer] : [];
   const fromOutside = flows(
     'tcp',
     [PORTS.talos, PORTS.kubernetes],

@@ -12,15 +12,15 @@ const faultOf = weakMemoize((manifest: Mapping, key: string): string | undefined
   const subject = `of "${printableName(asText(manifest.name))}"`;
   try {
     const input = readYaml(asText(manifest[key]), AS_KUBERNETES_READS);
-    const odd = input.roots().find((root) => !isMap(root) || !root.has('kind'));
+    const odd = input.roots().find((root) => !isMap(root) || (root.items.length > 0 && !root.has('kind')));
     return (
       odd &&
       `${subject} has something at its line ${input.placeOf(odd).line} that is no Kubernetes object; give it a kind`
     );
   } catch (error) {
     if (!(error instanceof TaloskitError)) throw error;
-    const [{ line = 1, message = 'is too large; split it' } = {}] = error.problems;
-    return `${subject} cannot be read: its line ${line} ${message}`;
+    const [problem] = error.problems;
+    return `${subject} cannot be read: its line ${problem?.line ?? 1} ${problem?.message ?? 'is too large; split it'}`;
   }
 });
 

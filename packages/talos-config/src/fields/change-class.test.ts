@@ -47,6 +47,20 @@ test.each(everyField.filter(({ change }) => change === 'fixed').map(({ path }) =
   },
 );
 
+// From CanApplyImmediate in Talos 1.13, which refuses any other change to the main document without a reboot.
+const APPLIED_AT_ONCE = `debug cluster ca acceptedCAs time certSANs install network sysfs sysctls logging controlPlane
+  kubelet kernel registries pods seccompProfiles nodeAnnotations nodeLabels nodeTaints features.kubernetesTalosAPIAccess
+  features.kubePrism features.hostDNS features.imageCache features.nodeAddressSortAlgorithm`.split(/\s+/);
+
+test('no field that Talos refuses on a running node is sent without a reboot', () => {
+  const refused = leaves(fieldsOfKind(MAIN), MAIN).filter(
+    ({ path }) => !APPLIED_AT_ONCE.some((name) => `${path.replace(/^machine\./, '')}.`.startsWith(`${name}.`)),
+  );
+  const classes = refused.map(({ change }) => (typeof change === 'function' ? change([], []) : change));
+
+  expect([...new Set(classes)].sort()).toEqual(['credential', 'new-node', 'reboot']);
+});
+
 const KEY = '{slot: 0, nodeID: {}}';
 const encrypted = (...keys) => `machine: {systemDiskEncryption: {ephemeral: {provider: luks2, keys: [${keys}]}}}`;
 
@@ -58,6 +72,11 @@ test.each([
   ['machine: {kubelet: {extraArgs: {max-pods: 1}}}', 'restart'],
   ['cluster: {proxy: {disabled: true}}', 'restart'],
   ['cluster: {apiServer: {extraArgs: {v: 2}}}', 'api-restart'],
+  ['cluster: {scheduler: {extraArgs: {v: 2}}}', 'api-restart'],
+  ['cluster: {network: {cni: {name: none}}}', 'restart'],
+  ['machine: {network: {nameservers: [192.0.2.53]}}', 'risky'],
+  ['machine: {sysctls: {net.ipv4.ip_forward: 0}}', 'risky'],
+  ['machine: {features: {kubernetesTalosAPIAccess: {enabled: true}}}', 'risky'],
   ['cluster: {etcd: {extraArgs: {quota-backend-bytes: 1}}}', 'reboot'],
   ['machine: {registries: {config: {a: {auth: {password: b}}}}}', 'reboot'],
   ['machine: {time: {warp: 1}}', 'reboot'],
@@ -89,13 +108,16 @@ test('the encryption of a volume that exists needs a new node, but its keys chan
   expect(classesOf(withKeys(KEY), worker)).toEqual(['new-node']);
   expect(classesOf(worker, volume('VolumeConfig', luks))).toContain('new-node');
   expect(classesOf(volume('UserVolumeConfig'), volume('UserVolumeConfig', luks))).toEqual(['new-node']);
+  expect(classesOf(withKeys(KEY), volume('VolumeConfig', luks))).toEqual(['live', 'reboot']);
+  expect(classesOf(withKeys(other), volume('VolumeConfig', luks))).toContain('new-node');
 });
 
-test('a default that is spelt out, or one more audience, changes no fixed setting', () => {
+test('a default that is spelt out, one more audience, or Flannel turned off changes no fixed setting', () => {
   const changed = (patch) => fixedChanges(fixedSettings(controlPlane), fixedSettings(patched(controlPlane, patch)));
   const audiences = (value) => changed(`cluster: {apiServer: {extraArgs: {api-audiences: "${value}"}}}`);
 
   expect(changed('cluster: {network: {cni: {name: flannel}}, controlPlane: {localAPIServerPort: 6443}}')).toEqual([]);
+  expect(changed('cluster: {network: {cni: {name: none}}}')).toEqual([]);
   expect(audiences('https://192.0.2.1:6443,vault')).toEqual([]);
   expect(audiences('vault')).toMatchObject([{ to: 'vault', movesEndpoint: true }]);
 });

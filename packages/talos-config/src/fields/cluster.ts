@@ -51,7 +51,7 @@ export const cluster = section({
     cni: onControlPlanes(
       restarts(
         section({
-          name: fixed(text),
+          name: text,
           urls: risky(texts),
           flannel: section({ extraArgs: texts, kubeNetworkPoliciesEnabled: since(13, bool) }),
         }),
@@ -87,7 +87,8 @@ export const cluster = section({
   ),
   controllerManager: onControlPlanes(restarts(section({ ...staticPod, extraArgs: controllerManagerFlags, resources }))),
   proxy: onControlPlanes(restarts(section({ disabled: bool, image: text, mode: text, extraArgs: flags }))),
-  scheduler: onControlPlanes(restarts(section({ ...staticPod, resources, config: free }))),
+  // The API server's pod is stamped with the version of the scheduler's settings too.
+  scheduler: onControlPlanes(restartsApi(section({ ...staticPod, resources, config: free }))),
   discovery: mayCutOff(
     section({
       enabled: bool,

@@ -1,6 +1,6 @@
 // The builders of the field table. Each also carries the type that a patch may give for it.
 import type { Scalar } from 'yaml';
-import type { ChangeTraits } from './change-class.js';
+import type { ChangeTraits } from './change-traits.js';
 import type { Mapping, Value } from './value.js';
 
 interface Traits extends ChangeTraits {

@@ -1,5 +1,5 @@
 // Talos 1.14 gives each Kubernetes component a document of its own.
-import { live, restarts, restartsApi, fixed, credential } from './change-class.js';
+import { live, risky, restarts, restartsApi, fixed, credential } from './change-class.js';
 import { apiServerFlags, controllerManagerFlags, resourceLimits } from './cluster.js';
 import {
   free,
@@ -83,7 +83,7 @@ export const KUBERNETES_KINDS = {
   ),
   KubeNodeConfig: restarts(
     kind({
-      skipNodeRegistration: bool,
+      skipNodeRegistration: restartsApi(bool),
       registerWithFQDN: bool,
       nodeIP: keepEmpty(group({ validSubnets: texts })),
       labels: live(textMap),
@@ -95,7 +95,7 @@ export const KUBERNETES_KINDS = {
   KubeProxyConfig: restarts(
     kind({ enabled: bool, image: text, mode: text, config: keepEmpty(free), extraArgs, resources }),
   ),
-  KubeSchedulerConfig: restarts(
+  KubeSchedulerConfig: restartsApi(
     kind({ enabled: bool, image, config: keepEmpty(free), extraArgs, env: secretMap, resources }),
   ),
   KubeServiceAccountConfig: restartsApi(
@@ -105,5 +105,5 @@ export const KUBERNETES_KINDS = {
     }),
   ),
   KubeStaticPodConfig: restarts(kind({ name, pod: keepEmpty(replaced(secret(free))) })),
-  KubeTalosAPIAccessConfig: live(kind(talosApiAccess)),
+  KubeTalosAPIAccessConfig: risky(kind(talosApiAccess)),
 };

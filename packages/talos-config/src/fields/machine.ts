@@ -1,6 +1,7 @@
 // The `machine` section of the v1alpha1 document, in the order in which Talos writes it.
-import { live, risky, mayCutOff, restarts, needsReboot, needsNewNode } from './change-class.js';
-import { credential, onControlPlanes, withFixedKeys, asTaint, asDiskKeys, asKernelModules } from './change-class.js';
+import { live, risky, mayCutOff, restarts, restartsApi, needsReboot, needsNewNode } from './change-class.js';
+import { credential, onControlPlanes, withFixedKeys, withRiskyKeys } from './change-class.js';
+import { asTaint, asDiskKeys, asKernelModules } from './change-class.js';
 import {
   free,
   group,
@@ -119,7 +120,7 @@ export const kubeSpanSwitches = {
 const network = section({
   hostname: live(text),
   interfaces: mayCutOff(list(device, deviceKey)),
-  nameservers: live(texts),
+  nameservers: risky(texts),
   searchDomains: live(since(9, texts)),
   extraHostEntries: live(list(section({ ip: keepEmpty(text), aliases: keepEmpty(texts) }))),
   kubespan: mayCutOff(
@@ -154,7 +155,7 @@ const kubelet = section({
   defaultRuntimeSeccompProfileEnabled: bool,
   registerWithFQDN: bool,
   nodeIP: section({ validSubnets: texts }),
-  skipNodeRegistration: bool,
+  skipNodeRegistration: restartsApi(bool),
   disableManifestsDirectory: bool,
 });
 
@@ -217,7 +218,7 @@ export const talosApiAccess = { allowedRoles: texts, allowedKubernetesNamespaces
 const features = section({
   rbac: needsReboot(bool),
   stableHostname: needsReboot(bool),
-  kubernetesTalosAPIAccess: live(section({ enabled: bool, ...talosApiAccess })),
+  kubernetesTalosAPIAccess: risky(section({ enabled: bool, ...talosApiAccess })),
   apidCheckExtKeyUsage: needsReboot(bool),
   diskQuotaSupport: needsReboot(bool),
   kubePrism: restarts(section({ enabled: bool, port: int })),
@@ -227,6 +228,17 @@ const features = section({
 });
 
 export const taints = live({ ...textMap, item: asTaint(textMap.item) });
+/** Pods' traffic depends on these keys. */
+export const sysctls = live(
+  withRiskyKeys(
+    textMap,
+    'net.ipv4.ip_forward',
+    'net.ipv4.conf.all.forwarding',
+    'net.ipv4.conf.all.rp_filter',
+    'net.ipv4.conf.default.rp_filter',
+    'net.bridge.bridge-nf-call-iptables',
+  ),
+);
 export const secretMap = map(secret(anyText));
 
 export const machine = section({
@@ -236,7 +248,12 @@ export const machine = section({
   acceptedCAs: risky(list(certificate)),
   certSANs: live(keepEmpty(texts)),
   controlPlane: onControlPlanes(
-    restarts(section({ controllerManager: section({ disabled: bool }), scheduler: section({ disabled: bool }) })),
+    restarts(
+      section({
+        controllerManager: section({ disabled: bool }),
+        scheduler: restartsApi(section({ disabled: bool })),
+      }),
+    ),
   ),
   kubelet: restarts(kubelet),
   pods: restarts(list(secret(free))),
@@ -255,7 +272,7 @@ export const machine = section({
   ),
   env: needsReboot(secretMap),
   time: live(section({ disabled: bool, servers: texts, bootTimeout: duration })),
-  sysctls: live(textMap),
+  sysctls,
   sysfs: live(textMap),
   registries: live(registries),
   systemDiskEncryption: needsReboot(section({ state: needsNewNode(encryption), ephemeral: needsNewNode(encryption) })),

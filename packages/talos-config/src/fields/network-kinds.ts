@@ -166,7 +166,7 @@ export const NETWORK_KINDS = {
     since(
       12,
       group({
-        nameservers: list(nameserver),
+        nameservers: risky(list(nameserver)),
         searchDomains: group({ domains: texts, disableDefault: bool }),
         hostDNS: risky(since(14, group(hostDns))),
       }),

@@ -1,7 +1,7 @@
 import { live, risky, mayCutOff, restarts, needsReboot, credential } from './change-class.js';
 import { comesAndGoes } from './change-class.js';
 import { free, group, keepEmpty, list, nullable, replaced, secret, section, since } from './field.js';
-import { secretMap, registryAuth } from './machine.js';
+import { secretMap, registryAuth, sysctls } from './machine.js';
 import { bool, duration, expression, fileMode, int, name, secretText, text, textMap, texts, url } from './scalars.js';
 
 export const pemPair = section({ cert: secretText, key: secretText });
@@ -82,7 +82,7 @@ export const SYSTEM_KINDS = {
   ),
   SecurityProfileConfig: needsReboot(since(14, group({ workloadIsolation: bool }))),
   SideroLinkConfig: mayCutOff(group({ apiUrl: keepEmpty(secret(url)), uniqueToken: since(10, secretText) })),
-  SysctlConfig: live(since(14, group({ params: keepEmpty(textMap) }))),
+  SysctlConfig: live(since(14, group({ params: keepEmpty(sysctls) }))),
   SysfsConfig: live(since(14, group({ params: keepEmpty(textMap) }))),
   TrustedRootsConfig: needsReboot(group({ name, certificates: keepEmpty(secretText) })),
   UdevRulesConfig: risky(since(14, group({ rules: secret(texts) }))),

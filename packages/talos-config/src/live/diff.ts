@@ -1,8 +1,9 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { FieldChange } from '@taloskit/core';
 import { uniq } from 'es-toolkit/array/uniq';
 import { canonicalBody } from '../documents/canonical.js';
 import { childPath, setting, type Config } from '../documents/config.js';
-import type { ChangeClass } from '../fields/change-class.js';
+import type { ChangeClass } from '../fields/change-traits.js';
 import type { Field } from '../fields/field.js';
 import { MAIN, fieldsOfKind } from '../fields/table.js';
 import { asList, asMapping, entriesOf, isList, isMapping, weakMemoize, ownValue } from '../fields/value.js';
@@ -50,7 +51,11 @@ export function classifyDiff(live: string, desired: string): ClassifiedDiff {
     return changes(old && canonicalBody(old), next && canonicalBody(next), position);
   });
   const classes: Partial<Record<ChangeClass, string[]>> = {};
-  for (const change of found) (classes[change.class] ??= []).push(change.field.path);
+  const kept = keptEncryptionPaths(from, to);
+  for (const { field, class: own } of found) {
+    const onlyChangesForm = kept.some((path) => field.path.startsWith(path));
+    (classes[onlyChangesForm ? 'reboot' : own] ??= []).push(field.path);
+  }
   return {
     fields: found.map(({ field }) => field),
     classes,
@@ -58,6 +63,14 @@ export function classifyDiff(live: string, desired: string): ClassifiedDiff {
     renames: nodeNaming(from) !== nodeNaming(to),
     changesCredentials: 'credential' in classes,
   };
+}
+
+/** A system volume's encryption has an old and a new form, and going from one to the other needs no new disk. */
+function keptEncryptionPaths(from: Config, to: Config): string[] {
+  return ['STATE', 'EPHEMERAL'].flatMap((name) => {
+    const paths = [`VolumeConfig/${name}.encryption`, `machine.systemDiskEncryption.${name.toLowerCase()}`];
+    return isDeepStrictEqual(setting(from, ...paths), setting(to, ...paths)) ? paths : [];
+  });
 }
 
 function nodeNaming(config: Config): string {

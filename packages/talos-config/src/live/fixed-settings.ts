@@ -101,12 +101,18 @@ export interface FixedChange {
   readonly movesEndpoint: boolean;
 }
 
-/** What `wanted` would change. More issuers and audiences are no change, as the tokens in use stay valid. */
+function isHarmless(path: FixedPath, from: readonly string[], to: readonly string[]): boolean {
+  // With more issuers and audiences, the tokens in use stay valid.
+  if (TOKEN_PATHS.includes(path)) return from.every((item) => to.includes(item));
+  // Talos deletes no CNI, so turning its own off only makes way for another.
+  return from.join() === to.join() || (path === 'cluster.network.cni.name' && to.join() === 'none');
+}
+
+/** What `wanted` would change. */
 export function fixedChanges(live: FixedSettings, wanted: FixedSettings): FixedChange[] {
   return FIXED_PATHS.flatMap((path) => {
     const [from, to] = [live[path], wanted[path]];
-    if (!from || !to) return [];
-    if (TOKEN_PATHS.includes(path) ? from.every((item) => to.includes(item)) : from.join() === to.join()) return [];
+    if (!from || !to || isHarmless(path, from, to)) return [];
     const print = (items: readonly string[]) => items.map((item) => formatMasked(item, 'open')).join(', ');
     return { path, from: print(from), to: print(to), movesEndpoint: ENDPOINT_PATHS.includes(path) };
   });

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import { Secret, TaloskitError, YamlInput, problemsError, readYaml } from '@taloskit/core';
 import type { Patch, Place, Problem } from '@taloskit/core';
 import { isSeq, type Node } from 'yaml';
@@ -53,7 +54,7 @@ export class LoadedPatch {
     return node && this.#placeOf(node);
   }
 
-  /** `defaults` are lists, by path, that give way to the patch's own if the config still holds them. */
+  /** `defaults` are lists, by path, that give way to the patch's own. Those that it sets are taken out of the map. */
   applyTo(config: Map<string, ConfigDocument>, defaults: Defaults = new Map()): void {
     if (this.#operations.length > 0) this.#applyOperations(config);
     for (const { removals, body, ...identity } of this.#documents) {
@@ -137,14 +138,15 @@ export class LoadedPatch {
   }
 }
 
-type Defaults = ReadonlyMap<string, Value | undefined>;
+type Defaults = Map<string, Value | undefined>;
 
 function withoutDefaults(document: ConfigDocument, patch: Mapping, defaults: Defaults): ConfigDocument {
   let { body } = document;
   for (const [path, list] of defaults) {
     const [id, inner] = splitPath(path);
-    const isReplaced = id === document.id && asList(valueAt(patch, inner)).length > 0;
-    if (isReplaced && list !== undefined && valueAt(body, inner) === list) body = withValue(body, inner.split('.'), []);
+    if (id !== document.id || asList(valueAt(patch, inner)).length === 0) continue;
+    if (list && isDeepStrictEqual(valueAt(body, inner), list)) body = withValue(body, inner.split('.'), []);
+    defaults.delete(path);
   }
   return { ...document, body };
 }

@@ -20,7 +20,8 @@ import {
 } from '../releases.js';
 import type { SecretsBundle } from '../secrets/index.js';
 import { baseDocuments, type BaseOptions } from './base.js';
-import { FIRST_WITH_ROUTING_RULES, NEWER_FORMS, REPLACED_LISTS, metadataRules, outrankedSubnets } from './settings.js';
+import { FIRST_WITH_ROUTING_RULES, NEWER_FORMS, REPLACED_LISTS, metadataRules } from './settings.js';
+import { outrankedSubnets, yieldToPtp } from './settings.js';
 
 export interface RenderOptions {
   readonly secrets: SecretsBundle;
@@ -130,6 +131,7 @@ export class Renderer {
     const patched = new Map(start);
     const defaults = new Map(REPLACED_LISTS.map((path) => [path, setting(start, path)]));
     for (const patch of patches) patch.applyTo(patched, defaults);
+    yieldToPtp(patched, start);
     const config = metadataReachableByPods ? this.#guardMetadata(patched) : patched;
     this.report(findings(config, { minor: this.#minor, base: this.#bases[role] }), patches);
     this.report([...installerFindings(config, start, this.talosVersion), ...outrankedSubnets(config, start)], patches);

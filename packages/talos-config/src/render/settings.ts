@@ -1,5 +1,6 @@
 // Our own settings, as patches that go before the user's.
 import { isIPv4 } from 'node:net';
+import { isDeepStrictEqual } from 'node:util';
 import { groupBy, type NetworkLayout, type Role, type Taint, type ZonePlatform } from '@taloskit/core';
 import { findingIf, type Finding } from '../checks/finding.js';
 import { documentOf, documentsOfKind, setting, type Config, type ConfigDocument } from '../documents/config.js';
@@ -32,6 +33,13 @@ export const REPLACED_LISTS = [
   'machine.time.servers',
   'TimeSyncConfig.ntp.servers',
 ];
+
+/** Talos takes time servers or PTP devices, not both, so a patch's devices take the place of our servers. */
+export function yieldToPtp(config: Map<string, ConfigDocument>, start: Config): void {
+  const { ntp, ...rest } = config.get('TimeSyncConfig')?.body ?? {};
+  if (!rest.ptp || !isDeepStrictEqual(ntp, setting(start, 'TimeSyncConfig.ntp'))) return;
+  config.set('TimeSyncConfig', documentOf('TimeSyncConfig', rest));
+}
 
 /** Ours stay first in these, as nodes and etcd members are known by their address in the zone. */
 export function outrankedSubnets(config: Config, start: Config): Finding[] {

@@ -68,6 +68,25 @@ describe('our settings', () => {
     expect(newer.flatMap(({ kind }) => ofKind(documents, WORKER, kind))).toEqual(newer);
   });
 
+  test('a list that repeats ours is added to, and one that follows RFC 6902 operations still replaces ours', () => {
+    const servers = (...nameservers) => ({ machine: { network: { nameservers } } });
+    const after = (first) => {
+      const talos = { version: 'v1.13.9', contract: '1.11' };
+      return mainOf(render({ talos, patches: { all: [first, servers('192.0.2.53')] } }), WORKER).machine.network
+        .nameservers;
+    };
+    const ours = ['185.12.64.1', '185.12.64.2'];
+
+    expect(after(servers(...ours))).toEqual([...ours, '192.0.2.53']);
+    expect(after([{ op: 'add', path: '/debug', value: true }])).toEqual(['192.0.2.53']);
+  });
+
+  test('a PTP device takes the place of our time servers', () => {
+    const ptp = { apiVersion: 'v1alpha1', kind: 'TimeSyncConfig', ptp: { devices: ['/dev/ptp0'] } };
+
+    expect(ofKind(render({ patches: { all: [ptp] } }), WORKER, 'TimeSyncConfig')).toEqual([ptp]);
+  });
+
   test('a public node announces its own address, and a lone public control plane runs workloads', () => {
     const configs = render({ platform: PLATFORMS.awsPublic });
     const three = render({ platform: PLATFORMS.awsPublic, pools: [pool(1, { controlPlanes: 3 })] });

@@ -119,7 +119,9 @@ export class MachineConfig {
 
   /** Differs between two configs when the component has to restart. */
   settings(component: Component): string {
-    return this.derive(`${component} settings`, () => JSON.stringify(this.section(component) ?? {}));
+    // The API server's pod carries one version for all the config files that Talos renders, the scheduler's included.
+    const sources: Component[] = component === 'kube-apiserver' ? [component, 'kube-scheduler'] : [component];
+    return this.derive(`${component} settings`, () => JSON.stringify(sources.map((it) => this.section(it) ?? {})));
   }
 
   /** Changes whenever `settings` does. */
