@@ -56,9 +56,15 @@ export async function manifestIntents(context: PlanContext, hasCluster: boolean,
 
 /** Talos only creates its own manifests, so kube-proxy, CoreDNS and inline manifests change only through this. */
 export async function talosManifestIntents({ fleet, state }: PlanContext, isUpgrading: boolean, options: CallOptions) {
+  // A control plane renders them from its config and version.
+  const causes = [
+    ETCD,
+    ...fleet.controlPlanes.flatMap(({ name }) => ['server', 'node', 'config', 'Talos'].map((kind) => ({ kind, name }))),
+  ];
   const draft: Draft = {
     ref: { kind: 'manifests', name: 'of Talos' },
     ...{ action: 'update', summary: 'kube-proxy, CoreDNS, the CNI', impact: ['restart', 'disruption'] },
+    follows: causes,
     work: { do: 'apply-talos-manifests' },
   };
   if (isUpgrading || !state.kubeNodes) return { drafts: isUpgrading ? [draft] : [], notices: [] };
@@ -69,12 +75,8 @@ export async function talosManifestIntents({ fleet, state }: PlanContext, isUpgr
   const [kube, objects] = [await fleet.kube(options), await bootstrapManifests(fleet, options)];
   const changes = await planBootstrapManifests(kube, objects, { ...options, onProgress });
   const steps = changes.map((change) => ({ change, objection: objectionTo(change) }));
-  // A control plane renders them from its config and version, and an override that goes gives them their values back.
-  const follows = [
-    ETCD,
-    ...fleet.controlPlanes.flatMap(({ name }) => ['server', 'node', 'config', 'Talos'].map((kind) => ({ kind, name }))),
-    ...changes.map((change) => objectRef({ ...change, id: change.id.replace(/^talos-/, '') })),
-  ];
+  // An override that leaves the spec's manifests gives them their values back.
+  const follows = [...causes, ...changes.map((it) => objectRef({ ...it, id: it.id.replace(/^talos-/, '') }))];
   const work = { do: 'apply-talos-manifests', only: approvalOf(steps) } as const;
   return { drafts: steps.length > 0 ? [{ ...draft, parts: steps.map(objectEffect), follows, work }] : [], notices };
 }
