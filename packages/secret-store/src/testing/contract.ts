@@ -4,7 +4,7 @@ import { generateSecrets, secretsFingerprint } from '@taloskit/talos-config';
 import { loadOrCreateSecrets, loadSecrets } from '../index.js';
 
 export const fast = { timeScale: 0, serviceAccountKey: 'p256' } as const;
-export const newBundle = () => generateSecrets(fast);
+export const newBundle = () => generateSecrets({ serviceAccountKey: 'p256' });
 export const printed = (value) => inspect(value, { depth: null, showHidden: true }) + JSON.stringify(value);
 
 /** What every store promises. `open` gives a new store object for the named place. */
