@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { expect, test } from '@jest/globals';
 import * as cluster from '@taloskit/cluster';
 import { TaloskitError } from '@taloskit/core';
+import { toMerged } from 'es-toolkit/object/toMerged';
 import { stringify } from 'yaml';
 import { withFullDisk } from '../support/full-disk.js';
 import { onEachCloud, seeded, specOf, startRig, worker } from '../support/rig.js';
@@ -47,7 +48,7 @@ onEachCloud("people's mistakes", ({ provider, options, arm }) => {
       function save({ spec = base, patches = [DOMAIN], cut = undefined } = {}) {
         const texts = {
           'cluster.yaml': stringify(spec),
-          'patch.yaml': patches.map((patch) => stringify(patch)).join('---\n'),
+          'patch.yaml': stringify(patches.reduce(toMerged, {})),
           'manifests.yaml': MANIFESTS,
         };
         if (cut) {
@@ -200,7 +201,7 @@ onEachCloud("people's mistakes", ({ provider, options, arm }) => {
         const error = await checked(driver, extra, { ...damage, isDiskFull: setting === 'a full disk' });
         expect({ story, twin: (await other?.inventory()) ?? [] }).toEqual({ story, twin: [] });
         await other?.close();
-        tally.events.push({ damage: damage.story, edit, driver, ...flags, setting, isStopped: error !== undefined });
+        tally.events.push({ damage: damage.story, edit, driver, ...flags, setting, stoppedBy: error?.message });
 
         // Whatever happened, the files as they were must bring the cluster back.
         await damage.undo?.();
