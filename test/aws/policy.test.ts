@@ -67,7 +67,11 @@ describeWithJudges(['moto_server'], 'the life of an AWS zone', () => {
   /** No node is asked anything. */
   async function aNewAllowListIsAnOrdinaryStep() {
     const { changes, pending } = await edited({ allowedSources: ['203.0.113.7'] }).apply();
-    expect([described(changes), pending]).toEqual([['update security group demo-frankfurt-1-load-balancer'], []]);
+    expect(pending).toEqual([]);
+    expect(changes).toMatchObject([
+      { name: 'demo-frankfurt-1-load-balancer', summary: expect.stringMatching(/^open .*203.0.113.7/) },
+      { name: 'demo-frankfurt-1-load-balancer', summary: expect.stringMatching(/^close /), impact: ['outage'] },
+    ]);
     const { IpPermissions } = await account.hand.named('SecurityGroups', 'load-balancer');
     const { PublicIp } = await account.hand.named('Addresses', 'router');
     const sources = IpPermissions.filter(({ FromPort }) => FromPort === 6443).flatMap(({ IpRanges }) => IpRanges);
@@ -83,6 +87,15 @@ describeWithJudges(['moto_server'], 'the life of an AWS zone', () => {
     }
   }
 
+  async function protectionComesAndGoes() {
+    for (const protectsWorkers of [true, false]) {
+      expect(described((await edited({ protectsWorkers }).apply()).changes)).toEqual([
+        'update protection demo-frankfurt-1-worker-1',
+        'update protection demo-frankfurt-1-worker-2',
+      ]);
+    }
+  }
+
   async function serversShrinkResizeAndAreReplaced() {
     const idOf = async (name) => (await account.hand.named('Instances', name)).InstanceId;
     const before = [await idOf('control-plane-1'), await idOf('worker-1')];
@@ -94,6 +107,7 @@ describeWithJudges(['moto_server'], 'the life of an AWS zone', () => {
       'replace node demo-frankfurt-1-worker-1',
       'update node demo-frankfurt-1-control-plane-1',
     ]);
+    expect(pending.find(({ action }) => action === 'replace').summary).toMatch(/it is deleted first/);
     expect(await account.hand.instances()).toHaveLength(4);
 
     await cluster.converge();
@@ -134,6 +148,7 @@ describeWithJudges(['moto_server'], 'the life of an AWS zone', () => {
     await driftIsMendedAndAdditionsStay();
     await aNewAllowListIsAnOrdinaryStep();
     await profilesChangeInPlace();
+    await protectionComesAndGoes();
     await serversShrinkResizeAndAreReplaced();
     await theRecordIsRewrittenWhole();
     await expect(edited({ availabilityZone: 'eu-central-1b' }).plan()).rejects.toMatchObject({

@@ -1,6 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { gunzipSync } from 'node:zlib';
 import { expect, test } from '@jest/globals';
+import { partition } from 'es-toolkit/array/partition';
 import { runSteps } from 'taloskit/core';
 import { withLock } from 'taloskit/engine';
 import {
@@ -16,6 +17,8 @@ import { configsFor, record, zoneOptions } from '../../packages/aws/src/testing/
 import { useMoto } from '../../packages/aws/src/testing/on-moto.js';
 import { planOf, reserveStepsOf } from '../support/cloud-plan.js';
 import { describeWithJudges } from '../support/judges.js';
+
+const isAttributeRead = ({ action }) => action === 'DescribeInstanceAttribute';
 
 describeWithJudges(['moto_server'], 'AWS zones on moto', () => {
   const account = useMoto();
@@ -48,8 +51,54 @@ describeWithJudges(['moto_server'], 'AWS zones on moto', () => {
     expect(writesOf(noOp)).toEqual([]);
     expect(noOp.length).toBeLessThanOrEqual(30);
 
-    expect((await requestsOf(deploy(zones).destroy)).length).toBeLessThanOrEqual(184);
+    // No list shows protection. Each instance has two kinds, and a destroy plans before and after it takes the lock.
+    const [guards, others] = partition(await requestsOf(deploy(zones).destroy), isAttributeRead);
+    expect(guards.length).toBeLessThanOrEqual(51 * 2 * 2);
+    expect(others.length).toBeLessThanOrEqual(184);
     expect(await hand.census()).toEqual({});
+  });
+
+  test('protection costs a no-op plan no request, and stop protection counts as protection too', async () => {
+    const { hand, deploy } = account;
+    const zones = (isProtected) => [zoneOptions({ public: true, protectsWorkers: isProtected })];
+    const { servers } = await deploy(zones(true)).apply();
+    const [plane, worker] = servers.map(({ id }) => ({ InstanceId: id }));
+    const { DisableApiTermination } = await hand.ec2('DescribeInstanceAttribute', {
+      ...worker,
+      Attribute: 'disableApiTermination',
+    });
+    expect(DisableApiTermination).toEqual({ Value: true });
+
+    const noOp = await requestsOf(async () => expect(await deploy(zones(true)).plan()).toEqual(NOTHING));
+    expect(noOp.filter(isAttributeRead)).toEqual([]);
+
+    await deploy(zones(false)).apply();
+    await hand.ec2('ModifyInstanceAttribute', { ...plane, DisableApiStop: { Value: true } });
+    const refused = () =>
+      expect(deploy(zones(false)).destroy()).rejects.toThrow(/^The server \S+plane-1 is protected.$/);
+    expect(writesOf(await requestsOf(refused))).toEqual([]);
+  });
+
+  test('the loss of a single tag is refused too, and never taken for a node that the spec dropped', async () => {
+    const { hand, deploy } = account;
+    const cluster = deploy([zoneOptions()]);
+    await cluster.apply();
+    for (const [name, Key] of [
+      ['control-plane-1', 'taloskit/name'],
+      ['worker-1', 'taloskit/role'],
+    ]) {
+      await hand.ec2('DeleteTags', { Resources: [(await hand.named('Instances', name)).InstanceId], Tags: [{ Key }] });
+    }
+    const { TargetGroupArn } = (await hand.elb('DescribeTargetGroups')).TargetGroups.find(({ Port }) => Port === 6443);
+    await hand.elb('RemoveTags', { ResourceArns: [TargetGroupArn], TagKeys: ['taloskit/cluster'] });
+
+    const { message } = await cluster.plan().catch((error) => error);
+
+    expect(message.match(/(?<=where the ).*(?= belongs)/g).sort()).toEqual([
+      'server demo-frankfurt-1-control-plane-1',
+      'server demo-frankfurt-1-worker-1',
+      'target group demo-frankfurt-1-port-6443',
+    ]);
   });
 
   test('a public zone has its address first, and a changed config or release replaces nothing', async () => {

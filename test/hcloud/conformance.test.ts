@@ -8,13 +8,16 @@ import { describeWithJudges, judge } from '../support/judges.js';
 import { openApiProblems } from '../support/openapi.js';
 import { SMALL, planes, rig, workers } from './rig.js';
 
-const COMMANDS = `add_route add_service add_subnet add_target apply_to_resources assign attach_to_network change_type
-  create_image delete_route delete_service detach_from_network enable_public_interface enable_rescue poweroff poweron
+const COMMANDS =
+  `add_route add_service add_subnet add_target apply_to_resources assign attach_to_network change_protection
+  change_type create_image delete_route delete_service detach_from_network enable_public_interface enable_rescue poweroff poweron
   remove_from_resources remove_target set_records set_rules shutdown update_service`.split(/\s+/);
 
 describeWithJudges(['hcloud-openapi.json'], "Hetzner's OpenAPI document", () => {
   test("fits every request of a cluster's life", async () => {
-    const { apply, converge, destroy, plan, project, find, call, outstanding } = await rig({ snapshots: false });
+    const { apply, converge, destroy, plan, makeSuccessors, project, find, call, outstanding } = await rig({
+      snapshots: false,
+    });
     const exchanges = [];
     project.onExchange((exchange) => exchanges.push(exchange));
     project.addZone('example.com');
@@ -24,7 +27,8 @@ describeWithJudges(['hcloud-openapi.json'], "Hetzner's OpenAPI document", () => 
     const services = (...ports) => ({
       loadBalancer: { services: ports.map((port) => ({ port, proxyProtocol: true })) },
     });
-    await apply(spec({ ...workers(1), ...services(80), testClient: true }, planes(1)));
+    const guarded = { workers: { web: { ...workers(1).workers.web, protected: true } } };
+    await apply(spec({ ...guarded, ...services(80), testClient: true }, planes(1)));
 
     const [balancer, router] = ['demo-nbg-1-load-balancer', 'demo-nbg-1-router'];
     const { id: network, routes } = find('networks', 'demo-nbg-1');
@@ -41,9 +45,17 @@ describeWithJudges(['hcloud-openapi.json'], "Hetzner's OpenAPI document", () => 
     act('load_balancers', balancer, 'disable_public_interface');
     project.stopServer('demo-nbg-2-router');
     act('primary_ips', 'demo-nbg-2-router', 'unassign');
+    project.removeLabels('servers', 'demo-nbg-2-control-plane-1');
+    project.removeLabels('placement_groups', 'demo-nbg-1-control-planes');
     await apply(spec({ ...workers(1), ...services(81, 82, 83) }, planes(1)));
     await converge(spec(workers(1, 'cpx32')));
     expect(await outstanding(spec(workers(1, 'cpx32')))).toEqual([]);
+
+    const replaced = spec({ ...workers(1, 'cpx32'), router: { image: 'debian-12' } });
+    await makeSuccessors(replaced);
+    const successor = find('servers', 'demo-nbg-1-next-10');
+    await converge(replaced);
+    expect(find('servers', router).id).toBe(successor.id);
 
     const { driver, view } = await plan(spec({ image: String(project.list('images').at(-1).id), ...workers(2) }));
     await view.cost(call);

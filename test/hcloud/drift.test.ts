@@ -119,3 +119,14 @@ test('a zone that gives up its control planes loses the way to them only in the 
   expect(project.inventory().filter((name) => /nbg-2-(load|control)/.test(name))).toEqual([]);
   expect(await outstanding(spec({}))).toEqual([]);
 });
+
+test('the clean-up of a dropped zone lists the address that it must leave', async () => {
+  const { apply, plan, converge, project } = await rig();
+  await apply({ zones: [SMALL.zones[0], workers(1)] });
+  project.removeLabels('primary_ips', 'demo-nbg-2-router');
+
+  expect((await plan(SMALL)).notices).toEqual([expect.stringMatching(/address demo-nbg-2-router .* still billed/)]);
+  await converge(SMALL);
+
+  expect(project.inventory().filter((it) => it.includes('nbg-2'))).toEqual(['primary_ip/demo-nbg-2-router']);
+});

@@ -34,10 +34,10 @@ test('stock is checked for resizes and replacements, and a later run continues',
   await apply(SMALL);
   project.settings.stock = { 'cpx32@nbg1': false, cax21: false };
   const spec = { zones: [{ ...planes(1, 'cpx32'), ...workers(1, 'cax21') }] };
-  const objections = async () => (await plan(spec)).operations.map((it) => it.objections?.[0].reason);
-  expect((await objections()).join('\n')).toMatch(/cpx32, which is out of stock in nbg1 \(fsn1, hel1.*\n.*cax21/);
+  const obstacles = async () => (await plan(spec)).operations.map((it) => it.obstacle?.reason);
+  expect((await obstacles()).join('\n')).toMatch(/cpx32, which is out of stock in nbg1 \(fsn1, hel1.*\n.*cax21/);
   project.settings.stock = {};
-  expect(await objections()).toEqual([undefined, undefined]);
+  expect(await obstacles()).toEqual([undefined, undefined]);
 });
 
 test('a long config is compressed, and one that still does not fit is refused in the plan', async () => {

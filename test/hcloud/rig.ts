@@ -7,7 +7,7 @@ import { networkZone } from '@taloskit/network-zone';
 import { nodePool } from '@taloskit/node-pool';
 import { startSandbox } from '@taloskit/sandbox';
 import { generateSecrets, talosConfig } from '@taloskit/talos-config';
-import { planOf } from '../support/cloud-plan.js';
+import { planOf, stepsOf } from '../support/cloud-plan.js';
 
 const secrets = await generateSecrets({ serviceAccountKey: 'p256' });
 const running = [];
@@ -44,14 +44,24 @@ export async function rig(sandboxOptions = {}, cloudOptions = {}) {
     return { cloud, render };
   }
 
-  /** The driver's own plan, with its operations and cleanup. */
-  async function plan(spec, extra = {}) {
+  async function observe(spec) {
     const { cloud, render } = stages(spec);
     const { driver } = cloud;
     const view = await driver.observe(call);
     const configs = render(view.platforms);
-    const record = recordFor(configs, [driver], view.inventory);
-    return { driver, view, ...(await planOf(view, { configs, record }, { ...call, ...extra })) };
+    return { driver, view, input: { configs, record: recordFor(configs, [driver], view.inventory) } };
+  }
+
+  /** The driver's own plan, with its operations and cleanup. */
+  async function plan(spec, extra = {}) {
+    const { driver, view, input } = await observe(spec);
+    return { driver, view, ...(await planOf(view, input, { ...call, ...extra })) };
+  }
+
+  async function makeSuccessors(spec) {
+    const { view, input } = await observe(spec);
+    const proposal = await view.plan(input, call);
+    await runSteps(stepsOf(proposal, proposal.successors).steps, call);
   }
 
   async function apply(spec, extra = {}) {
@@ -72,7 +82,7 @@ export async function rig(sandboxOptions = {}, cloudOptions = {}) {
   }
 
   return {
-    ...{ sandbox, traffic, events, call, stages, plan, apply, converge, project: sandbox.hcloud },
+    ...{ sandbox, traffic, events, call, stages, plan, makeSuccessors, apply, converge, project: sandbox.hcloud },
     destroy: (spec, extra = {}) => stages(spec).cloud.destroy({ ...call, ...extra }),
     find: (kind, name) => sandbox.hcloud.list(kind).find((it) => it.name === name),
     requests: () => traffic.calls.filter(({ service }) => service === 'hcloud'),

@@ -57,9 +57,9 @@ test('on Hetzner, a network that is unlabelled or deleted costs no control plane
   expect(ids(rig)).toEqual(before);
 
   hcloud.byHand('DELETE', `/networks/${hcloud.list('networks')[0].id}`);
-  await expectNoWrite(rig, () => rig.replace(controlPlane(1), { allowDataLoss: true }), /./);
+  await expectNoWrite(rig, () => rig.replace(controlPlane(1), { allowDataLoss: true }), /etcd does not answer/);
   controlPlanes.type = CLOUDS.hcloud.arm;
-  await expectNoWrite(rig, () => rig.apply({ allowDataLoss: true }), /./);
+  await expectNoWrite(rig, () => rig.apply({ allowDataLoss: true }), /is not in the cluster's network/);
   controlPlanes.type = CLOUDS.hcloud.small;
   await rig.apply();
   await rig.expectConverged();
@@ -92,7 +92,7 @@ onEachCloud(
       await expect(rig.destroy({ confirm: ({ leftovers }) => !shown.push(...leftovers) })).rejects.toThrow();
       expect(shown.join('\n')).toMatch(/^(?=.*Elastic IP .* still billed)(?=.*instance i-)/s);
       await aws.removeTags('vpc', 'demo-r-1');
-      await expectNoWrite(rig, apply, /vpc-|record/);
+      await expectNoWrite(rig, apply, /its VPC is missing/);
     });
   },
   ['aws'],
@@ -116,16 +116,20 @@ onEachCloud('an unattended run', ({ provider, options }) => {
   });
 });
 
-test('a second pool needs no arithmetic, and an edit that would renumber a pool says what keeps it', async () => {
+test('a second pool needs no first slot, and an edit that would renumber a pool says what keeps it', async () => {
   const rig = await deployed(specOf([[1, 1]]));
-  const { workers } = rig.zone();
-  workers.batch = { ...workers.web };
+  const zone = rig.zone();
+  const { web } = zone.workers;
+  const batch = { ...web };
 
-  await expectNoWrite(rig, rig.apply, /workers\.web has nodes from slot 1 on.*set firstSlot: 1 on it/);
-  workers.web.firstSlot = 1;
+  zone.workers = { web, batch };
   await rig.apply();
-  expect(rig.names()).toEqual([controlPlane(1), worker(1), worker(91)]);
+  expect(rig.names()).toEqual([controlPlane(1), worker(1), worker(81)]);
 
-  delete workers.web;
-  await expectNoWrite(rig, rig.apply, /set firstSlot: 91 on it/);
+  zone.workers = { batch, web };
+  await expectNoWrite(rig, rig.apply, /workers\.web has nodes from slot 1 on.*set firstSlot: 1 on it/);
+  zone.workers = { batch };
+  await expectNoWrite(rig, rig.apply, /workers\.batch has nodes from slot 81 on.*set firstSlot: 81 on it/);
+  batch.firstSlot = 81;
+  expect((await rig.plan()).changes).toMatchObject([{ action: 'delete', name: worker(1) }]);
 });

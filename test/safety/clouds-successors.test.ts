@@ -92,7 +92,7 @@ test('a successor that a killed run left is used though its type has sold out, o
   expect(await rig.inventory()).toEqual([]);
 });
 
-test('a missing worker that cannot be had holds back no other repair', async () => {
+test('a server that cannot be had holds back no other repair', async () => {
   const spec = specOf([[1, 2]]);
   spec.regions.r.zones[1].workers.web.nodes = { 2: { type: CLOUDS.hcloud.large } };
   const rig = await deployed(spec);
@@ -108,7 +108,13 @@ test('a missing worker that cannot be had holds back no other repair', async () 
     await expect(rig.apply()).rejects.toThrow(message);
     expect(serverNamed(rig, ROUTER).status).toBe('running');
   }
-  hcloud.settings.quotas = {};
+  Object.assign(hcloud.settings, { quotas: {}, stock: { [CLOUDS.hcloud.arm]: false } });
+  const { id } = serverNamed(rig, worker(1));
+  rig.zone().workers.web.type = CLOUDS.hcloud.arm;
+  await expect(rig.apply()).rejects.toThrow(/worker-1 uses the type cax21, which is out of stock/);
+  expect([serverNamed(rig, worker(1)).id, serverNamed(rig, worker(2)).status]).toEqual([id, 'running']);
+
+  hcloud.settings.stock = {};
   await rig.apply();
   await rig.expectConverged();
 });

@@ -22,19 +22,25 @@ export function balancerRecipes(site: Site): Recipe[] {
 }
 
 /** A group's port cannot change, so the name holds it. */
-function groupOf(site: Site, { port, targetPort }: ServiceSpec) {
+export function groupOf(site: Site, { port, targetPort }: ServiceSpec) {
   const suffix = targetPort === port ? `port-${port}` : `port-${port}-to-${targetPort}`;
   return partOf(site, 'target group', 'load-balancer', suffix);
 }
 
+const groupName = (site: Site, service: ServiceSpec) =>
+  balancerName(site.home.pool.cluster, groupOf(site, service).name, service.port);
+
+export const isGroup = (site: Site, service: ServiceSpec, arn = '') =>
+  arn.includes(`targetgroup/${groupName(site, service)}/`);
+
 function targetGroup(site: Site, service: ServiceSpec): Recipe<'target group'> {
-  const { port, targetPort: Port, proxyProtocol } = service;
+  const { targetPort: Port, proxyProtocol } = service;
   const [group, network] = [groupOf(site, service), partOf(site, 'network')];
   const addresses = new Set(service.nodes.map(({ address }) => address));
   const staying = new Set(site.servers.map(({ address }) => address));
   // With the client's address kept, the nodes' groups could not tell the balancer's traffic from a stranger's.
   const attributes = { 'proxy_protocol_v2.enabled': String(proxyProtocol), 'preserve_client_ip.enabled': 'false' };
-  const Name = balancerName(site.home.pool.cluster, group.name, port);
+  const Name = groupName(site, service);
   const input = { Name, Protocol: 'TCP', Port, TargetType: 'ip', ...HEALTH_CHECK } as const;
   return {
     ...group,
@@ -126,7 +132,7 @@ function balancer(site: Site, { name, labels, services }: BalancerSpec): Recipe<
   };
 }
 
-function targetOf({ DefaultActions = [] }: Listener): string | undefined {
+export function targetOf({ DefaultActions = [] }: Listener): string | undefined {
   const [action] = DefaultActions;
   return action?.TargetGroupArn ?? action?.ForwardConfig?.TargetGroups?.[0]?.TargetGroupArn;
 }

@@ -2,6 +2,7 @@
 import { LABELS, type Named, type Teardown } from '@taloskit/cloud-kit';
 import { TaloskitError, abridge, groupBy, type CallOptions } from '@taloskit/core';
 import { uniq } from 'es-toolkit/array/uniq';
+import { groupOf, isGroup, targetOf } from './balancer.js';
 import { allBalancers, listEc2 } from './listing.js';
 import { accessOf } from './network.js';
 import { partOf, type Site } from './recipe.js';
@@ -12,21 +13,25 @@ import { hasOwnInterface } from './servers.js';
 
 /** Something that the site lacks, and how to know whatever stands in its place. */
 interface Gap extends Named {
-  readonly kind: Exclude<Kind, 'target group' | 'volume'>;
+  readonly kind: Exclude<Kind, 'volume'>;
   /** Its id, if the cluster's other resources name it. */
   readonly id?: string;
   readonly isFilledBy?: (item: Resource) => boolean;
 }
 
-const isTagged = ({ labels, zone }: Resource, cluster: string) =>
-  labels[LABELS.cluster] === cluster && zone !== undefined && TAGS.name in labels;
+const isTagged = ({ labels, zone, role }: Resource, cluster: string) =>
+  labels[LABELS.cluster] === cluster && zone !== undefined && role !== undefined && TAGS.name in labels;
 
 /** It asks only about kinds of which a live VPC lacks something, so a whole cluster costs no request. */
 export async function refuseLostTags(region: Region, site: Site, options: CallOptions): Promise<void> {
-  const gaps = gapsOf(site).filter(({ kind, name }) => !site.live.find(kind, name));
+  const own = new Set(site.live.all.filter((item) => isTagged(item, region.cluster)).map(({ id }) => id));
+  const gaps = gapsOf(site).flatMap((gap): Gap[] => {
+    const { id } = site.live.find(gap.kind, gap.name) ?? {};
+    return id === undefined ? [gap] : own.has(id) ? [] : [{ ...gap, isFilledBy: undefined, id }];
+  });
   const vpcId = site.live.ofKind('network')[0]?.id;
   const searches = [...groupBy(gaps, ({ kind }) => kind)].map(async ([kind, alike]) => {
-    if (vpcId === undefined || !alike.some(({ isFilledBy }) => isFilledBy)) return alike;
+    if (vpcId === undefined || kind === 'target group' || !alike.some(({ isFilledBy }) => isFilledBy)) return alike;
     if (kind === 'load balancer') {
       const all = await allBalancers(region.api, options);
       const idOf = ({ name }: Gap) =>
@@ -36,9 +41,8 @@ export async function refuseLostTags(region: Region, site: Site, options: CallOp
     const Filters = filters({ [kind === 'gateway' ? 'attachment.vpc-id' : 'vpc-id']: vpcId });
     const listed = (await listEc2(region.api, { kind, Filters }, options)) as Resource[];
     const strangers = listed.filter((item) => !isTagged(item, region.cluster) && !isEnding(item));
-    return alike.map((gap) => ({ ...gap, id: strangers.find((item) => gap.isFilledBy?.(item))?.id }));
+    return alike.map((gap) => ({ ...gap, id: gap.id ?? strangers.find((item) => gap.isFilledBy?.(item))?.id }));
   });
-  const own = new Set(site.live.all.map(({ id }) => id));
   const lost = (await Promise.all(searches)).flat().filter(({ id }) => id !== undefined && !own.has(id));
   if (lost.length === 0) return;
   const lines = lost.map(({ kind, id = '', name, labels }) => {
@@ -73,6 +77,10 @@ function gapsOf(site: Site): Gap[] {
       isFilledBy: ({ kind, details }) => kind === 'security group' && details.GroupName === `taloskit-${role}`,
     })),
     ...(balancer ? [{ ...balancer, kind: 'load balancer', isFilledBy: () => true } as const] : []),
+    ...(balancer?.services ?? []).map((service) => {
+      const targets = live.find('load balancer', balancer?.name ?? '')?.details.Listeners.map(targetOf);
+      return { ...groupOf(site, service), id: targets?.find((arn) => isGroup(site, service, arn)) };
+    }),
     ...site.addresses.map(({ name, role }) => ({ ...partOf(site, 'address', role), name, id: heldBy(site, name) })),
     ...servers.flatMap((spec): Gap[] => {
       const { name, labels, role, address } = spec;
@@ -105,7 +113,7 @@ function addressesOf({ kind, details }: Resource): string[] {
   );
 }
 
-/** For a destroy. What is untagged inside a tagged VPC is listed as that VPC's tenant. */
+/** For zones that go. What is untagged inside a tagged VPC is listed as that VPC's tenant. */
 export async function listUntagged(
   { api, cluster }: Region,
   own: readonly Resource[],

@@ -6,6 +6,9 @@ import type { Region } from './region.js';
 import { ec2, elb } from './requests.js';
 import { fromPairs, type Resource } from './resources.js';
 
+/** AWS refuses to terminate an instance that has either. */
+const INSTANCE_GUARDS = ['disableApiTermination', 'disableApiStop'] as const;
+
 export function protectionApi(regionAt: (location: string) => Region): ProtectionApi<Resource> {
   const call = (options: CallOptions) => ({ ...options, when: mayPassLater });
   return {
@@ -13,8 +16,10 @@ export function protectionApi(regionAt: (location: string) => Region): Protectio
     async read({ kind, id, region = '' }, options) {
       const { api } = regionAt(region);
       if (kind === 'server') {
-        const request = ec2('DescribeInstanceAttribute', { InstanceId: id, Attribute: 'disableApiTermination' });
-        return (await api.call(request, options).catch(unlessMissing))?.DisableApiTermination?.Value === true;
+        const reads = INSTANCE_GUARDS.map((Attribute) =>
+          api.call(ec2('DescribeInstanceAttribute', { InstanceId: id, Attribute }), options).catch(unlessMissing),
+        );
+        return (await Promise.all(reads)).some((it) => it?.DisableApiTermination?.Value || it?.DisableApiStop?.Value);
       }
       const request = elb('DescribeLoadBalancerAttributes', { LoadBalancerArn: id });
       const reply = await api.call(request, options).catch(unlessMissing);

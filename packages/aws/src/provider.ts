@@ -106,8 +106,8 @@ export function awsApi(options: AwsOptions & { zones: readonly Zone[] }): CloudA
       const doomed = networks.flatMap(({ live }) => live.all);
       const parts = await inEach(locations, (region) => {
         const own = doomed.filter((item) => item.region === region.api.region);
-        const ofDestroy = destroy ? [planVolumes(region, own, destroy), listUntagged(region, own, call)] : [];
-        return Promise.all([keepOccupied(region, own, call), ...ofDestroy]);
+        const volumes = destroy ? [planVolumes(region, own, destroy)] : [];
+        return Promise.all([keepOccupied(region, own, call), listUntagged(region, own, call), ...volumes]);
       });
       return {
         kept: parts.flatMap(({ kept = [] }) => kept),

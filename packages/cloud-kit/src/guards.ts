@@ -11,10 +11,10 @@ export function lostLabelObjections({ action }: ServerOperation, { name, isUnlab
   return [{ reason: `The server ${name} has lost its labels, and nothing is deleted without them.`, hint }];
 }
 
-/** The least by which the slots that a pool's name gives lie above slot 1. */
+/** Implied first slots lie this far apart. A smaller gap is of nodes that are missing or were removed. */
 const LEAST_MOVE = 10;
 
-/** A spec does not tell which of two pools came first, so only the servers show that one would be renumbered. */
+/** A spec does not tell where a pool was before the edit, so only the servers show that it would be renumbered. */
 export function refuseMovedPools({ provider, networks }: CloudState): void {
   throwProblems(`The set-up of ${provider}`, networks.flatMap(movedPools));
 }

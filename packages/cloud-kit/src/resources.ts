@@ -23,7 +23,7 @@ export interface Resource extends Named {
   readonly server?: Pick<Server, 'location' | 'address' | 'type' | 'running'>;
   /** Deleting it loses data. Default: true for a node. */
   readonly holdsData?: boolean;
-  /** Nothing has ever used it, so deleting it is harmless. Default: false. */
+  /** The cluster has never used it, so deleting it is harmless. Default: false. */
   readonly isBlank?: boolean;
   /** Against deletion. "unlisted" where only a request of its own tells. Default: false. */
   readonly isProtected?: boolean | 'unlisted';

@@ -59,6 +59,14 @@ test('all shortages of a new zone are reported at once', async () => {
   );
 });
 
+test('a type that was withdrawn under a running zone is a shortage, but a misspelt one is a mistake', async () => {
+  const owned = built(zone());
+  owned.servers[2].server_type = { ...owned.servers[2].server_type, name: 'gone' };
+  const { shortages } = choose((await observe({ type: 'gone', workers: 2 }, owned)).state, catalog);
+  expect([...shortages.keys()]).toEqual(['demo-nbg-1-worker-2']);
+  await expect(observe({ type: 'smal', workers: 2 }, owned)).rejects.toThrow('smal, which is not offered');
+});
+
 test('servers that are still to leave count against the room in a network', async () => {
   const owned = built(zone());
   owned.networks[0].servers.push(...Array.from({ length: 97 }, (_, index) => 1000 + index));

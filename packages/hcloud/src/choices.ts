@@ -59,7 +59,7 @@ export function choose(state: State, offer: Catalog | undefined): Choices {
     for (const { spec, operation } of serverChanges(site, obstacle)) {
       const isMade = operation?.action !== 'resize';
       const type = (isMade ? successorOf(site, spec)?.details.server_type : undefined) ?? typeFor(spec, catalog);
-      const lack = !type && isRunning(site) && isOffered(spec, catalog) ? shortageOf(spec, catalog) : undefined;
+      const lack = !type && isRunning(site) && isKnownType(site, spec, catalog) ? shortageOf(spec, catalog) : undefined;
       if (!type && !lack) report(subjectOf(spec), shortage(spec, catalog));
       if (lack) shortages.set(spec.name, lack);
       if (operation) operations.push(lack ? hindered(operation, lack) : operation);
@@ -116,21 +116,19 @@ function typeFor({ type, location, image }: ServerSpec, catalog: Catalog): Serve
 /** A new zone is refused whole, but one that has servers is mended as far as it can be. */
 const isRunning = ({ live }: Site) => live.all.some(({ server }) => server !== undefined);
 
-/** False for a mistake in the spec, which no waiting would mend. */
-function isOffered({ type, location }: ServerSpec, { serverTypes }: Catalog): boolean {
-  const locations = serverTypes.find(({ name }) => name === type)?.locations;
-  return type === undefined || locations?.some(({ name }) => name === location) === true;
+/** False for a mistake in the spec. A type that the zone runs is none, though Hetzner may have withdrawn it since. */
+function isKnownType({ live }: Site, { type, location }: ServerSpec, { serverTypes }: Catalog): boolean {
+  if (type === undefined || live.all.some(({ server }) => server?.type === type)) return true;
+  return serverTypes.some(({ name, locations }) => name === type && locations.some((it) => it.name === location));
 }
 
 function shortageOf(spec: ServerSpec, catalog: Catalog): Hindrance {
   return { reason: `${spec.name} ${shortage(spec, catalog)}.`, hint: 'Choose another type, or try again later.' };
 }
 
-/** An edit that cannot be carried out is refused. A replacement that was asked for earlier only has to wait. */
 function hindered(operation: ServerOperation, lack: Hindrance): ServerOperation {
-  if (operation.action === 'resize') return { ...operation, objections: [lack] };
-  const waiting = { ...lack, hint: `${lack.hint} The old server stays: --allow-delete-first helps only at a quota.` };
-  return operation.server.retiring ? { ...operation, obstacle: waiting } : { ...operation, objections: [waiting] };
+  const hint = `${lack.hint} The old server stays: --allow-delete-first helps only at a quota.`;
+  return { ...operation, obstacle: operation.action === 'resize' ? lack : { ...lack, hint } };
 }
 
 function orderFor(spec: ServerSpec, type: ServerType, catalog: Catalog, report: Report): Order | undefined {

@@ -1,16 +1,21 @@
-// What a destroy must leave though it looks like ours.
+// What a destroy, or the clean-up of a zone, must leave though it looks like ours.
 import type { Teardown } from '@taloskit/cloud-kit';
 import type { CallOptions } from '@taloskit/core';
 import { uniq } from 'es-toolkit/array/uniq';
-import type { Listed, Live, State } from './inventory.js';
+import type { Listed, Live } from './inventory.js';
 import { identityOf, isAttached, linksOf, listUnclaimed } from './lost-labels.js';
 import type { Project } from './project.js';
 
 const BILLED = ['servers', 'load_balancers', 'primary_ips'] as const;
 
-export async function planUnlabelled(project: Project, state: State, options: CallOptions): Promise<Teardown<Live>> {
-  const known = state.resources.filter((item): item is Listed => item.kind !== 'DNS record');
-  const zones = uniq([...state.networks.map(({ name }) => name), ...known.flatMap(({ zone }) => zone ?? [])]);
+/** `zones` are those that go, whether or not any of the `resources` still names them. */
+export async function planUnlabelled(
+  project: Project,
+  { resources, zones: named = [] }: { resources: readonly Live[]; zones?: readonly string[] },
+  options: CallOptions,
+): Promise<Teardown<Live>> {
+  const known = resources.filter((item): item is Listed => item.kind !== 'DNS record');
+  const zones = uniq([...named, ...known.flatMap(({ zone }) => zone ?? [])]);
   const links = linksOf(known);
   const staysWithoutHolder = (item: Listed) => item.path === 'primary_ips' && !item.details.auto_delete;
   const looksOurs = (item: Listed) =>

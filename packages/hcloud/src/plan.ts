@@ -31,7 +31,7 @@ export async function wantedResources(state: State, input: Input, options: CallO
   ]);
   // The key first: only a leftover server makes the next run look for leftovers.
   const summary = 'left by an interrupted snapshot build';
-  const debris = [...keys.filter(isBuilder), ...builders].map((item) => ({ ...item, summary }));
+  const debris = [...keys.filter(isBuilder), ...builders].map((item) => ({ ...item, summary, isBlank: true }));
   const images = await imagesFor(orders, { project, catalog: facts.catalog, debris: debris.map(removalRef) }, options);
   const sshKey = placeholderKey(project, keys);
   const making = { ...input, sshKey, userData, images, inHand, spare: spare.map(removalRef) };

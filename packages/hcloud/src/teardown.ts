@@ -16,7 +16,11 @@ export async function planTeardown(
   state: State,
   { destroy, ...options }: CallOptions & { destroy?: DestroyOptions },
 ): Promise<Teardown<Live>> {
-  if (!destroy) return state.networks.length === 0 ? { more: await listKeys(project, options) } : {};
+  if (!destroy) {
+    const resources = state.dropped.flatMap(({ live }) => live.all);
+    const more = state.networks.length === 0 ? await listKeys(project, options) : [];
+    return { ...(await planUnlabelled(project, { resources }, options)), more };
+  }
   const records = state.resources.flatMap(
     ({ kind, name, labels }) => (kind === 'network' && decodeRecord(labels, `network ${name}`)) || [],
   );
@@ -26,7 +30,7 @@ export async function planTeardown(
     listSnapshots(project, options),
     describeForeign(project, state, options),
     listDnsRecords(project, records[0]?.endpoint, options),
-    planUnlabelled(project, state, options),
+    planUnlabelled(project, { resources: state.resources, zones: state.networks.map(({ name }) => name) }, options),
   ]);
 
   const servers = state.resources.filter((item) => item.kind === 'server').map(({ details }) => details);

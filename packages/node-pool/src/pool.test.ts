@@ -97,25 +97,24 @@ describe('pools that set no first slot', () => {
   const slotsOf = (workers) => Object.fromEntries(poolOf({ workers }).nodes.map(({ pool, slot }) => [slot, pool]));
   const sized = (count, more) => ({ type, count, ...more });
 
-  test('start where their names say, whatever their order and size and whoever else is there', () => {
+  test('start at 1 or else where their names say, and stay there as others grow, come and go', () => {
     const two = slotsOf({ web: sized(1), batch: sized(2) });
-    expect(two).toEqual({ 31: 'web', 91: 'batch', 92: 'batch' });
-    expect(slotsOf({ batch: sized(2), web: sized(1) })).toEqual(two);
-    expect(slotsOf({ db: sized(1), batch: sized(5), web: sized(3) })).toMatchObject(two);
+    expect(two).toEqual({ 1: 'web', 81: 'batch', 82: 'batch' });
+    expect(slotsOf({ web: sized(40), db: sized(1), batch: sized(5) })).toMatchObject(two);
+    expect(slotsOf({ batch: sized(2), web: sized(1, { firstSlot: 1 }) })).toEqual(two);
   });
 
-  test('leave slot 1 to a pool that asks for it, or else to the pool of a new file', () => {
-    expect(slotsOf({ batch: sized(1), general: sized(1) })).toEqual({ 1: 'general', 91: 'batch' });
-    expect(slotsOf({ general: sized(1), web: sized(1, { firstSlot: 1 }) })[1]).toBe('web');
-  });
+  test('always find room when they are added last, and move no node', () =>
+    forAll(fc.array(fc.integer({ min: 1, max: 10 }), { minLength: 2, maxLength: 19 }), (counts) => {
+      const entries = counts.map((count, index) => [`p${index}`, sized(count)]);
+      const after = slotsOf(Object.fromEntries(entries));
+      expect(Object.keys(after)).toHaveLength(counts.reduce((sum, count) => sum + count));
+      expect(after).toMatchObject(slotsOf(Object.fromEntries(entries.slice(0, -1))));
+    }));
 
   test('start at 1 wherever that overlaps nothing', () => {
     expect(slotsOf({ web: sized(1), db: sized(1, { firstSlot: 2 }), off: sized(0) })).toEqual({ 1: 'web', 2: 'db' });
     expect(slotsOf({ a: sized(2, { removed: [1] }), b: sized(1) })).toEqual({ 1: 'b', 2: 'a' });
-  });
-
-  test('are told what to set if they do not fit there', () => {
-    expect(() => slotsOf({ a: sized(200), b: sized(1) })).toThrow('from 0 to 119, or a firstSlot below 111');
   });
 });
 
@@ -132,9 +131,7 @@ describe('pools that overlap', () => {
     }));
 
   test('are told to add a zone if there is no room', () => {
-    expect(() => poolOf({ workers: { a: { type, count: 200, firstSlot: 1 }, b: { type, count: 30 } } })).toThrow(
-      'add a zone',
-    );
+    expect(() => poolOf({ workers: { a: { type, count: 200 }, b: { type, count: 30 } } })).toThrow('add a zone');
   });
 
   test('may share a slot that one of them removed', () => {

@@ -1,13 +1,5 @@
 import { createHash } from 'node:crypto';
-import {
-  Secret,
-  checkOptions,
-  groupBy,
-  nameProblems,
-  rangeProblems,
-  throwProblems,
-  type OptionKeys,
-} from '@taloskit/core';
+import { Secret, checkOptions, nameProblems, rangeProblems, throwProblems, type OptionKeys } from '@taloskit/core';
 import type { Machine, NetworkZone, NodePool, Patch, Problem, Role, Taint } from '@taloskit/core';
 import { SLOTS, slotAddress } from '@taloskit/network-zone';
 import { TAINT_EFFECTS, keyValueProblems, topologyLabels } from './labels.js';
@@ -26,7 +18,7 @@ export interface PoolOptions extends NodeOptions {
   readonly type: string;
   /** Slots taken, `removed` ones included, so that removing a node never renumbers another. */
   readonly count: number;
-  /** Default: 1 or, for a worker pool that would share slots with another that starts there, one that its name gives. */
+  /** Default: 1 or, where another worker pool has those slots, one that its name gives. */
   readonly firstSlot?: number;
   readonly removed?: readonly number[];
   /** Overrides by slot. */
@@ -71,8 +63,8 @@ interface Pool extends PoolOptions {
 
 const LONGEST_HOSTNAME = 63;
 
-/** The pool that a new cluster file has, and so the likeliest to have come first. */
-const STARTER_POOL = 'general';
+/** 41, 51 … 211, which leaves the first pool room to grow. Live nodes are named by these: never change them. */
+const LATER_STARTS = Array.from({ length: 18 }, (_, index) => 41 + 10 * index);
 
 /** Names and addresses a zone's nodes. A node's identity is its slot, never its place in a list. */
 export function nodePool(options: NodePoolOptions): NodePool {
@@ -103,19 +95,24 @@ export function nodePool(options: NodePoolOptions): NodePool {
   return { cluster, zone, nodes, impliedSlots: Object.fromEntries(implied) };
 }
 
-/** The first slots of the pools that set none. They depend on no pool's place in the list. */
+/** The first slots of the pools that set none. Each gives way to those before it, so a pool added last moves none. */
 function impliedSlotsOf(pools: readonly Pool[]): Map<string, number> {
-  const atStart = pools.filter(({ firstSlot = 1 }) => firstSlot === 1);
-  const users = groupBy(atStart.flatMap(usedSlots), (slot) => slot);
-  const isCrowded = (pool: Pool) => usedSlots(pool).some((slot) => users.get(slot)?.length !== 1);
-  const unset = pools.filter(({ firstSlot }) => firstSlot === undefined);
-  const keepsStart = ({ name }: Pool) => name === STARTER_POOL && atStart.every((it) => it.firstSlot === undefined);
-  return new Map(unset.map((pool) => [pool.name, isCrowded(pool) && !keepsStart(pool) ? slotByName(pool.name) : 1]));
+  const taken = new Set(pools.filter(({ firstSlot }) => firstSlot !== undefined).flatMap(usedSlots));
+  const implied = new Map<string, number>();
+  for (const pool of pools.filter(({ firstSlot }) => firstSlot === undefined)) {
+    const from = (firstSlot: number) => ({ ...pool, firstSlot });
+    const fits = (it: Pool) => slotsOf(it).length === pool.count && !usedSlots(it).some((slot) => taken.has(slot));
+    const firstSlot = [1, ...startsFor(pool.name)].find((start) => fits(from(start))) ?? 1;
+    implied.set(pool.name, firstSlot);
+    for (const slot of usedSlots(from(firstSlot))) taken.add(slot);
+  }
+  return implied;
 }
 
-/** One of 11, 21 … 201. Live nodes are named by it: never change it. */
-function slotByName(name: string): number {
-  return 11 + 10 * (createHash('sha256').update(name).digest().readUInt32BE() % 20);
+/** Its own comes first, so that it stays there as other pools come and go. */
+function startsFor(name: string): number[] {
+  const own = createHash('sha256').update(name).digest().readUInt32BE() % LATER_STARTS.length;
+  return [...LATER_STARTS.slice(own), ...LATER_STARTS.slice(0, own)];
 }
 
 const usedSlots = (pool: Pool) => slotsOf(pool).filter((slot) => !pool.removed?.includes(slot));

@@ -90,7 +90,7 @@ export function consoleAt(endpoint, region = 'eu-central-1') {
 }
 
 /** One process's use of the cloud stage. */
-export function deployment(endpoint, zones, { call = fast, text = undefined, ...options } = {}) {
+export function deployment(endpoint, zones, { call = fast, text = undefined, locations = undefined, ...options } = {}) {
   const cluster = zones[0]?.pool.cluster ?? 'demo';
   const cloud = aws({ cluster, talos, zones, endpoint, credentials, actionTimeoutMs: 30_000, ...options });
   const { driver } = cloud;
@@ -98,7 +98,7 @@ export function deployment(endpoint, zones, { call = fast, text = undefined, ...
   const apply = async () => cloud.apply(configsFor(zones, await cloud.reserve(call), text), call);
 
   async function driverPlan() {
-    const view = await driver.observe({ ...call, locations: options.locations });
+    const view = await driver.observe({ ...call, locations });
     const record = view.inventory.zones.find((zone) => zone.record).record;
     return planOf(view, { configs: configsFor(zones, view.platforms, text), record }, call);
   }

@@ -20,13 +20,14 @@ export function zoneOptions({
   workers = 1,
   type = 't3.large',
   workerType = type,
+  protectsWorkers = false,
   ...rest
 } = {}) {
   const pool = nodePool({
     cluster,
     zone: networkZone({ layout: networkLayout({}), region, zone, cloud: 2 }),
     controlPlanes: controlPlanes > 0 ? { type, count: controlPlanes } : undefined,
-    workers: workers > 0 ? { web: { type: workerType, count: workers } } : {},
+    workers: workers > 0 ? { web: { type: workerType, count: workers, protected: protectsWorkers } } : {},
   });
   return { pool, location, ...rest };
 }

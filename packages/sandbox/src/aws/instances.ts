@@ -1,7 +1,7 @@
 // An instance's life after its launch. moto changes states at once, so the proxy keeps the true one.
 import { dropElasticIp, modifyNic } from './interfaces.js';
 import { DURATIONS } from './limits.js';
-import { checkTerminable } from './protection.js';
+import { checkStoppable, checkTerminable } from './protection.js';
 import { AwsError, EC2, Query, numbered, refuseIf } from './query.js';
 import type { Handlers, Image, Instance, InstanceState, Region } from './region.js';
 import { child, items, keepItems, text, type Xml } from './xml.js';
@@ -55,6 +55,12 @@ export function powerDown(region: Region, instance: Instance): void {
     instance.nic.assignedPublicIp = undefined;
     enter(region, instance, 'stopped');
   });
+}
+
+function stop(region: Region, instance: Instance): void {
+  if (instance.state !== 'running') return;
+  powerDown(region, instance);
+  instance.host?.powerOff();
 }
 
 /** moto is told only at the end, so that the address, the interface and the volume stay in use until then. */
@@ -132,11 +138,10 @@ export const instanceHandlers: Handlers = {
     return stateChange(undefined, terminate)(query, region);
   },
 
-  StopInstances: stateChange(['running', 'stopping', 'stopped'], (region, instance) => {
-    if (instance.state !== 'running') return;
-    powerDown(region, instance);
-    instance.host?.powerOff();
-  }),
+  async StopInstances(query, region) {
+    for (const { id } of instancesOf(region, query.list('InstanceId'))) await checkStoppable(region, id);
+    return stateChange(['running', 'stopping', 'stopped'], stop)(query, region);
+  },
 
   StartInstances: stateChange(['pending', 'running', 'stopped'], async (region, instance) => {
     if (instance.state !== 'stopped') return;

@@ -1,14 +1,21 @@
-// moto keeps both settings, but is told of a termination too late to refuse it, and never refuses for a balancer.
+// moto keeps the settings, but is told of a stop or termination too late to refuse it, and never refuses for a balancer.
 import { refuseIf } from './query.js';
 import type { Region } from './region.js';
 import { items, text } from './xml.js';
 
 const BALANCER_KEY = 'deletion_protection.enabled';
 
+async function checkAttribute(region: Region, id: string, Attribute: string, verb: string): Promise<void> {
+  const reply = await region.ec2('DescribeInstanceAttribute', { InstanceId: id, Attribute });
+  const message = `The instance '${id}' may not be ${verb}. Modify its '${Attribute}' attribute.`;
+  refuseIf(text(reply, `${Attribute}.value`) === 'true', 'OperationNotPermitted', message);
+}
+
+export const checkStoppable = (region: Region, id: string) => checkAttribute(region, id, 'disableApiStop', 'stopped');
+
+/** Stop protection prevents a termination too. */
 export async function checkTerminable(region: Region, id: string): Promise<void> {
-  const reply = await region.ec2('DescribeInstanceAttribute', { InstanceId: id, Attribute: 'disableApiTermination' });
-  const message = `The instance '${id}' may not be terminated. Modify its 'disableApiTermination' attribute.`;
-  refuseIf(text(reply, 'disableApiTermination.value') === 'true', 'OperationNotPermitted', message);
+  for (const name of ['disableApiTermination', 'disableApiStop']) await checkAttribute(region, id, name, 'terminated');
 }
 
 export async function checkDeletable(region: Region, arn: string): Promise<void> {

@@ -47,6 +47,11 @@ describeWithJudges(['moto_server'], 'the AWS proxy', () => {
       expect(tags).toEqual([{ Name: 'a' }, {}]);
 
       for (const [kind, id] of both) await proxy.setProtection(kind, id, false);
+      await ec2.modifyInstanceAttribute({ InstanceId, DisableApiStop: { Value: true } });
+      await fails(ec2.stopInstances({ InstanceIds }), 'OperationNotPermitted');
+      await fails(ec2.terminateInstances({ InstanceIds }), 'OperationNotPermitted');
+
+      await ec2.modifyInstanceAttribute({ InstanceId, DisableApiStop: { Value: false } });
       await ec2.terminateInstances({ InstanceIds });
       await elb.deleteLoadBalancer({ LoadBalancerArn });
     });
