@@ -121,3 +121,21 @@ test('a default that is spelt out, one more audience, or Flannel turned off chan
   expect(audiences('https://192.0.2.1:6443,vault')).toEqual([]);
   expect(audiences('vault')).toMatchObject([{ to: 'vault', movesEndpoint: true }]);
 });
+
+test('the digest that clusters keep follows the fixed settings, and nothing else', () => {
+  const digestOf = (patch, options = {}) => render({ patches: { all: [patch] }, ...options }).fixedDigest;
+  const others = [
+    'cluster: {clusterName: other}',
+    'cluster: {controlPlane: {endpoint: "https://other.example:6443"}}',
+    'cluster: {network: {podSubnets: [172.24.0.0/16]}}',
+    'cluster: {network: {serviceSubnets: [172.24.0.0/16]}}',
+    'cluster: {network: {dnsDomain: other}}',
+    'cluster: {network: {cni: {name: none}}}',
+  ];
+  // Live clusters carry this value. Never edit it.
+  const kept = 'b530c344f62c24ca';
+
+  expect(digestOf('cluster: {network: {cni: {name: flannel}}}', { endpoint: 'moved.example' })).toBe(kept);
+  expect(digestOf('machine: {sysctls: {a: b}}')).toBe(kept);
+  expect(new Set([kept, ...others.map((patch) => digestOf(patch))]).size).toBe(others.length + 1);
+});
