@@ -32,7 +32,8 @@ export const HINTS: Record<Link, string> = {
   'talos-api': 'Check its console. To make it anew, run `taloskit replace` on it.',
   etcd: 'Bring the control planes that are down back, or run `taloskit replace` on them. If most are lost for good, run `taloskit etcd restore FILE`.',
   kubelet: 'Check any patch to machine.kubelet against this Kubernetes version. `talosctl logs kubelet` shows more.',
-  'kubernetes-api': 'Check any patch to cluster.apiServer, cluster.controllerManager or cluster.scheduler.',
+  'kubernetes-api':
+    'Run `taloskit plan` to check the way to port 6443, and check any patch to cluster.apiServer, cluster.controllerManager or cluster.scheduler.',
   node: 'Run `taloskit status` to see each node, and `taloskit plan` for what would mend it.',
   cni: 'Install a CNI, or list one under `manifests`. If one is installed, look at its pods with kubectl.',
   'add-on': 'Look at its pods with `kubectl --namespace kube-system get pods`.',

@@ -48,6 +48,16 @@ describe('the machine', () => {
     ]);
   });
 
+  test.each([
+    ['error validating NTP response: kiss of death received', true],
+    ['error querying NTP server "time.example.com": read udp: i/o timeout', false],
+    ['error querying NTP server "time.example.com": lookup time.example.com: no such host', 'unknown'],
+    ['node is not ready', 'unknown'],
+  ])('what "%s" tells of the way to a time server', async (details, verdict) => {
+    const { node } = await nodeWith({ 'Time/TimeCheck': refuse(status.UNKNOWN, details) });
+    expect(await node.reachesTimeServer('time.example.com').catch(() => 'unknown')).toBe(verdict);
+  });
+
   test('the kubeconfig comes out of an unfinished tar, masked', async () => {
     const header = Buffer.alloc(512);
     header.write('00000000014\0', 124);

@@ -2,7 +2,7 @@ import { connect, createServer } from 'node:net';
 import { Server, ServerCredentials } from '@grpc/grpc-js';
 import { afterEach } from '@jest/globals';
 import { generateSecrets, issueCertificate } from '../../../talos-config/src/secrets/index.js';
-import { cosiProto, imageProto, lifecycleProto, machineProto, talosClient } from '../index.js';
+import { cosiProto, imageProto, lifecycleProto, machineProto, talosClient, timeProto } from '../index.js';
 
 export const newAuthority = async () => (await generateSecrets({ serviceAccountKey: 'p256' })).reveal().certs.os;
 const ca = await newAuthority();
@@ -28,7 +28,7 @@ export const version = (tag) => () => answer({ version: { tag, arch: 'arm64' }, 
 export async function serve(handlers, { authority = ca, hosts = ['127.0.0.1'], mutual = true } = {}) {
   const server = new Server();
   const calls = [];
-  for (const proto of [machineProto, cosiProto, imageProto, lifecycleProto]) {
+  for (const proto of [machineProto, cosiProto, imageProto, lifecycleProto, timeProto]) {
     const [name, service] = Object.entries(proto).find(([key]) => key.endsWith('Service'));
     for (const method of Object.values(service)) {
       const key = `${name.replace(/(Service)+$/, '')}/${method.path.split('/')[2]}`;
