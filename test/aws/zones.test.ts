@@ -155,6 +155,20 @@ describeWithJudges(['moto_server'], 'AWS zones on moto', () => {
     expect(writesOf(recorder.calls)).not.toContain('AllocateAddress');
   });
 
+  test('a node whose image is gone holds back no other repair, and a replacement waits for one', async () => {
+    const { hand, deploy } = account;
+    const zones = (options) => [zoneOptions({ public: true, ...options })];
+    const { servers } = await deploy(zones({ workers: 0 })).apply();
+    await hand.ec2('StopInstances', { InstanceIds: [servers[0].id] });
+    const withdrawn = { talos: { version: 'v1.99.0' } };
+
+    await expect(deploy(zones(), withdrawn).apply()).rejects.toThrow(/worker-1 cannot be launched: .* no official/);
+
+    expect(await hand.instances()).toMatchObject([{ State: { Name: 'running' } }]);
+    const { operations } = await deploy(zones({ type: 't4g.large' }), withdrawn).driverPlan();
+    expect(operations).toMatchObject([{ action: 'replace', obstacle: { reason: expect.stringContaining('arm64') } }]);
+  });
+
   test('a new node is told to get its extensions by an upgrade', async () => {
     const talos = { version: 'v1.13.9', extensions: ['siderolabs/iscsi-tools'] };
     const { notices } = await account.deploy([zoneOptions()], { talos }).plan();

@@ -57,6 +57,7 @@ export function wantedResources(
       const explain = (options: CallOptions) => explainShortage(region, type, availabilityZone, options);
       return {
         ...server,
+        obstacle: facts.obstacles.get(spec.name),
         create: async (options, diff) => server.create?.(options, diff).catch(explain(options)),
         update: async (live, diff, options) => server.update?.(live, diff, options).catch(explain(options)),
       };

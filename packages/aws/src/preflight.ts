@@ -2,7 +2,7 @@
 import { isNode, optionOf, serverChanges } from '@taloskit/cloud-kit';
 import type { Checked, ServerSpec, ZoneChecks } from '@taloskit/cloud-kit';
 import { TaloskitError, parseVersion, type CallOptions, type Problem, type TalosImage } from '@taloskit/core';
-import type { ServerOperation } from '@taloskit/engine';
+import type { Hindrance, ServerOperation } from '@taloskit/engine';
 import { uniq } from 'es-toolkit/array/uniq';
 import { Catalogue, architectureOf, debianImage, talosImage, type OfferedType } from './catalogue.js';
 import { isNodeServer } from './inventory.js';
@@ -21,6 +21,8 @@ export interface Preflight extends Checked {
   readonly availabilityZones: ReadonlyMap<string, string>;
   /** By name, for each server that is missing or to be replaced. */
   readonly images: ReadonlyMap<string, BootImage>;
+  /** By name: those that a running zone needs, and that have no image to boot from. */
+  readonly obstacles: ReadonlyMap<string, Hindrance>;
 }
 
 export interface Account {
@@ -64,6 +66,7 @@ export async function preflight(
   const problems: Problem[] = [];
   const availabilityZones = new Map<string, string>();
   const images = new Map<string, BootImage>();
+  const obstacles = new Map<string, Hindrance>();
   const checks = sites.map(async (site) => {
     const { home: zone, live } = site;
     const { catalogue } = regionAt(zone.location);
@@ -80,7 +83,13 @@ export async function preflight(
     availabilityZones.set(site.name, availabilityZone);
     const typeNames = serverChanges(site).map(({ spec }) => typeOf(spec));
     const types = await catalogue.types(typeNames, options);
-    const context = { zone, catalogue, talos, availabilityZone, types, report };
+    // A new zone is refused whole, but one that has servers is mended as far as it can be.
+    const lack: Context['lack'] = ({ name }, option, message) => {
+      if (live.ofKind('server').length === 0) return report(option, message);
+      const reason = `${name} cannot be launched: ${zone.name}.${option} ${message}.`;
+      obstacles.set(name, { reason, hint: 'Then run the same command again.' });
+    };
+    const context = { zone, catalogue, talos, availabilityZone, types, report, lack };
     const changes = serverChanges(site, (spec, { details }) => {
       // A router with no type in the spec may stay whatever it is.
       const { architecture } = types.get(spec.type ?? '') ?? {};
@@ -94,14 +103,17 @@ export async function preflight(
       if (image) images.set(spec.name, image);
     };
     await Promise.all(changes.map(checkServer));
-    return changes.flatMap(({ operation }) => (operation ? withOrder(operation) : []));
+    return changes.flatMap(({ operation }) =>
+      operation ? withOrder(operation, obstacles.get(operation.server.name)) : [],
+    );
   });
-  return { operations: (await Promise.all(checks)).flat(), problems, availabilityZones, images };
+  return { operations: (await Promise.all(checks)).flat(), problems, availabilityZones, images, obstacles };
 }
 
-function withOrder(operation: ServerOperation): ServerOperation {
+function withOrder(operation: ServerOperation, obstacle?: Hindrance): ServerOperation {
   if (operation.action !== 'replace') return operation;
-  return { ...operation, reason: `${operation.reason}; it is deleted first, since the new one needs its address` };
+  const reason = `${operation.reason}; it is deleted first, since the new one needs its address`;
+  return { ...operation, reason, ...(obstacle && { obstacle }) };
 }
 
 interface Context extends Pick<Account, 'talos'>, Pick<ZoneChecks, 'report'> {
@@ -109,6 +121,8 @@ interface Context extends Pick<Account, 'talos'>, Pick<ZoneChecks, 'report'> {
   readonly catalogue: Catalogue;
   readonly availabilityZone: string;
   readonly types: ReadonlyMap<string, OfferedType>;
+  /** As `report`, for what AWS may have withdrawn since the zone was made. */
+  readonly lack: (spec: ServerSpec, option: string, message: string) => void;
 }
 
 async function checkType(spec: ServerSpec, context: Context, options: CallOptions): Promise<OfferedType | undefined> {
@@ -126,7 +140,7 @@ async function checkType(spec: ServerSpec, context: Context, options: CallOption
 }
 
 async function checkImage(spec: ServerSpec, offered: OfferedType, context: Context, options: CallOptions) {
-  const { zone, catalogue, report } = context;
+  const { zone, catalogue, report, lack } = context;
   const { architecture, bootModes } = offered;
   if (!architecture) return undefined;
   const [option, type] = [isNode(spec) ? 'image' : `${optionOf(spec)}.image`, typeOf(spec)];
@@ -140,7 +154,7 @@ async function checkImage(spec: ServerSpec, offered: OfferedType, context: Conte
       'id' in query
         ? `is ${query.id}, which is not available in ${zone.location}; AMI ids differ by region`
         : `is not set, and ${zone.location} has no official ${query.name}; check the version, or give an AMI id`;
-    report(option, message);
+    lack(spec, option, message);
     return undefined;
   }
   const { ImageId: imageId, RootDeviceName: rootDevice = '/dev/xvda', BootMode, BlockDeviceMappings = [] } = image;
