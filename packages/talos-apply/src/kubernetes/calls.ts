@@ -24,9 +24,11 @@ export async function each<T, R>(items: readonly T[], visit: (item: T) => Promis
 
 /** Deletes the object with that uid. If another has taken its name, it is gone already, and the other stays. */
 export async function deleteByUid(kube: KubeClient, ref: KubeRef, options: CallOptions & { uid?: string }) {
-  await kube.delete(ref, options).catch((error: unknown) => {
-    if (!hasCode(error, 'conflict')) throw error;
-  });
+  try {
+    await kube.delete(ref, options);
+  } catch (error) {
+    if (!hasCode(error, 'conflict') || (await kube.get(ref, options))?.metadata.uid === options.uid) throw error;
+  }
 }
 
 /** `each`, with transient errors retried item by item. */
