@@ -145,6 +145,23 @@ test('a firewall is tried before it is kept, also where the config needs a reboo
   await rig.expectConverged();
 });
 
+test('an unattended run does not repeat a trial that failed', async () => {
+  const rig = await deployed(specOf([[1, 0]]));
+  const node = rig.world.node(controlPlane(1));
+  const before = node.activeConfig;
+  rig.spec.patches = { all: [rule('10.0.0.0/8')] };
+  // The node goes back as it would at the end of its minute.
+  rig.sandbox.traffic.intercept = () => void (node.activeConfig !== before && node.editConfig(() => before));
+  await expect(rig.apply(UNATTENDED)).rejects.toThrow('has gone back');
+  rig.sandbox.traffic.intercept = undefined;
+
+  expect((await rig.apply(UNATTENDED)).pending).toMatchObject([{ kind: 'config' }]);
+  expect(modes(rig)).toEqual([`try ${node.name}`]);
+  await rig.apply();
+  expect(node.storedConfig).toContain('NetworkRuleConfig');
+  expect(JSON.stringify(rig.objects('Node'))).not.toContain('tried-config');
+});
+
 test('a control plane that shuts out its balancer goes back, though the others could still reach it', async () => {
   const rig = await deployed(specOf([[3, 0]]));
   const node = rig.world.node(controlPlane(1));

@@ -1,5 +1,5 @@
-import { NotYet, Secret, TaloskitError, isTransient, messageOf, pause, retry, waitFor } from '@taloskit/core';
-import type { CallOptions } from '@taloskit/core';
+import { NotYet, TaloskitError, hasCode, isTransient, messageOf, pause, retry, waitFor } from '@taloskit/core';
+import type { CallOptions, Secret } from '@taloskit/core';
 import { maintenanceClient } from '@taloskit/talos-client';
 import { diffConfigs, withFirewallOf } from '@taloskit/talos-config';
 import { nodeWait, type Fleet, type NodeRef } from './fleet.js';
@@ -7,6 +7,7 @@ import { waitUntilSafe } from './gate.js';
 import { waitForNode } from './readiness.js';
 import { restartSafely, throughReboot } from './restart.js';
 import { tryConfig } from './trial.js';
+import { configMark, markTried } from './tried.js';
 import { machineFault } from './vitals.js';
 
 /** Talos restarts what a config touches some seconds after it replies; until then the node looks untouched. */
@@ -41,6 +42,17 @@ export async function applyConfig(
     };
     return restartSafely(fleet, node, options, { restart });
   }
+  return applyLive(fleet, node, { config: config.reveal(), trialOf: trial ? config : undefined }, options);
+}
+
+/** `trialOf` is the wanted config, if this one is to be tried first. */
+async function applyLive(
+  fleet: Fleet,
+  node: NodeRef,
+  { config, trialOf }: { config: string; trialOf?: Secret },
+  options: CallOptions,
+): Promise<void> {
+  const api = fleet.talos(node);
   const before = await retry(() => api.machineStatus(options), options);
   // A node that is broken takes its fix at once, and may need the same fix on the others before it recovers.
   const wasWell = before.ready && machineFault(before) === undefined;
@@ -48,11 +60,19 @@ export async function applyConfig(
   if (wasWell && node.role === 'control-plane') {
     await waitUntilSafe(fleet, { kind: 'reconfigure', node }, { ...options, among: fleet.controlPlanes });
   }
-  if (trial) await tryConfig(fleet, node, config.reveal(), options);
-  await sendConfig(fleet, node, { config: config.reveal(), mode: 'no-reboot' }, options);
+  const mark = (value: string | null) => markTried(fleet, node, { attempt: 'config', mark: value }, options);
+  if (trialOf) {
+    await tryConfig(fleet, node, config, options).catch(async (error: unknown) => {
+      // The trial's error is the one to tell, also if the Kubernetes API is out of reach.
+      if (hasCode(error, 'failed')) await Promise.allSettled([mark(configMark(trialOf))]);
+      throw error;
+    });
+  }
+  await sendConfig(fleet, node, { config, mode: 'no-reboot' }, options);
   if (!wasWell) return;
   await pause(REACTION_MS, options);
   await waitForNode(fleet, node, options);
+  if (trialOf) await mark(null);
 }
 
 /** Talos cannot try a config that needs a reboot, so the firewall goes ahead of the rest. */
@@ -60,7 +80,7 @@ async function applyFirewall(fleet: Fleet, node: NodeRef, wanted: Secret, option
   const active = (await retry(() => fleet.talos(node).machineConfig('active', options), options))?.reveal() ?? '';
   const config = withFirewallOf(active, wanted.reveal());
   if (diffConfigs(active, config).fields.length === 0) return;
-  await applyConfig(fleet, node, { config: new Secret(config), reboot: false, trial: true }, options);
+  await applyLive(fleet, node, { config, trialOf: wanted }, options);
 }
 
 /** Gives a machine in maintenance mode its first config. Nothing authenticates such a machine. */

@@ -1,10 +1,9 @@
 import { TaloskitError, isTransient, parseVersion, retry, type CallOptions } from '@taloskit/core';
 import { EMPTY_SCHEMATIC_ID, parseInstallerImage } from '@taloskit/image-factory';
-import type { KubeNode } from '@taloskit/kube-client';
 import type { Fleet, NodeRef } from './fleet.js';
-import { withKubeNode } from './readiness.js';
 import { restartSafely, throughReboot } from './restart.js';
 import { keepSnapshot } from './take-snapshot.js';
+import { markTried } from './tried.js';
 
 const FIRST_LIFECYCLE_MINOR = 13;
 
@@ -32,18 +31,6 @@ export function withLiveExtensions(installer: string, running: RunningImage): st
     .replace('ghcr.io/siderolabs/installer:', `factory.talos.dev/installer/${running.schematicId}:`);
 }
 
-/** On the Node from just before its reboot until it is seen to run that installer, so any later run finds a rollback. */
-const TRIED = 'taloskit/tried-installer';
-
-export const triedInstaller = (kubeNode: KubeNode | undefined) => kubeNode?.annotations[TRIED];
-
-function markTried(fleet: Fleet, node: NodeRef, installer: string | null, options: CallOptions): Promise<void> {
-  const edit = () => ({ annotations: { [TRIED]: installer } });
-  return withKubeNode(fleet, node, options, async (kube, name) => {
-    await retry(() => kube.updateNode(name, edit, options), options);
-  });
-}
-
 /** Upgrades one node and reads the result back. Talos's lifecycle API checks nothing itself, so the gate is ours. */
 export async function upgradeTalos(
   fleet: Fleet,
@@ -66,7 +53,8 @@ export async function upgradeTalos(
   await restartSafely(fleet, node, options, {
     beforeDrain,
     async restart() {
-      await markTried(fleet, node, image, options);
+      // Before the reboot, so that a later run finds a rollback even if this one is cut short.
+      await markTried(fleet, node, { attempt: 'installer', mark: image }, options);
       await throughReboot(fleet, node, trigger, options);
     },
   });
@@ -78,5 +66,5 @@ export async function upgradeTalos(
       hint: "No further node was touched. Read the server's console for the cause, or set the version back.",
     });
   }
-  await markTried(fleet, node, null, options);
+  await markTried(fleet, node, { attempt: 'installer', mark: null }, options);
 }

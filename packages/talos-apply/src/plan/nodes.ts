@@ -4,26 +4,38 @@ import { skewProblem, type KubernetesComponent } from '@taloskit/talos-config';
 import type { NodeRef } from '../fleet.js';
 import { checkRemovedApis } from '../kubernetes/index.js';
 import { snapshotKeeperOf } from '../take-snapshot.js';
+import { configMark, triedOn } from '../tried.js';
 import { COMPONENTS, COMPONENT_NAMES, checkKubernetesPath, lowestVersion, tagOf } from '../upgrade-kubernetes.js';
-import { triedInstaller } from '../upgrade-talos.js';
 import type { PlanContext } from './context.js';
 import { downgradeObjections } from './downgrade.js';
 import type { ConfigDrift, NodeDrift } from './drift.js';
 import { onNode, rollout, type Draft } from './rollout.js';
 
 export function configIntents(context: PlanContext): Draft[] {
+  const tried = context.unattended ? triedConfigObjections(context) : [];
   return context.drifts.flatMap(({ node, config, talos }) => {
     if (!config) return [];
     const { fields, classes, summary = classes.network && TRIED_FIRST } = config;
     const objections = [
       ...(classes['new-node'] ? [newNodeObjection(node, classes['new-node'])] : []),
       ...(talos?.isDowngrade ? downgradeObjections(node, context.state.nodes.get(node.name)) : []),
+      ...(config.trial ? tried : []),
     ];
     return onNode(node, 'config', {
       ...{ action: 'update', summary, fields, impact: configImpact(context, node, config), objections },
       ...{ needsEveryNode: true, work: { do: 'apply-config' } },
     });
   });
+}
+
+/** Each trial that fails cuts its node off for a minute. */
+function triedConfigObjections({ drifts, kubeNodeOf }: PlanContext): Objection[] {
+  return drifts
+    .filter(({ node, config }) => config?.trial && configMark(config.config) === triedOn(kubeNodeOf(node), 'config'))
+    .map(({ node }) => ({
+      reason: `${node.name} was given this config on trial before, and did not keep it.`,
+      hint: 'Check the firewall and network settings in its patches, or run `taloskit apply` to try again.',
+    }));
 }
 
 const TRIED_FIRST = 'may cut the node off, so it is tried first';
@@ -78,7 +90,7 @@ function triedUpgradeObjections({ state, drifts, kubeNodeOf }: PlanContext): Obj
     const reason = 'Without the Kubernetes API, nothing tells whether this Talos version has failed before.';
     return [{ reason, hint: 'The upgrade waits until it answers.' }];
   }
-  const failed = drifts.find(({ node, talos }) => talos && talos.installer === triedInstaller(kubeNodeOf(node)));
+  const failed = drifts.find(({ node, talos }) => talos && talos.installer === triedOn(kubeNodeOf(node), 'installer'));
   if (!failed?.talos) return [];
   return [
     {
