@@ -3,13 +3,15 @@ import { aws } from '@taloskit/aws';
 import * as cluster from '@taloskit/cluster';
 import { hcloud } from '@taloskit/hcloud';
 import { diskImageUrl, imageFactory, schematicFor } from '@taloskit/image-factory';
+import { kubeClient } from '@taloskit/kube-client';
 import { networkLayout } from '@taloskit/network-layout';
 import { networkZone } from '@taloskit/network-zone';
 import { nodePool } from '@taloskit/node-pool';
 import { startMoto, startSandbox } from '@taloskit/sandbox';
 import * as stores from '@taloskit/secret-store';
 import { talosApply } from '@taloskit/talos-apply';
-import { poolConfig, talosConfig } from '@taloskit/talos-config';
+import { maintenanceClient, talosClient } from '@taloskit/talos-client';
+import * as config from '@taloskit/talos-config';
 
 const place = { layout: networkLayout(), region: { name: 'nuremberg', id: 1 }, zone: 1 };
 const machines = { cluster: 'demo', zone: networkZone(place), controlPlanes: { type: 'cpx22', count: 1 } };
@@ -30,8 +32,8 @@ test.each([
   ['did you mean "size"?', () => networkLayout({ sise: 'lg' })],
   ['did you mean "cloud"?', () => networkZone({ ...place, clouds: 2 })],
   ['workers.web.taint ', () => nodePool({ ...machines, workers: { web: { type: 'a', count: 1, taint: [] } } })],
-  ['patches.controlplanes', () => talosConfig({ patches: { controlplanes: [] } })],
-  ['did you mean "certSANs"?', () => poolConfig({ certSans: [] })],
+  ['patches.controlplanes', () => config.talosConfig({ patches: { controlplanes: [] } })],
+  ['did you mean "certSANs"?', () => config.poolConfig({ certSans: [] })],
   ['mode', () => stores.fileStore({ path: 'a', mode: 0o644 })],
   ['did you mean "recipients"?', () => stores.ageStore({ path: 'a', identityFile: 'b', recipient: 'c' })],
   ['did you mean "namespace"?', () => stores.vaultStore({ path: 'a', nameSpace: 'b' })],
@@ -46,6 +48,23 @@ test.each([
   ['dryRun', () => cluster.destroy('absent.yaml', dryRun)],
   ['infraOnly is an option of apply', () => cluster.replace('absent.yaml', 'node', { infraOnly: true })],
   ['disruptive is an option of apply', () => cluster.etcdRestore('absent.yaml', 'backup', { disruptive: false })],
+  ['dryRun', () => cluster.watch('absent.yaml', { ...dryRun, until: AbortSignal.abort() })],
+  [
+    'recreate is an option of apply',
+    () => cluster.watch('absent.yaml', { recreate: true, until: AbortSignal.abort() }),
+  ],
+  ['did you mean "provider"?', () => cluster.starterFile({ providers: 'aws' })],
+  ['did you mean "roles"?', () => config.talosconfig({ role: 'os:reader' })],
+  ['did you mean "roles"?', () => config.talosCredentials(undefined, { role: 'os:reader' })],
+  ['lifetime ', () => config.kubeconfig({ lifetime: 60 })],
+  ['lifetime ', () => config.kubernetesCredentials(undefined, { lifetime: 60 })],
+  ['did you mean "hosts"?', () => config.issueCertificate({ host: 'a' })],
+  ['keyType', () => config.generateSecrets({ keyType: 'p256' })],
+  ['strict', () => config.checkConfig('', { strict: true })],
+  ['strict', () => config.patchConfig('', [], { strict: true })],
+  ['insecure', () => talosClient({ endpoints: [], insecure: true })],
+  ['insecure', () => maintenanceClient({ insecure: true })],
+  ['insecure', () => kubeClient({ endpoints: [], insecure: true })],
 ])('an unknown option is refused before anything is done (%#: %s)', async (message, call) => {
   await expect(Promise.resolve().then(call)).rejects.toMatchObject({
     code: 'invalid-input',

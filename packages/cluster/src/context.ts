@@ -1,4 +1,4 @@
-import { TaloskitError, callOptions, checkOptions, type CallOptions } from '@taloskit/core';
+import { TaloskitError, callOptions, checkOptions, localPath, type CallOptions } from '@taloskit/core';
 import { checkFingerprint, environmentOf, observeClouds, refuseWhileLoading, revised } from '@taloskit/engine';
 import type { Environment, EnvironmentOptions, ObserveOptions, ObservedClouds } from '@taloskit/engine';
 import type { Limits } from '@taloskit/talos-apply';
@@ -38,7 +38,7 @@ export async function open<Options extends ClusterOptions>(
   checkOptions<ClusterOptions>('a cluster verb', options, VERB_KEYS);
   const { limits, directory } = options;
   const environment = environmentOf(options);
-  const file = typeof source === 'string' ? source : undefined;
+  const file = typeof source === 'string' ? localPath(source) : undefined;
   const { data, yaml } = file === undefined ? { data: source, yaml: undefined } : await readClusterFile(file);
   const definition = isPipeline(data)
     ? await compilePipeline(data, environment, { file, directory })

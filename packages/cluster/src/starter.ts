@@ -1,4 +1,4 @@
-import { nameProblems, throwProblems } from '@taloskit/core';
+import { checkOptions, nameProblems, throwProblems } from '@taloskit/core';
 import { stringify } from 'yaml';
 import { PROVIDERS } from './providers.js';
 
@@ -12,11 +12,9 @@ export interface StarterOptions {
 }
 
 /** A commented, valid cluster file. */
-export function starterFile({
-  name = 'demo',
-  provider = PROVIDERS[0].id,
-  schemaPath = 'cluster.schema.json',
-}: StarterOptions = {}): string {
+export function starterFile(options: StarterOptions = {}): string {
+  checkOptions('starterFile', options, { name: true, provider: true, schemaPath: true });
+  const { name = 'demo', provider = PROVIDERS[0].id, schemaPath = 'cluster.schema.json' } = options;
   const chosen = provider === 'both' ? PROVIDERS.slice(0, 2) : PROVIDERS.filter(({ id }) => id === provider);
   const message = `is ${JSON.stringify(provider)}; use one of ${PROVIDERS.map(({ id }) => id).join(', ')}, both`;
   throwProblems('The new cluster', [

@@ -1,11 +1,12 @@
-import { anySignal } from '@taloskit/core';
+import { anySignal, checkOptions, throwProblems, valueAt } from '@taloskit/core';
 import { TaloskitError, abridge, describeChange, hasCode, messageOf, pause, type Change } from '@taloskit/core';
 import { environmentOf, isBeingLoaded } from '@taloskit/engine';
 import { reconcileCluster, type ApplyOptions } from './apply.js';
-import { isLive, open, type ClusterSource, type Context } from './context.js';
+import { isLive, open, type ClusterOptions, type ClusterSource, type Context } from './context.js';
 import { inputDigester } from './input-digest.js';
 import { withFleet } from './inspect.js';
 import type { ObservedCluster } from './observe.js';
+import { VERB_KEYS } from './option-keys.js';
 import type { ClusterPlan } from './plan.js';
 import { destroyedError } from './whereabouts.js';
 
@@ -18,9 +19,12 @@ export interface Condition {
   readonly time: string;
 }
 
+/** These answer for one plan that a person sees. */
+const ATTENDED = ['confirm', 'confirmOnce', 'recreate', 'moveEndpoint'] as const;
+
 export interface WatchOptions extends Omit<
   ApplyOptions,
-  'confirm' | 'confirmOnce' | 'recreate' | 'moveEndpoint' | 'waitForNodes' | 'disruptive' | 'unattended'
+  (typeof ATTENDED)[number] | 'waitForNodes' | 'disruptive' | 'unattended'
 > {
   /** Called whenever a condition changes, and for each round that changed something. */
   readonly onCondition: (condition: Condition) => void;
@@ -42,6 +46,13 @@ const FIRST_REREAD_MS = 10_000;
 
 /** Keeps the cluster converged until the signal aborts, and throws once it is destroyed. The spec is read anew each round. */
 export async function watch(source: ClusterSource, options: WatchOptions): Promise<void> {
+  // A fault within a round is only reported, and this one would never mend.
+  checkOptions<ClusterOptions>('watch', options, VERB_KEYS);
+  const attended = ATTENDED.filter((key) => valueAt(options, key));
+  throwProblems(
+    'watch',
+    attended.map((path) => ({ path, message: 'is an option of apply; leave it out' })),
+  );
   const { signal, intervalMs = 60_000, onCondition } = options;
   const timeScale = options.timeScale ?? environmentOf(options).timeScale;
   const last = new Map<string, string>();

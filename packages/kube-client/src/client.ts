@@ -1,4 +1,4 @@
-import { TaloskitError, type CallOptions } from '@taloskit/core';
+import { TaloskitError, checkOptions, type CallOptions } from '@taloskit/core';
 import { ObjectClient } from './objects.js';
 import { bodyOf, statusOf } from './replies.js';
 import { toNode, toPod, type KubeNode, type KubePod, type KubeTaint } from './summaries.js';
@@ -27,6 +27,13 @@ const NODE = { apiVersion: 'v1', kind: 'Node' };
 
 /** Each request tries every endpoint at most once, and never sleeps: retry transient errors in the caller. */
 export function kubeClient(options: KubeClientOptions): KubeClient {
+  checkOptions('kubeClient', options, {
+    endpoints: true,
+    credentials: true,
+    aliases: true,
+    dial: true,
+    requestTimeoutMs: true,
+  });
   return new KubeClient(new Transport(options));
 }
 

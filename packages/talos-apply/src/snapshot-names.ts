@@ -3,24 +3,24 @@
 
 const KEPT = { first: 10, repeated: 5 };
 const REPEAT_WITHIN_MS = 7 * 24 * 3600_000;
-const NAME = /^(\d{8}T\d{9}Z)-(.+?)(\.again)?\.snapshot$/;
+const NAME = /^(\d{8}T\d{9}Z)-(.+)\.(auto|again)\.snapshot$/;
 
 const stampOf = (ms: number) => new Date(ms).toISOString().replace(/[-:.]/g, '');
 
-/** Newest first. Files of other names are not ours. */
+/** Newest first. Files of other names are never deleted: the user's, and those of 0.1, which promised to keep them. */
 function parse(names: readonly string[]) {
   return names
     .toSorted()
     .toReversed()
     .flatMap((name) => {
-      const [, stamp, reason, again] = NAME.exec(name) ?? [];
-      return stamp === undefined ? [] : { name, stamp, reason, isRepeat: again !== undefined };
+      const [, stamp, reason, mark] = NAME.exec(name) ?? [];
+      return stamp === undefined ? [] : { name, stamp, reason, isRepeat: mark === 'again' };
     });
 }
 
 export function nextSnapshotName(existing: readonly string[], reason: string, now: number): string {
   const isRepeat = parse(existing).some((it) => it.reason === reason && it.stamp > stampOf(now - REPEAT_WITHIN_MS));
-  return `${stampOf(now)}-${reason}${isRepeat ? '.again' : ''}.snapshot`;
+  return `${stampOf(now)}-${reason}.${isRepeat ? 'again' : 'auto'}.snapshot`;
 }
 
 /** Those of `existing` that `added` pushes out. It stays itself, whatever the clock said. */

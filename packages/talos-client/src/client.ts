@@ -1,6 +1,6 @@
 import { isIP } from 'node:net';
 import { createSecureContext, type SecureContext } from 'node:tls';
-import { PORTS, TaloskitError, messageOf, parseHostPort, throwProblems } from '@taloskit/core';
+import { PORTS, TaloskitError, checkOptions, messageOf, parseHostPort, throwProblems } from '@taloskit/core';
 import type { ClientCredentials, Problem, ServerAliases } from '@taloskit/core';
 import { EndpointPool, type ConnectOptions } from './endpoint-pool.js';
 import { etcdApi } from './etcd-api.js';
@@ -30,7 +30,15 @@ export interface MaintenanceClientOptions extends ConnectOptions {
 }
 
 /** Connects on the first call. */
-export function talosClient({ endpoints, credentials, aliases, ...options }: TalosClientOptions): TalosClient {
+export function talosClient(settings: TalosClientOptions): TalosClient {
+  checkOptions('talosClient', settings, {
+    endpoints: true,
+    credentials: true,
+    aliases: true,
+    dial: true,
+    requestTimeoutMs: true,
+  });
+  const { endpoints, credentials, aliases, ...options } = settings;
   throwProblems('The Talos client', [
     ...(endpoints.length === 0 ? [{ path: 'endpoints', message: 'is empty; name a control plane or a balancer' }] : []),
     ...endpoints.flatMap((endpoint, index) => addressProblems(`endpoints[${index}]`, endpoint)),
@@ -58,7 +66,9 @@ export function talosClient({ endpoints, credentials, aliases, ...options }: Tal
 }
 
 /** For a node that has no config yet. Nothing proves who answers, and a config sent to it holds the cluster's secrets. */
-export function maintenanceClient({ address, ...options }: MaintenanceClientOptions): NodeApi & { close(): void } {
+export function maintenanceClient(settings: MaintenanceClientOptions): NodeApi & { close(): void } {
+  checkOptions('maintenanceClient', settings, { address: true, dial: true, requestTimeoutMs: true });
+  const { address, ...options } = settings;
   throwProblems('The Talos client', addressProblems('address', address));
   const pool = new EndpointPool([address], { context: createSecureContext(), verify: false }, options);
   const api = nodeApi(new NodeCalls(address, pool.sender({ name: address })));

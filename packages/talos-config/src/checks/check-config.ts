@@ -1,4 +1,4 @@
-import { YamlInput, formatProblem, reveal, throwProblems, type Secret } from '@taloskit/core';
+import { YamlInput, checkOptions, formatProblem, reveal, throwProblems, type Secret } from '@taloskit/core';
 import type { Config } from '../documents/config.js';
 import { readConfig } from '../documents/read.js';
 import { talosMinor } from '../releases.js';
@@ -23,10 +23,9 @@ export interface CheckConfigOptions {
 }
 
 /** Checks a config made elsewhere, as `talosConfig` checks its own. Throws every fault at once; returns warnings. */
-export function checkConfig(
-  config: string | Secret | YamlInput,
-  { talosVersion, allowUnknown }: CheckConfigOptions = {},
-): string[] {
+export function checkConfig(config: string | Secret | YamlInput, options: CheckConfigOptions = {}): string[] {
+  checkOptions('checkConfig', options, { talosVersion: true, allowUnknown: true });
+  const { talosVersion, allowUnknown } = options;
   const minor = talosVersion === undefined ? undefined : talosMinor(talosVersion);
   const found = findings(readConfig(reveal(config), { minor, allowUnknown }), { minor });
   const problems = found.filter(({ notice }) => !notice).map(({ path, message }) => ({ path, message }));

@@ -1,4 +1,4 @@
-import { Secret, reveal, throwProblems, type Patch, type YamlInput } from '@taloskit/core';
+import { Secret, checkOptions, reveal, throwProblems, type Patch, type YamlInput } from '@taloskit/core';
 import { FIRST_WITH_LIST_FLAGS } from '../documents/decoder.js';
 import { readConfig } from '../documents/read.js';
 import { writeConfig } from '../documents/write.js';
@@ -16,8 +16,10 @@ export interface PatchConfigOptions {
 export function patchConfig(
   config: string | Secret | YamlInput,
   patches: readonly Patch[],
-  { allowUnknown, talosVersion }: PatchConfigOptions = {},
+  settings: PatchConfigOptions = {},
 ): Secret {
+  checkOptions('patchConfig', settings, { talosVersion: true, allowUnknown: true });
+  const { allowUnknown, talosVersion } = settings;
   const minor = talosVersion === undefined ? undefined : talosMinor(talosVersion);
   const options = { allowUnknown, minor, emptyFlagsReplace: (minor ?? 0) >= FIRST_WITH_LIST_FLAGS };
   const patched = new Map(readConfig(reveal(config), options));

@@ -1,5 +1,5 @@
 import { createHash, createPrivateKey, generateKeyPairSync, hkdfSync, randomBytes, type KeyObject } from 'node:crypto';
-import { TaloskitError, rangeProblems, throwProblems, type ClientCredentials } from '@taloskit/core';
+import { TaloskitError, checkOptions, rangeProblems, throwProblems, type ClientCredentials } from '@taloskit/core';
 import { signCertificate, type Subject } from './der.js';
 import { decodeCertificate, decodeKey, encodeKey, fromBase64, keySecret, toBase64, type EncodedPair } from './pem.js';
 
@@ -28,6 +28,14 @@ const ED25519_PKCS8_PREFIX = Buffer.from('302e020100300506032b657004220420', 'he
 
 /** The new key is Ed25519 under an Ed25519 authority, and then repeatable for a given `notBefore`; else P-256. */
 export function issueCertificate(options: CertificateOptions): ClientCredentials {
+  checkOptions('issueCertificate', options, {
+    ca: true,
+    subject: true,
+    usage: true,
+    hosts: true,
+    notBefore: true,
+    lifetimeSeconds: true,
+  });
   const { ca, subject = {}, usage, hosts = [] } = options;
   const [certificate, caKey] = [decodeCertificate(ca.crt), decodeKey(ca.key)];
   if (!caKey || !certificate?.checkPrivateKey(caKey)) {

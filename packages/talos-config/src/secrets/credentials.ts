@@ -1,4 +1,4 @@
-import { nearestName, throwProblems, type ClientCredentials } from '@taloskit/core';
+import { checkOptions, nearestName, throwProblems, type ClientCredentials } from '@taloskit/core';
 import { uniq } from 'es-toolkit/array/uniq';
 import type { SecretsBundle } from './bundle.js';
 import { issueCertificate, type Validity } from './certificates.js';
@@ -13,6 +13,7 @@ export interface TalosCredentialsOptions extends Validity {
 }
 
 export function talosCredentials(bundle: SecretsBundle, options: TalosCredentialsOptions = {}): ClientCredentials {
+  checkOptions('talosCredentials', options, { roles: true, notBefore: true, lifetimeSeconds: true });
   const { roles = ['os:admin'], notBefore, lifetimeSeconds } = options;
   const choices = `use ${TALOS_ROLES.join(', ')}`;
   // Talos ignores a role that it does not know, so a typo would show only as a refusal later.
@@ -32,10 +33,9 @@ export function talosCredentials(bundle: SecretsBundle, options: TalosCredential
 }
 
 /** The cluster administrator's, as Talos itself would issue them. */
-export function kubernetesCredentials(
-  bundle: SecretsBundle,
-  { notBefore, lifetimeSeconds }: Validity = {},
-): ClientCredentials {
+export function kubernetesCredentials(bundle: SecretsBundle, options: Validity = {}): ClientCredentials {
+  checkOptions('kubernetesCredentials', options, { notBefore: true, lifetimeSeconds: true });
+  const { notBefore, lifetimeSeconds } = options;
   const subject = { commonName: 'admin', organizations: ['system:masters'] };
   return issueCertificate({ ca: bundle.reveal().certs.k8s, subject, usage: ['client'], notBefore, lifetimeSeconds });
 }

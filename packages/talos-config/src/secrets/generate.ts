@@ -1,6 +1,6 @@
 import { generateKeyPair, randomBytes, randomInt, type KeyObject } from 'node:crypto';
 import { promisify } from 'node:util';
-import { Secret } from '@taloskit/core';
+import { Secret, checkOptions } from '@taloskit/core';
 import type { SecretsBundle } from './bundle.js';
 import { createAuthority, ed25519Key, p256Key } from './certificates.js';
 import { encodeKey } from './pem.js';
@@ -12,7 +12,9 @@ export interface GenerateSecretsOptions {
   readonly now?: Date;
 }
 
-export async function generateSecrets({ serviceAccountKey, now }: GenerateSecretsOptions = {}): Promise<SecretsBundle> {
+export async function generateSecrets(options: GenerateSecretsOptions = {}): Promise<SecretsBundle> {
+  checkOptions('generateSecrets', options, { serviceAccountKey: true, now: true });
+  const { serviceAccountKey, now } = options;
   const random = () => randomBytes(32).toString('base64');
   return new Secret({
     cluster: { id: `${randomBytes(32).toString('base64url')}=`, secret: random() },

@@ -1,4 +1,4 @@
-import type { ClientCredentials, Secret } from '@taloskit/core';
+import { checkOptions, type ClientCredentials, type Secret } from '@taloskit/core';
 import { YAMLSeq } from 'yaml';
 import type { SecretsBundle } from './bundle.js';
 import type { Validity } from './certificates.js';
@@ -29,7 +29,16 @@ const HINT = 'issue a new one with "taloskit kubeconfig"';
 
 type Section = 'cluster' | 'user' | 'context';
 
-export function kubeconfig({ secrets, cluster, server, tlsServerName, ...validity }: KubeconfigOptions): Secret {
+export function kubeconfig(options: KubeconfigOptions): Secret {
+  checkOptions('kubeconfig', options, {
+    secrets: true,
+    cluster: true,
+    server: true,
+    tlsServerName: true,
+    notBefore: true,
+    lifetimeSeconds: true,
+  });
+  const { secrets, cluster, server, tlsServerName, ...validity } = options;
   const { ca, crt, key } = encodeCredentials(kubernetesCredentials(secrets, validity));
   const user = `admin@${cluster}`;
   return formatYaml({

@@ -1,4 +1,4 @@
-import type { ClientCredentials, Secret } from '@taloskit/core';
+import { checkOptions, type ClientCredentials, type Secret } from '@taloskit/core';
 import { isMap } from 'yaml';
 import type { SecretsBundle } from './bundle.js';
 import { talosCredentials, type TalosCredentialsOptions } from './credentials.js';
@@ -25,7 +25,17 @@ export interface TalosAccess {
 const HINT = 'issue a new one with "taloskit talosconfig"';
 
 /** The same options give the same bytes when `notBefore` is among them. */
-export function talosconfig({ secrets, cluster, endpoints, nodes = [], ...options }: TalosconfigOptions): Secret {
+export function talosconfig(settings: TalosconfigOptions): Secret {
+  checkOptions('talosconfig', settings, {
+    secrets: true,
+    cluster: true,
+    endpoints: true,
+    nodes: true,
+    roles: true,
+    notBefore: true,
+    lifetimeSeconds: true,
+  });
+  const { secrets, cluster, endpoints, nodes = [], ...options } = settings;
   const credentials = encodeCredentials(talosCredentials(secrets, options));
   const context = { endpoints, ...(nodes.length > 0 && { nodes }), ...credentials };
   return formatYaml({ context: cluster, contexts: { [cluster]: context } });
