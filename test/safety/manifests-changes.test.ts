@@ -88,4 +88,15 @@ test("a restart that a silent API hid is not made unasked, and one of Talos's ma
   const { changes } = await rig.apply();
   expect(changes).toContainEqual(expect.objectContaining({ name: 'kube-system/coredns', impact: ['restart'] }));
   expect([imageOf('app'), imageOf('coredns')]).toEqual(['example.com/app:2', 'example.com/coredns:2']);
+
+  // Talos's value can be seen to return only once an override has gone, and needs no second approval.
+  const { name } = rig.objects('Deployment').find(({ metadata }) => metadata.name === 'coredns').spec.template.spec
+    .containers[0];
+  const spec = { template: { spec: { containers: [{ name, image: 'example.com/coredns:mine' }] } } };
+  await rig.setManifests(app, { ...app, metadata: { name: 'coredns', namespace: 'kube-system' }, spec });
+  await rig.apply();
+  expect(imageOf('coredns')).toBe('example.com/coredns:mine');
+  await rig.setManifests(app);
+  await rig.apply();
+  expect(imageOf('coredns')).toBe('example.com/coredns:2');
 });

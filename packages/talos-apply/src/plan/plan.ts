@@ -55,12 +55,6 @@ export async function proposeMachines(
   const versionStages = [rollout(context, upgrades), rollout(context, rolledConfigs)];
   const etcd = await guardRestore(context, etcdIntents(context, isRecorded), options);
   const removals = rollout(context, servers.removals);
-  // Talos makes its manifests from the control planes' configs and versions.
-  const causes = fleet.controlPlanes.flatMap(({ name }) => [
-    serverRef(name),
-    { kind: 'config', name },
-    { kind: 'Talos', name },
-  ]);
   const isMoving = input.moveEndpoint && configs.length > 0;
   const phases = {
     repair: inStages(chunk([...repairs, ...componentRepairs(context)], 1)),
@@ -72,7 +66,7 @@ export async function proposeMachines(
       ...chunk(servers.routers, 1),
       ...(isDowngrade ? versionStages.toReversed() : versionStages).flat(),
       ...kubernetes,
-      talosManifests.drafts.map((draft) => ({ ...draft, follows: causes })),
+      talosManifests.drafts,
       ...(isMoving ? removals : []),
     ]),
   };
