@@ -130,3 +130,16 @@ test('the clean-up of a dropped zone lists the address that it must leave', asyn
 
   expect(project.inventory().filter((it) => it.includes('nbg-2'))).toEqual(['primary_ip/demo-nbg-2-router']);
 });
+
+test('protection comes back if it is turned off by hand, and can be lifted while it blocks a replacement', async () => {
+  const spec = (web) => ({ zones: [{ ...planes(1), workers: { web: { ...workers(1).workers.web, ...web } } }] });
+  const { apply, project, find } = await built(spec({ protected: true }));
+  const name = 'demo-nbg-1-worker-1';
+  project.setProtection('servers', name, false);
+
+  await apply(spec({ protected: true }));
+  expect(find('servers', name).protection).toEqual({ delete: true, rebuild: true });
+
+  const { pending } = await apply(spec({ protected: false, type: 'cax21' }));
+  expect([find('servers', name).protection.delete, described(pending)]).toEqual([false, [`replace node ${name}`]]);
+});
