@@ -3,7 +3,7 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from '@jest/globals';
 import * as cluster from '@taloskit/cluster';
-import { seeded, specOf, until } from '../support/rig.js';
+import { seeded, specOf, until, worker } from '../support/rig.js';
 
 const text = (spec) => JSON.stringify(spec);
 
@@ -75,4 +75,23 @@ test('stops when the cluster is destroyed, and never starts over the mark', asyn
 
   await cluster.apply(file, { ...rig.options, infraOnly: true });
   expect(reasons(await watch({}, () => true))).toEqual(['UpToDate']);
+});
+
+test('claims nothing of a node that is silent, nor of a cluster whose file no longer loads', async () => {
+  const { rig, file } = await watched(specOf([[1, 2]]));
+  const [stop, latest] = [new AbortController(), {}];
+  const onCondition = (condition) => void (latest[condition.type] = condition);
+  const limits = { ...rig.options.limits, requestMs: 1000 };
+  const ended = cluster.watch(file, { ...rig.options, limits, signal: stop.signal, onCondition });
+  try {
+    await until(() => latest.Ready?.status === 'True');
+    writeFileSync(file, '');
+    await until(() => latest.Ready.status === 'Unknown');
+    rig.world.crash(worker(2));
+    writeFileSync(file, text(rig.spec));
+    await until(() => latest.Synced.status === 'Unknown' && latest.Synced.message.includes(worker(2)));
+  } finally {
+    stop.abort();
+    await ended;
+  }
 });

@@ -83,7 +83,7 @@ describe('lost clusters and lost data', () => {
 
 describe('lock-outs', () => {
   test('after thirteen months the bundle alone gives working credentials', async () => {
-    const rig = await startRig(specOf([[1, 0]]));
+    const rig = await startRig(specOf([[1, 1]]));
     const then = new Date(Date.now() - 13 * 31 * 86_400_000);
     await rig.seedSecrets();
     await writeFile(

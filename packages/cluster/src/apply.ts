@@ -27,6 +27,8 @@ export interface ApplyResult {
   /** What was done. */
   readonly changes: readonly Change[];
   readonly pending: readonly Change[];
+  /** What could not be compared with the source when the run ended. */
+  readonly unknown: ClusterPlan['unknown'];
   /** Among them, why changes are pending. */
   readonly notices: readonly string[];
   /** What the check that ended the run found. Absent if there was no work, or the nodes were not waited for. */
@@ -53,7 +55,7 @@ export async function reconcileCluster(
   repair: Repair = {},
 ): Promise<ApplyResult> {
   const { name: cluster } = context.definition;
-  if (isBeingLoaded()) return { cluster, changes: [], pending: [], notices: [] };
+  if (isBeingLoaded()) return { cluster, changes: [], pending: [], unknown: [], notices: [] };
   const { confirm, waitForNodes } = options;
   const observe = clusterObserver(context, options, generateSecrets);
   // Planned as if it were marked already, until `begin` does mark it.
@@ -89,12 +91,12 @@ export async function reconcileCluster(
     },
   };
 
-  const { changes, pending, notices, observed } = await reconcile(reconciler, {
+  const { changes, pending, notices, observed, plan } = await reconcile(reconciler, {
     ...{ ...options, ...context.call },
     confirm: confirm && ((planned, observed) => confirm(describePlan(context, planned, observed))),
   });
   if (!hasBegun) await noteLive(context, observed, context.call);
-  return { cluster, changes, pending, notices, ...(health && { health }) };
+  return { cluster, changes, pending, unknown: plan.unknown, notices, ...(health && { health }) };
 }
 
 /** Under the lock, so that a run which lost the race leaves no wrong bundle behind. */

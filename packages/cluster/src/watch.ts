@@ -1,7 +1,7 @@
 import { anySignal, checkOptions, throwProblems, valueAt } from '@taloskit/core';
 import { TaloskitError, abridge, describeChange, hasCode, messageOf, pause, type Change } from '@taloskit/core';
 import { environmentOf, isBeingLoaded } from '@taloskit/engine';
-import { reconcileCluster, type ApplyOptions } from './apply.js';
+import { reconcileCluster, type ApplyOptions, type ApplyResult } from './apply.js';
 import { isLive, open, type ClusterOptions, type ClusterSource, type Context } from './context.js';
 import { inputDigester } from './input-digest.js';
 import { withFleet } from './inspect.js';
@@ -81,12 +81,18 @@ export async function watch(source: ClusterSource, options: WatchOptions): Promi
       if (isDestroyed) throw error;
       wait = Math.min(FIRST_BACKOFF_MS * 2 ** failures++, LONGEST_BACKOFF_MS);
     }
-    if (context && !options.infraOnly) report(await readiness(context));
+    if (!options.infraOnly) report(context ? await readiness(context) : unseen('Ready', 'The spec could not be read.'));
     await pause(wait, { signal: end, timeScale }).catch(() => undefined);
   }
 }
 
 const unsynced = (reason: string, message: string): Finding => ({ type: 'Synced', status: 'False', reason, message });
+const unseen = (type: Finding['type'], message: string): Finding => ({
+  type,
+  status: 'Unknown',
+  reason: 'NotObserved',
+  message,
+});
 const list = (changes: readonly Change[]) => abridge(changes.map(describeChange)).join(', ');
 
 /** Applies without a person: only input that two rounds in a row have read, and never a cluster that has vanished. */
@@ -122,19 +128,22 @@ class Rounds {
     // It never waits for a node, which would hold the lock against whoever comes to mend that node.
     const policy = { disruptive, waitForNodes: false, unattended: true, confirm, confirmOnce: true };
     try {
-      const { changes, pending, notices } = await reconcileCluster(context, { ...this.#options, ...policy }, { check });
+      const result = await reconcileCluster(context, { ...this.#options, ...policy }, { check });
+      const { changes, pending } = result;
       if (changes.length > 0 && pending.length === 0) this.#seenLive.add(definition.name);
-      return [
-        ...(changes.length > 0 ? [unsynced('Changed', list(changes))] : []),
-        pending.length > 0
-          ? unsynced('ChangesHeld', [`${list(pending)}.`, ...notices].join(' '))
-          : { type: 'Synced', status: 'True', reason: 'UpToDate', message: '' },
-      ];
+      return [...(changes.length > 0 ? [unsynced('Changed', list(changes))] : []), whatIsLeft(result)];
     } catch (error) {
       if (!withheld) throw error;
       return [unsynced('InputUnsettled', `If the next round reads the same: ${list(withheld)}.`)];
     }
   }
+}
+
+function whatIsLeft({ pending, unknown, notices }: ApplyResult): Finding {
+  if (pending.length > 0) return unsynced('ChangesHeld', [`${list(pending)}.`, ...notices].join(' '));
+  const names = abridge(unknown.map(({ name }) => name)).join(', ');
+  if (unknown.length > 0) return unseen('Synced', `Not compared with the spec: ${names}.`);
+  return { type: 'Synced', status: 'True', reason: 'UpToDate', message: '' };
 }
 
 async function readiness(context: Context): Promise<Finding> {
@@ -147,8 +156,8 @@ async function readiness(context: Context): Promise<Finding> {
     if (healthy) return { type: 'Ready', status: 'True', reason: 'Healthy', message };
     return checks.some(({ status }) => status === 'failed')
       ? { type: 'Ready', status: 'False', reason: 'Unhealthy', message }
-      : { type: 'Ready', status: 'Unknown', reason: 'NotObserved', message };
+      : unseen('Ready', message);
   } catch (error) {
-    return { type: 'Ready', status: 'Unknown', reason: 'NotObserved', message: messageOf(error) };
+    return unseen('Ready', messageOf(error));
   }
 }
