@@ -51,6 +51,10 @@ test('what is fixed at creation is refused, whichever nodes would get it', async
   const { notices } = await rig.apply().then(() => rig.plan());
   expect(notices).toContainEqual(expect.stringContaining('kube-flannel is turned off'));
   expect((await rig.plan({ infraOnly: true })).changes).toEqual([]);
+
+  delete rig.spec.patches;
+  await expectRefusal(rig, fixed('cni.name'), UNATTENDED);
+  expect(impacts(await rig.plan())[`config ${controlPlane(1)}`]).toEqual(['restart']);
 });
 
 test('a record that 0.1 wrote plans nothing, and the nodes still guard what is fixed', async () => {
@@ -86,6 +90,7 @@ test('a patch file that is cut short moves no range and brings no Flannel, nor d
   rig.zone().workers.web.count = 1;
   await cutAt('    cni');
   await expectRefusal(rig, fixed('cni.name'), watching);
+  await expectRefusal(rig, fixed('cni.name'));
   await cutAt('cluster');
   await expectRefusal(rig, fixed('podSubnets'), watching);
   await expectRefusal(rig, fixed('fixed at creation'), { infraOnly: true });

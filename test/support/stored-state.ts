@@ -1,6 +1,10 @@
 import { secretsFingerprint } from '@taloskit/talos-config';
 import { parseAllDocuments } from 'yaml';
 
+/** New clusters get this label. One that 0.1 made lacks it and plans nothing, as test/safety/config.test.ts shows. */
+const ADDED_LATER = 'record.taloskit/settings';
+const asOf01 = (labels) => Object.entries(labels).filter(([key]) => key !== ADDED_LATER);
+
 const leaves = (value) => (typeof value === 'string' ? [value] : Object.values(value ?? {}).flatMap(leaves));
 
 /** The nodes' configs and the resources' labels, with what differs from run to run put in words. */
@@ -8,7 +12,7 @@ export async function storedState(rig) {
   const secrets = await rig.seedSecrets();
   const { hcloud } = rig.sandbox;
   const resources = ['servers', 'networks', 'load_balancers', 'firewalls', 'primary_ips', 'placement_groups'].flatMap(
-    (kind) => hcloud.list(kind).map(({ name, labels }) => [`${kind}/${name}`, labels]),
+    (kind) => hcloud.list(kind).map(({ name, labels }) => [`${kind}/${name}`, Object.fromEntries(asOf01(labels))]),
   );
   const configs = rig.world
     .nodes()
@@ -26,7 +30,7 @@ export async function storedTags(rig) {
   const varying = { 'record.taloskit/fingerprint': '(from the bundle)', 'record.taloskit/endpoint': '(an address)' };
   const lineOf = ({ kind, tags }) => [
     kind,
-    ...Object.entries(tags)
+    ...asOf01(tags)
       .map(([key, value]) => `${key}=${varying[key] ?? value}`)
       .sort(),
   ];

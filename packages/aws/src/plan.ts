@@ -18,7 +18,7 @@ import { explainShortage, wanted } from './wanted.js';
 const MOST_RECORD_TAGS = 45;
 
 /** Talos and cloud-init both unpack gzip. */
-const USER_DATA = {
+export const USER_DATA = {
   limit: 16_384,
   encoding: 'base64',
   compress: (text: string) => gzipSync(text, { level: 9 }),

@@ -13,7 +13,7 @@ import { lockStore } from './lock-store.js';
 import { listUntagged } from './lost-tags.js';
 import { addressRecipes, hasRecord, recordFixes } from './network.js';
 import type { AwsOptions } from './options.js';
-import { wantedResources } from './plan.js';
+import { USER_DATA, wantedResources } from './plan.js';
 import { preflight, type Preflight } from './preflight.js';
 import { protectionApi } from './protection.js';
 import { Region } from './region.js';
@@ -88,6 +88,7 @@ export function awsApi(options: AwsOptions & { zones: readonly Zone[] }): CloudA
   return {
     provider: awsProvider.id,
     platform: PLATFORM,
+    userData: USER_DATA,
     dependencies: DEPENDENCIES,
     protection: protectionApi(regionAt),
 

@@ -7,6 +7,7 @@ import type { CloudState, LiveNetwork, Network, PlatformSettings } from './netwo
 import type { ProtectionApi } from './protection.js';
 import type { Remover } from './reconciler.js';
 import type { Resource, Wanted } from './resources.js';
+import type { UserDataRules } from './user-data.js';
 
 /** What the cloud found when it compared the spec's servers with its catalogue. */
 export interface Checked {
@@ -45,9 +46,13 @@ export interface Teardown<Live> {
 
 /** Only the functions in a `Wanted`, `remove` and those that the driver passes on may write. */
 export interface CloudApi<Zone extends BlueprintZone, Live extends Resource, Facts extends Checked = Checked>
-  extends Omit<CloudDriver, keyof CloudOptions | 'standIns' | 'observe' | 'protectionOf'>, Remover<Live> {
+  extends
+    Omit<CloudDriver, keyof CloudOptions | 'standIns' | 'bootProblems' | 'observe' | 'protectionOf'>,
+    Remover<Live> {
   /** `name` is Talos's name for the platform, which picks the installer. Default: the provider's id. */
   readonly platform: Omit<PlatformSettings, 'installer'> & { readonly name?: string };
+  /** Lets `validate` say that a config is too large. Default: only a plan does. */
+  readonly userData?: UserDataRules;
   /** Default: the cloud has no delete protection. */
   readonly protection?: ProtectionApi<Live>;
   /** All that carries the cluster's label, its own writes included. A wanted resource has the blueprint's name. */

@@ -6,6 +6,7 @@ import { RETIRING } from './labels.js';
 import { platformsOf, stateOf } from './networks.js';
 import { protectionObjection, refuseProtection } from './protection.js';
 import type { Resource } from './resources.js';
+import { userDataOf } from './user-data.js';
 import { viewOf } from './view.js';
 
 /** Builds the driver that a provider's `connect` returns. Each zone is a network of its own. */
@@ -13,7 +14,7 @@ export function cloudDriver<Zone extends BlueprintZone, Live extends Resource, F
   { cluster, talos, zones }: CloudOptions<Zone>,
   api: CloudApi<Zone, Live, Facts>,
 ): CloudDriver {
-  const { provider, protection } = api;
+  const { provider, protection, userData } = api;
   const blueprints = zones.map((zone) => blueprintOf([zone]));
   if (!protection) refuseProtection(provider, blueprints);
   const { name: platform = provider, ...fixed } = api.platform;
@@ -25,6 +26,8 @@ export function cloudDriver<Zone extends BlueprintZone, Live extends Resource, F
     talos,
     zones,
     standIns: platformsOf(stateOf(provider, blueprints, []).networks, settings),
+    bootProblems: (configs) =>
+      userData ? userDataOf(blueprints, { configs, made: { has: () => true } }, userData).problems : [],
 
     async protectionOf({ id, name, location: region }, options) {
       const server = { kind: 'server', id, name, region };

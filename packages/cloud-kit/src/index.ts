@@ -11,4 +11,4 @@ export { ReadCache } from './read-cache.js';
 export { removalRef } from './reconciler.js';
 export type { Fix, Resource, Wanted } from './resources.js';
 export { ROUTER_PORTS, routerCloudInit, testClientCloudInit } from './router.js';
-export { userDataFor, userDataOf } from './user-data.js';
+export { userDataFor, userDataOf, type UserDataRules } from './user-data.js';

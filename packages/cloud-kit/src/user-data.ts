@@ -5,7 +5,7 @@ import { routerCloudInit, testClientCloudInit } from './router.js';
 /** Real addresses are longer than stand-ins, and compress less well. */
 const STAND_IN_MARGIN = 256;
 
-interface UserDataRules {
+export interface UserDataRules {
   /** In bytes. */
   readonly limit: number;
   /** Used only where the text is too long, so that user data stays readable. Default: none. */

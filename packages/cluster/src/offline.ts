@@ -1,5 +1,13 @@
-import { TaloskitError, problemsError, readTextFile, type ClusterConfigs, type Problem } from '@taloskit/core';
+import {
+  TaloskitError,
+  problemsError,
+  readTextFile,
+  throwProblems,
+  type ClusterConfigs,
+  type Problem,
+} from '@taloskit/core';
 import { generateSecrets, parseSecrets, type SecretsBundle } from '@taloskit/talos-config';
+import { uniqBy } from 'es-toolkit/array/uniqBy';
 import { fragilities } from './advice.js';
 import { renderConfigs, standInsOf } from './configs.js';
 import { open, type ClusterOptions, type ClusterSource, type Context } from './context.js';
@@ -20,6 +28,23 @@ function renderOffline({ definition }: Context, secrets: SecretsBundle): Promise
 
 const throwAwaySecrets = () => generateSecrets({ serviceAccountKey: 'p256' });
 
+/** Up to this size a config fits every cloud's user data, even with the 4 KiB that an RSA key adds. */
+const SURELY_FITS_BYTES = 11 * 1024;
+
+/** Real secrets have an RSA key, which takes a second to make. So one is made only where its size may matter. */
+async function bootableConfigs(context: Context): Promise<ClusterConfigs> {
+  const quick = await renderOffline(context, await throwAwaySecrets());
+  const isLarge = Object.values(quick.nodes).some((config) => Buffer.byteLength(config.reveal()) > SURELY_FITS_BYTES);
+  const configs = isLarge ? await renderOffline(context, await generateSecrets()) : quick;
+  const { subject, drivers } = context.definition;
+  const problems = drivers.flatMap((driver) => driver.bootProblems?.(configs) ?? []);
+  throwProblems(
+    subject,
+    uniqBy(problems, ({ path }) => path),
+  );
+  return configs;
+}
+
 function problemsOf(outcome: PromiseSettledResult<unknown>): readonly Problem[] {
   if (outcome.status === 'fulfilled') return [];
   if (outcome.reason instanceof TaloskitError && outcome.reason.problems.length > 0) return outcome.reason.problems;
@@ -31,7 +56,7 @@ export async function validate(source: ClusterSource, options: ClusterOptions = 
   const context = await open(source, options);
   const { definition } = context;
   const [configs, manifests] = await Promise.allSettled([
-    throwAwaySecrets().then((secrets) => renderOffline(context, secrets)),
+    bootableConfigs(context),
     definition.manifests.length > 0 && import('./machines.js').then(({ manifestsOf }) => manifestsOf(definition)),
   ]);
   if (configs.status === 'rejected' || manifests.status === 'rejected') {

@@ -1,5 +1,5 @@
 // What the engine asks of a provider. `taloskit/cloud-kit` builds most of it for a cloud.
-import type { CallOptions, ClusterConfigs, NodePool, Platforms, Role, TalosImage } from '@taloskit/core';
+import type { CallOptions, ClusterConfigs, NodePool, Platforms, Problem, Role, TalosImage } from '@taloskit/core';
 import type { Intent, Objection } from './intent.js';
 import type { LockStore } from './lock.js';
 import type { Proposal } from './plan.js';
@@ -151,6 +151,8 @@ export interface CloudDriver extends CloudOptions {
   readonly makesSuccessors?: boolean;
   /** Offline: as `CloudView.platforms` before anything is reserved. */
   readonly standIns: Platforms;
+  /** Offline: why servers could not boot with these configs. Default: nothing is known. */
+  bootProblems?(configs: ClusterConfigs): readonly Problem[];
   /** Sees everything that this driver has itself created or deleted, even where the cloud's reads lag. */
   observe(options: ObserveOptions): Promise<CloudView>;
   /** The name of any cluster in this project (in the spec's locations) whose `FINGERPRINT_LABEL` has this value. */

@@ -1,5 +1,5 @@
 import { gzipSync } from 'node:zlib';
-import { removalRef, userDataOf, type PlanInput, type Resources } from '@taloskit/cloud-kit';
+import { removalRef, userDataOf, type PlanInput, type Resources, type UserDataRules } from '@taloskit/cloud-kit';
 import { throwProblems, type CallOptions, type Secret } from '@taloskit/core';
 import { difference } from 'es-toolkit/array/difference';
 import { uniq } from 'es-toolkit/array/uniq';
@@ -46,10 +46,14 @@ export async function wantedResources(state: State, input: Input, options: CallO
 }
 
 /** Talos unpacks gzip in base64 from 1.8.2 on. */
-function userDataByName({ networks }: State, { facts, configs }: Input): Map<string, Secret> {
-  const canUnpack = !/^v?1\.8\.[01](-|$)/.test(configs.talosVersion);
+export function userDataRules(talosVersion: string): UserDataRules {
+  const canUnpack = !/^v?1\.8\.[01](-|$)/.test(talosVersion);
   const compress = (text: string) => (canUnpack ? gzipSync(text).toString('base64') : text);
-  const rules = { limit: 32 * 1024, compress, gateway: GATEWAY, nameservers: NAMESERVERS };
+  return { limit: 32 * 1024, compress, gateway: GATEWAY, nameservers: NAMESERVERS };
+}
+
+function userDataByName({ networks }: State, { facts, configs }: Input): Map<string, Secret> {
+  const rules = userDataRules(configs.talosVersion);
   const { userData, problems } = userDataOf(networks, { configs, made: facts.orders }, rules);
   throwProblems('The Hetzner set-up', problems);
   return userData;

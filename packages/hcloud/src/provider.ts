@@ -13,7 +13,7 @@ import { classify, listOwned, type Live } from './inventory.js';
 import { lockStore } from './lock-store.js';
 import { withUnlabelled } from './lost-labels.js';
 import { settingsFrom, type HcloudOptions, type Settings } from './options.js';
-import { wantedResources } from './plan.js';
+import { userDataRules, wantedResources } from './plan.js';
 import { Project } from './project.js';
 import { protectionApi } from './protection.js';
 import { resize } from './resize.js';
@@ -76,6 +76,7 @@ function driverFor(settings: Settings): CloudDriver {
     makesSuccessors: true,
     protection: protectionApi(project),
     platform: { gateway: GATEWAY, nameservers: NAMESERVERS, installDisk: '/dev/sda', metadataReachableByPods: true },
+    userData: userDataRules(settings.talos.version),
     dependencies: DEPENDENCIES,
     lockStores: () => locks,
 

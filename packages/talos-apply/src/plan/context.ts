@@ -7,7 +7,6 @@ import { nodeFinder } from '../kube-nodes.js';
 import type { FleetState } from '../observe.js';
 import { downgradeObjections } from './downgrade.js';
 import { driftOf, type NodeDrift } from './drift.js';
-import { checkFixedSettings } from './fixed.js';
 import type { Hosting, PlanInput } from './input.js';
 
 export interface PlanContext extends PlanInput {
@@ -23,7 +22,6 @@ export interface PlanContext extends PlanInput {
 }
 
 export function planContext(fleet: Fleet, state: FleetState, input: PlanInput): PlanContext {
-  checkFixedSettings(fleet, state, input);
   const kubeNodeOf = nodeFinder(state.kubeNodes ?? []);
   const chain = chainOf(fleet, state);
   const replacedBefore = replacedBy(input.hosting);

@@ -1,8 +1,9 @@
 // Guards what a cluster keeps for life: its ranges, DNS domain, name, CNI and endpoint.
-import { TaloskitError, abridge } from '@taloskit/core';
+import { TaloskitError, abridge, retry, type CallOptions } from '@taloskit/core';
 import { fixedChanges, fixedSettings, type FixedChange, type FixedSettings } from '@taloskit/talos-config';
 import { uniqBy } from 'es-toolkit/array/uniqBy';
 import type { Fleet, NodeRef } from '../fleet.js';
+import { listCnis } from '../kubernetes/running-cni.js';
 import type { FleetState } from '../observe.js';
 import type { PlanInput, TargetNode } from './input.js';
 
@@ -12,7 +13,12 @@ const CNI = 'cluster.network.cni.name';
  * Throws if a node, old or new, would get another value than the cluster has. It throws because an objection would
  * hold back only the changes to live nodes, and new servers would still boot with that value.
  */
-export function checkFixedSettings(fleet: Fleet, state: FleetState, input: PlanInput): void {
+export async function checkFixedSettings(
+  fleet: Fleet,
+  state: FleetState,
+  input: PlanInput,
+  options: CallOptions,
+): Promise<void> {
   const activeOf = ({ name }: NodeRef) => {
     const live = state.nodes.get(name);
     return live?.reachable ? live.active.reveal() : undefined;
@@ -44,7 +50,17 @@ export function checkFixedSettings(fleet: Fleet, state: FleetState, input: PlanI
   }
 
   const refused = changing.flatMap((node) => changesOn(node).map((change) => ({ ...change, node: node.name })));
-  if (refused.length > 0) throw fixedError(uniqBy(refused, ({ from, to }) => `${from} ${to}`));
+  const [first] = refused;
+  if (!first) return;
+  const isOnlyCni = refused.every(({ path }) => path === CNI);
+  if (isOnlyCni && state.kubeNodes && !input.unattended && (await hasRoomFor(first.to, fleet, options))) return;
+  throw fixedError(uniqBy(refused, ({ from, to }) => `${from} ${to}`));
+}
+
+/** No CNI runs, or only the Flannel that Talos left behind when it was turned off. */
+async function hasRoomFor(cni: string, fleet: Fleet, options: CallOptions): Promise<boolean> {
+  const running = await retry(async () => listCnis(await fleet.kube(options), options), options);
+  return running.every(({ metadata }) => cni === 'flannel' && metadata.name === 'kube-flannel');
 }
 
 function fixedError(changes: readonly (FixedChange & { readonly node: string })[]): TaloskitError {
@@ -58,7 +74,8 @@ function fixedError(changes: readonly (FixedChange & { readonly node: string })[
 }
 
 function wayTo(changes: readonly FixedChange[]): string {
-  if (changes.every(({ path }) => path === CNI)) return 'Talos may bring a CNI only where no other runs.';
+  if (changes.every(({ path }) => path === CNI))
+    return '`taloskit apply` lets Talos bring a CNI only where no other runs.';
   if (!changes.every(({ movesEndpoint }) => movesEndpoint)) return 'Another value needs a new cluster.';
   return changes.some(({ path }) => path === 'cluster.controlPlane.endpoint')
     ? 'To move the endpoint, pass --move-endpoint.'

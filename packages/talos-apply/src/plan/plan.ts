@@ -9,6 +9,7 @@ import { quorumProblem, type Disruption } from '../quorum.js';
 import { snapshotKeeperOf } from '../take-snapshot.js';
 import { routerWaits, unknownParts } from './broken-links.js';
 import { planContext, type PlanContext } from './context.js';
+import { checkFixedSettings } from './fixed.js';
 import type { PlanInput } from './input.js';
 import { ETCD, SPEC_MANIFESTS, cordonIntents, manifestIntents, nodeSettingIntents } from './kubernetes.js';
 import { talosManifestIntents } from './kubernetes.js';
@@ -27,6 +28,7 @@ export async function proposeMachines(
   input: PlanInput,
   options: CallOptions = {},
 ): Promise<Proposal<Work>> {
+  await checkFixedSettings(fleet, state, input, options);
   const context = planContext(fleet, state, input);
   const { hosting, drifts } = context;
   const isRecorded = (await input.record.read()).state === 'done';
