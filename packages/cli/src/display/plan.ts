@@ -13,7 +13,7 @@ const MARKS = {
 const IMPACTS = {
   restart: 'restart',
   reboot: 'reboot',
-  outage: 'zone outage',
+  outage: 'outage',
   rename: 'renames the node',
   eviction: 'evicts pods',
   downgrade: 'downgrade',
