@@ -20,6 +20,7 @@ import {
 } from '../releases.js';
 import type { SecretsBundle } from '../secrets/index.js';
 import { baseDocuments, type BaseOptions } from './base.js';
+import { etcdListening } from './etcd-listening.js';
 import { FIRST_WITH_ROUTING_RULES, NEWER_FORMS, REPLACED_LISTS, metadataRules } from './settings.js';
 import { outrankedSubnets, yieldToPtp } from './settings.js';
 
@@ -132,7 +133,8 @@ export class Renderer {
     const defaults = new Map(REPLACED_LISTS.map((path) => [path, setting(start, path)]));
     for (const patch of patches) patch.applyTo(patched, defaults);
     yieldToPtp(patched, start);
-    const config = metadataReachableByPods ? this.#guardMetadata(patched) : patched;
+    const completed = withSettings(patched, etcdListening(patched, start));
+    const config = metadataReachableByPods ? this.#guardMetadata(completed) : completed;
     this.report(findings(config, { minor: this.#minor, base: this.#bases[role] }), patches);
     this.report([...installerFindings(config, start, this.talosVersion), ...outrankedSubnets(config, start)], patches);
     return config;

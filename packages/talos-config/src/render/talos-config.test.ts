@@ -266,7 +266,8 @@ describe('versions and stability', () => {
     );
     const blanked = values.reduce(
       (text, value) => text.replaceAll(`"${value}"`, '*').replaceAll(value, '*'),
-      texts.join(''),
+      // The one setting that was added since. Running clusters get it as a change of its own.
+      texts.join('').replace(/^ +listenSubnets:\n( +- .*\n)+/gm, ''),
     );
 
     expect(createHash('sha256').update(blanked).digest('hex').slice(0, 16)).toBe(digest);

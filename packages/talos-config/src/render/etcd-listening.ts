@@ -1,0 +1,18 @@
+import { setting, type Config, type ConfigDocument } from '../documents/config.js';
+import { asList } from '../fields/value.js';
+import { main } from './settings.js';
+
+/** KubeSpan gives each node a unique local IPv6 address, with a prefix that follows from the cluster's id. */
+const KUBESPAN_ADDRESSES = 'fd00::/8';
+
+/**
+ * A new etcd member asks to be promoted at each address of each control plane, and loses 45 s wherever no etcd listens.
+ * Takes the patched config, since etcd must go on listening on all that it advertises. A patch's own list is kept.
+ */
+export function etcdListening(config: Config, start: Config): ConfigDocument[] {
+  const advertised = asList(setting(config, 'cluster.etcd.advertisedSubnets'));
+  const isOurs = setting(start, 'cluster.etcd.advertisedSubnets') !== undefined && advertised.length > 0;
+  const hasMesh = setting(config, 'KubeSpanConfig.enabled', 'machine.network.kubespan.enabled') === true;
+  if (!isOurs || !hasMesh || asList(setting(config, 'cluster.etcd.listenSubnets')).length > 0) return [];
+  return [main({ cluster: { etcd: { listenSubnets: [...advertised, KUBESPAN_ADDRESSES] } } })];
+}
