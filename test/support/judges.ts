@@ -28,11 +28,16 @@ const paths = {
   'wireguard-go': '/usr/bin/wireguard-go',
   unshare: '/usr/bin/unshare',
   nsenter: '/usr/bin/nsenter',
+  debian: join(judgesHome, 'debian'),
+  qemu: '/usr/bin/qemu-system-x86_64',
+  debugfs: '/sbin/debugfs',
+  dnsmasq: '/usr/sbin/dnsmasq',
 
   'hcloud-openapi.json': process.env.TALOSKIT_TEST_HCLOUD_OPENAPI ?? resolve('../shared/data/hcloud-openapi.json'),
 };
 
 const remedies = {
+  ...Object.fromEntries(['debian', 'qemu', 'debugfs', 'dnsmasq'].map((name) => [name, 'run tools/install-debian.sh'])),
   'hcloud-openapi.json':
     'save https://docs.hetzner.cloud/cloud.spec.json and set TALOSKIT_TEST_HCLOUD_OPENAPI to its path',
   'root on Linux': 'run it as root where network namespaces and /dev/net/tun are allowed, such as in a virtual machine',
