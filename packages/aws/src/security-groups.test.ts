@@ -76,16 +76,35 @@ test('making room never widens an allow-list, and stand-ins count like addresses
   expect(new Set(rulesOf(options, crowd(50, STAND_IN_ADDRESS))['control-plane']).size).toBe(54);
 });
 
-function fixesFor(liveRanges, options = {}) {
+const PATH_MTU = {
+  IpProtocol: 'icmp',
+  FromPort: 3,
+  ToPort: 4,
+  IpRanges: [{ CidrIp: '0.0.0.0/0', Description: 'taloskit' }],
+};
+
+function diffOf(liveRanges, options = {}, others = [PATH_MTU]) {
   const rules = [{ protocol: 'tcp', from: 6443, to: 6443, range: '203.0.113.7/32', listed: true }];
   const IpRanges = liveRanges.map(([CidrIp, Description]) => ({ CidrIp, Description }));
   const details = {
-    IpPermissions: [{ IpProtocol: 'tcp', FromPort: 6443, ToPort: 6443, IpRanges }],
+    IpPermissions: [{ IpProtocol: 'tcp', FromPort: 6443, ToPort: 6443, IpRanges }, ...others],
     IpPermissionsEgress: [{ IpProtocol: '-1', IpRanges: [{ CidrIp: '0.0.0.0/0' }] }],
   };
   const group = groupRecipe(siteOf(options), { role: 'load-balancer', rules });
-  return [...group.diff({ id: 'sg-1', details })].map(({ summary, late }) => `${late ? 'later' : 'now'}: ${summary}`);
+  return [...group.diff({ id: 'sg-1', details })];
 }
+
+const fixesFor = (liveRanges, options = {}) =>
+  diffOf(liveRanges, options).map(({ summary, late }) => `${late ? 'later' : 'now'}: ${summary}`);
+
+test('"fragmentation needed" is admitted: at once by a new group, with consent by one in use, and only if there is room', () => {
+  const fixes = (live) => diffOf(live, {}, []).map(({ summary, impact }) => [summary, impact]);
+  const [tcp, icmp] = ['tcp 6443 from 203.0.113.7/32', 'icmp type 3 code 4 from 0.0.0.0/0'];
+  expect(fixes([])).toEqual([[`open ${tcp}, ${icmp}`, undefined]]);
+  const listed = ['203.0.113.7/32', 'taloskit allowedSources'];
+  expect(fixes([listed])).toEqual([[`open ${icmp}`, ['disruption']]]);
+  expect(fixes([listed, ...Array.from({ length: 59 }, (_, n) => [`192.0.2.${n}/32`, 'by hand'])])).toEqual([]);
+});
 
 test('a struck-off source closes now, a departing zone later, and a controller’s rule never', () => {
   const live = [

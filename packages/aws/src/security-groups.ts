@@ -13,6 +13,9 @@ const LISTED = 'taloskit allowedSources';
 
 const EVERYTHING: Rule = { protocol: '-1', range: ANYWHERE };
 
+/** "Fragmentation needed", from any hop: without it a host never learns that a path takes less than its 9001 bytes. */
+const PATH_MTU: Rule = { protocol: 'icmp', from: 3, to: 4, range: ANYWHERE };
+
 export function groupRecipe(site: Site, { role, rules }: GroupRules): Recipe<'security group'> {
   const [network, group] = [partOf(site, 'network'), partOf(site, 'security group', role)];
   const input = { GroupName: `taloskit-${role}`, Description: group.name };
@@ -30,18 +33,24 @@ function* ruleFixes(
   { rules, keepsApis }: { rules: readonly Rule[]; keepsApis: boolean },
 ): Iterable<Fix> {
   const live = liveRules(details.IpPermissions);
-  const [present, wanted] = [new Set(live.map(describeRule)), new Set(rules.map(describeRule))];
+  const present = new Set(live.map(describeRule));
+  // The path MTU rule gives way to those that the cluster cannot do without.
+  const wanted = new Set([...rules, ...(rules.length < RULES_PER_GROUP ? [PATH_MTU] : [])].map(describeRule));
   const missing = rules.filter((rule) => !present.has(describeRule(rule)));
   const stale = live.filter((rule) => rule.ours && !wanted.has(describeRule(rule)));
   const referenced = (details.IpPermissions ?? []).flatMap(({ UserIdGroupPairs = [] }) => UserIdGroupPairs);
-  const isFull = missing.length > 0 && live.length + referenced.length + missing.length > RULES_PER_GROUP;
+  const room = RULES_PER_GROUP - live.length - referenced.length - missing.length;
+  const isFull = missing.length > 0 && room < 0;
+  const lacksPathMtu = room > 0 && !present.has(describeRule(PATH_MTU));
+  const isNew = missing.length > 0 && !live.some(({ ours }) => ours);
   // A departing zone or control plane needs its rules until it is drained; a source struck off the list does not.
   const isUrgent = (rule: Rule) => isFull || (keepsApis && rule.listed === true);
   const [now, later] = partition(stale, isUrgent);
   const input = (some: Rule[]) => ({ GroupId, IpPermissions: some.map(toPermission) });
   const close = (some: Rule[]) => fix(`close ${describeRules(some)}`, ec2('RevokeSecurityGroupIngress', input(some)));
 
-  const opening = fix(`open ${describeRules(missing)}`, ec2('AuthorizeSecurityGroupIngress', input(missing)));
+  const open = (some: Rule[]) => fix(`open ${describeRules(some)}`, ec2('AuthorizeSecurityGroupIngress', input(some)));
+  const opening = open(lacksPathMtu && isNew ? [...missing, PATH_MTU] : missing);
   // As it would after `allowedSources` was cut off the end of a file.
   const dropsList = now.some(({ listed }) => listed) && missing.some((it) => it.listed && it.range === ANYWHERE);
   const marks = dropsList ? { impact: [], wholesale: `the allowedSources of ${name}` } : isFull && { impact: [] };
@@ -49,6 +58,8 @@ function* ruleFixes(
   if (now.length > 0 && isFull) yield disturbing(close(now), 'outage');
   if (missing.length > 0) yield { ...opening, ...marks };
   if (now.length > 0 && !isFull) yield disturbing(close(now), 'outage');
+  // Nobody asked for it, so a group that is in use is opened wider only with consent.
+  if (lacksPathMtu && !isNew) yield disturbing(open([PATH_MTU]), 'disruption');
   if (later.length > 0) yield { ...close(later), ...lateEffect(later, name), late: true };
   if (!liveRules(details.IpPermissionsEgress).map(describeRule).includes(describeRule(EVERYTHING))) {
     yield fix('allow outbound traffic', ec2('AuthorizeSecurityGroupEgress', input([EVERYTHING])));
@@ -79,6 +90,7 @@ function toPermission({ protocol, from, to, range, listed }: Rule): IpPermission
 }
 
 export function describeRule({ protocol, from = 0, to = from, range }: Rule): string {
+  if (protocol === 'icmp') return `icmp type ${from} code ${to} from ${range}`;
   return `${protocol === '-1' ? 'all' : `${protocol} ${from}${to === from ? '' : `-${to}`}`} from ${range}`;
 }
 
