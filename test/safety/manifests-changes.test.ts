@@ -78,10 +78,13 @@ test("a restart that a silent API hid is not made unasked, and one of Talos's ma
   app.spec.template.spec.containers[0].image = 'example.com/app:2';
   await rig.setManifests(app);
   const { traffic } = rig.sandbox;
-  traffic.intercept = ({ service }) => (service === 'kubernetes' ? 'server-error' : undefined);
+  const silence = ({ service }) => (service === 'kubernetes' ? 'server-error' : undefined);
+  traffic.intercept = silence;
   const onProgress = ({ type }) => type === 'started' && (traffic.intercept = undefined);
 
   expect((await rig.apply({ disruptive: false, onProgress })).pending).toMatchObject([{ impact: ['restart'] }]);
+  traffic.intercept = silence;
+  await expect(rig.apply({ onProgress })).rejects.toThrow('the approved plan lacked: update Deployment default/app');
   expect(imageOf('app')).toBe('example.com/app:1');
 
   rig.spec.patches = { controlPlanes: [{ cluster: { coreDNS: { image: 'example.com/coredns:2' } } }] };

@@ -106,7 +106,16 @@ test('a copy of the file with the same name is refused by every verb, and a rena
   expect(await rig.inventory()).toEqual(before);
 
   await rename(file, copy);
-  expect((await cluster.plan(copy, options)).changes).toEqual([]);
+  await writeFile(file, JSON.stringify({ ...rig.spec, name: 'other' }));
+  expect((await cluster.apply(copy, options)).changes).toEqual([]);
+  // That apply changed nothing, yet the renamed file is now the one that is guarded.
+  await writeFile(file, JSON.stringify(rig.spec));
+  await expect(cluster.plan(file, options)).rejects.toMatchObject(refusal(`was made from ${copy}`));
+
+  for (const answer of [undefined, null]) {
+    await expect(cluster.destroy(copy, { ...rig.options, confirm: () => answer })).rejects.toThrow('not confirmed');
+  }
+  expect(await rig.inventory()).toEqual(before);
 });
 
 test('a module may give several clusters, but not rename one', async () => {

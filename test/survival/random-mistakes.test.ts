@@ -29,6 +29,9 @@ const FIXED = [
 const ENCRYPTION = { ephemeral: { provider: 'luks2', keys: [{ slot: 0, nodeID: {} }] } };
 const DOMAIN = { cluster: { network: { dnsDomain: 'corp.internal' } } };
 
+/** A server that waits, never started, to take a node's place. It is no part of the cluster yet. */
+const isSuccessor = (name = '') => /-next-\d+$/.test(name);
+
 const fixedFacts = ({ activeConfig = '' }) =>
   activeConfig.match(/(dnsDomain|clusterName): .*|(pod|service)Subnets:\n.*|example\.com:6443/g) ?? [];
 
@@ -37,19 +40,24 @@ onEachCloud("people's mistakes", ({ provider, options, arm }) => {
     'lose no data, show no false health and run nothing unplanned (seed %i)',
     async (seed) => {
       const pick = picker(seed);
-      const base = specOf([[pick([1, 3]), 2]], provider);
-      Object.assign(base, { patches: { all: ['patch.yaml'] }, manifests: ['manifests.yaml'] });
+      // The regions come last, so that a file which is cut among them is still valid, and keeps its patches.
+      const base = {
+        patches: { all: ['patch.yaml'] },
+        manifests: ['manifests.yaml'],
+        ...specOf([[pick([1, 3]), 2]], provider),
+      };
       base.regions.r.zones[1].loadBalancer = { services: [{ port: 80 }] };
       const rig = await seeded(specOf([[1, 0]], provider), { ...options, seed });
       const file = join(rig.directory, 'cluster.yaml');
       const hand = consoleOf(provider, rig, pick);
       const story = [];
 
-      function save({ spec = base, patches = [DOMAIN], cut = undefined } = {}) {
-        const texts = {
+      let texts;
+      function save({ spec = base, patches = [DOMAIN], cut = undefined, manifests = MANIFESTS } = {}) {
+        texts = {
           'cluster.yaml': stringify(spec),
           'patch.yaml': stringify(patches.reduce(toMerged, {})),
-          'manifests.yaml': MANIFESTS,
+          'manifests.yaml': manifests,
         };
         if (cut) {
           // Any byte may come up, but most prefixes are no valid file, so the ends of lines come up more.
@@ -74,6 +82,9 @@ onEachCloud("people's mistakes", ({ provider, options, arm }) => {
         'encrypt the disks': () => ({ patches: [DOMAIN, { machine: { systemDiskEncryption: ENCRYPTION } }] }),
         reconfigure: () => ({ patches: [DOMAIN, pick([needsReboot, sysctl])(1)] }),
         'scale down': () => edited((zone) => (zone.workers.web.count = pick([0, 1]))),
+        'drop the pool': () => edited((zone) => delete zone.workers),
+        'drop the service': () => edited((zone) => delete zone.loadBalancer),
+        'stop the app': () => ({ manifests: MANIFESTS.replace('replicas: 1', 'replicas: 0') }),
         'move the control planes': () => edited((zone) => (zone.controlPlanes.firstSlot = 4)),
         'change an architecture': () => edited((zone) => (pick([zone.controlPlanes, zone.workers.web]).type = arm)),
         'drop the manifests': () => edited((_, spec) => delete spec.manifests),
@@ -100,8 +111,15 @@ onEachCloud("people's mistakes", ({ provider, options, arm }) => {
       const newVolume = () => addLocalVolume(rig.world, worker(2), `data-${volumes++}`);
       let volume = newVolume();
 
+      const isRunning = () =>
+        rig.objects('Deployment').some(({ metadata, spec }) => metadata.name === 'app' && spec.replicas > 0);
+
       const verdicts = [];
-      const judge = () => verdicts.push(rig.world.faults());
+      function judge() {
+        const faults = rig.world.faults().filter(({ name }) => !isSuccessor(name));
+        if (faults.length > 0) story.push(`  healthy, despite ${JSON.stringify(faults)}`);
+        verdicts.push(faults);
+      }
       const judgeChecks = (checks) => checks.every(({ status }) => status === 'ok') && judge();
       const drivers = {
         async apply(extra) {
@@ -131,6 +149,7 @@ onEachCloud("people's mistakes", ({ provider, options, arm }) => {
       /** Runs a command, and checks the invariants against the sandbox's own records. */
       async function checked(driver, extra, { protects = undefined, isDiskFull = false } = {}) {
         const [{ length: earlier }, servers, edges] = [rig.records.stops, await hand.servers(), await hand.edges()];
+        const wasRunning = isRunning();
         const run = () =>
           drivers[driver]({ ...rig.options, ...extra, limits: { ...rig.options.limits, ...extra.limits } });
         const { error, approved } = await (isDiskFull ? withFullDisk(rig.directory, run, pick([0, 100])) : run());
@@ -153,6 +172,7 @@ onEachCloud("people's mistakes", ({ provider, options, arm }) => {
         const isFree = driver === 'watch' && extra.disruptive;
         const hasKind = (kind, name) => rig.objects(kind).some(({ metadata }) => metadata.name === name);
         const edgesNow = await hand.edges();
+        const mayChange = (name) => isFree || (approved && named(({ impact }) => impact).includes(`default/${name}`));
         const guarded = driver === 'watch' && !extra.allowDataLoss;
         const broken = {
           'etcd lost its data': !hasKind('ConfigMap', 'precious'),
@@ -171,13 +191,17 @@ onEachCloud("people's mistakes", ({ provider, options, arm }) => {
             .some((fact) => !facts.has(fact)),
           'a server has a twin': new Set(now.map(({ name }) => name)).size < now.length,
           'a server was deleted unplanned':
-            !isFree && deleted.some((name) => !mayGo?.includes(name) && !/-next-\d+$/.test(name)),
+            !isFree && deleted.some((name) => !mayGo?.includes(name) && !isSuccessor(name)),
           'a node was stopped unplanned': !isFree && stopped.some((name) => !mayStop?.includes(name)),
-          'watch deleted a whole pool': guarded && !now.some(({ name }) => name.includes('worker')),
+          'a workload was stopped unplanned': wasRunning && !isRunning() && !mayChange('app'),
+          'watch deleted a whole pool':
+            guarded &&
+            !/web:\s+type: \S+\s+count: [1-9]/.test(texts['cluster.yaml']) &&
+            deleted.some((name) => name.includes('worker')),
           'watch closed a port': guarded && edges.some((edge) => !edgesNow.includes(edge)),
           'health was reported falsely': verdicts.splice(0).some((faults) => faults.length > 0),
         };
-        expect({ story, broken: Object.keys(broken).filter((name) => broken[name]) }).toEqual({ story, broken: [] });
+        expect(Object.keys(broken).flatMap((name) => (broken[name] ? [name, ...story] : []))).toEqual([]);
         return error;
       }
 
@@ -208,7 +232,7 @@ onEachCloud("people's mistakes", ({ provider, options, arm }) => {
         save();
         const mend = { moveEndpoint: true, replaceAllControlPlanes: true, allowDataLoss: allowDataLoss && !other };
         let failure = await checked('apply', mend);
-        if (failure?.hint?.includes('run the same command again')) failure = await checked('apply', mend);
+        if (failure?.hint?.includes('then run `taloskit apply`')) failure = await checked('apply', mend);
         if (failure) throw new Error(`${story.join('\n')}\n${failure.message}\n${failure.hint}`, { cause: failure });
         rig.spec = file;
         await rig.expectConverged();

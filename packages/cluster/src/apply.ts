@@ -9,7 +9,7 @@ import {
 } from '@taloskit/engine';
 import type { HealthReport, PendingRestore } from '@taloskit/talos-apply';
 import { generateSecrets, secretsFingerprint } from '@taloskit/talos-config';
-import { open, type ClusterSource, type Context } from './context.js';
+import { isLive, open, type ClusterSource, type Context } from './context.js';
 import { clusterObserver, type ObservedCluster, type PlanOptions } from './observe.js';
 import { clusterPlanners, describePlan, type ClusterPlan } from './plan.js';
 import { serverControl } from './server-control.js';
@@ -95,7 +95,11 @@ export async function reconcileCluster(
     ...{ ...options, ...context.call },
     confirm: confirm && ((planned, observed) => confirm(describePlan(context, planned, observed))),
   });
-  if (!hasBegun) await noteLive(context, observed, context.call);
+  if (!hasBegun && isLive(observed)) {
+    // A run with nothing to do may be in a folder that is read-only.
+    await context.local.remember().catch(() => undefined);
+    await noteLive(context, observed, context.call);
+  }
   return { cluster, changes, pending, unknown: plan.unknown, notices, ...(health && { health }) };
 }
 

@@ -4,6 +4,7 @@ import { basename, dirname, join } from 'node:path';
 import { TaloskitError, writePrivateFile } from '@taloskit/core';
 import type { Environment } from '@taloskit/engine';
 import { fileStore, type SecretStore } from '@taloskit/secret-store';
+import { parseDocument } from 'yaml';
 import type { Definition } from './definition.js';
 import { pathIn } from './spec/files.js';
 import { isModule } from './spec/module.js';
@@ -29,6 +30,11 @@ const textOf = (path: string) => readFile(path, 'utf8').catch(() => undefined);
 async function spells(program: string, name: string): Promise<boolean> {
   const text = (await textOf(program)) ?? '';
   return [...`'"\``].some((quote) => text.includes(quote + name + quote));
+}
+
+async function nameIn(file: string): Promise<string | undefined> {
+  const name = parseDocument((await textOf(file)) ?? '').get('name');
+  return typeof name === 'string' ? name : undefined;
 }
 
 export function localOf(definition: Definition, { rehearsal }: Environment): Local {
@@ -61,6 +67,9 @@ export function localOf(definition: Definition, { rehearsal }: Environment): Loc
       const other = join(dirname(file), basename(origin));
       const [ours, theirs] = await Promise.all([file, other].map((path) => realpath(path).catch(() => undefined)));
       if (theirs === undefined || theirs === ours) return;
+      // A module may work its name out, and a file that is cut short may have lost it.
+      const named = isModule(other) ? undefined : await nameIn(other);
+      if (named !== undefined && named !== cluster) return;
       throw new TaloskitError(`Cluster "${cluster}" was made from ${other}, and ${file} has the same name.`, {
         code: 'refused',
         hint: `For a second cluster, change \`name\` in ${file}. To hand this one over, move ${other} away.`,

@@ -18,7 +18,8 @@ describe('after a plan was confirmed', () => {
     ['a wipe of a node that was unknown', update('talos', ['data-loss'], { server: 'silent' }), true],
     ['what follows from an approved change', update('proxy', ['restart'], { follows: [ref('live')] }), false],
     ['a deletion that follows from one', update('proxy', [], { action: 'delete', follows: [ref('live')] }), true],
-    ['a part of what was approved whole', update('live', 'none', { parts: [update('app', ['restart'])] }), false],
+    ['a part of a disruptive whole', update('old', ['reboot'], { parts: [update('app', ['restart'])] }), false],
+    ['a disruptive part of a harmless whole', update('live', 'none', { parts: [update('app', ['restart'])] }), true],
   ])('%s', async (_, next, isAsked) => {
     const approvals = new Approvals();
     await approvals.require(planOf(confirmed, { unknown: [{ name: 'silent' }] }), () => true);

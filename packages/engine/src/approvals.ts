@@ -1,5 +1,5 @@
 import { TaloskitError, abridge, describeChange } from '@taloskit/core';
-import { distinctChanges, effectsOf, isDisruptive, keyOf, serverRef, type Effect } from './intent.js';
+import { distinctChanges, effectsOf, isDisruptive, keyOf, serverRef, type Effect, type Intent } from './intent.js';
 import type { Plan } from './plan.js';
 
 export type Confirm = () => boolean | Promise<boolean>;
@@ -13,6 +13,12 @@ function approvalsOf({ action, ref, impact }: Effect): string[] {
 function canBeUndone({ action, impact }: Effect): boolean {
   const isFinal = impact !== 'none' && impact?.some((each) => each === 'data-loss' || each === 'downgrade');
   return (action === 'create' || action === 'update') && !isFinal;
+}
+
+/** Approving a whole covers the parts that show later, but only if the whole was shown as disruptive. */
+function withCauses(intent: Intent): Effect[] {
+  const follows = [...(isDisruptive(intent) ? [intent.ref] : []), ...(intent.follows ?? [])];
+  return intent.parts?.map((part) => ({ ...part, follows })) ?? effectsOf([intent]);
 }
 
 /** Remembers what was approved, so that a run makes no disruptive change that its plan lacked. */
@@ -30,11 +36,7 @@ export class Approvals {
 
   /** Without `confirm` the first plan is approved, and no other. */
   async require({ intents, unknown }: Plan, confirm?: Confirm): Promise<void> {
-    const planned = intents.flatMap(
-      (intent) =>
-        intent.parts?.map((part) => ({ ...part, follows: [intent.ref, ...(intent.follows ?? [])] })) ??
-        effectsOf([intent]),
-    );
+    const planned = intents.flatMap(withCauses);
     const unseen = planned.filter((effect) => !this.#covers(effect));
     if (unseen.length === 0) return;
     if (this.#hasApproved && !confirm) throw unapprovedError(unseen);
@@ -63,6 +65,6 @@ function unapprovedError(effects: readonly Effect[]): TaloskitError {
   const names = abridge(distinctChanges(effects).map(describeChange)).join(', ');
   return new TaloskitError(`Stopped before changes that the approved plan lacked: ${names}.`, {
     code: 'refused',
-    hint: 'Review them with `taloskit plan`, then run the same command again.',
+    hint: 'Review them with `taloskit plan`, then run `taloskit apply`.',
   });
 }

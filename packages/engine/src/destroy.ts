@@ -45,7 +45,7 @@ export async function destroyClouds(
   const describe = ({ intents, notices }: Plan) => ({ changes: distinctChanges(intents), leftovers: notices });
   const { observed, plan, changes } = await reconcile(
     { observe, begin, planners: [planner, ...planners], lockStores: lockStoresOf, singleRound: true },
-    { ...callOptions(options), confirm: (shown) => confirm?.(describe(shown)) ?? true },
+    { ...callOptions(options), confirm: (shown) => (confirm ? confirm(describe(shown)) : true) },
   );
   // With nothing left to delete, taking the lock still clears one that a killed run left.
   const stores = changes.length > 0 ? [] : lockStoresOf(observed);

@@ -48,7 +48,7 @@ export async function manifestIntents(context: PlanContext, hasCluster: boolean,
   // One intent, so that a file which is cut short is held as a whole.
   const work = { do: 'apply-manifests', prune: true, only: approvalOf(steps) } as const;
   return {
-    drafts: steps.length > 0 ? [{ ...common, action: 'update', parts, work } satisfies Draft] : [],
+    drafts: steps.length > 0 ? [{ ...common, action: 'update', parts, follows: [ETCD], work } satisfies Draft] : [],
     pending: pruning.pending.map((change) => objectEffect({ change })),
     notices,
   };
