@@ -1,6 +1,6 @@
 import { isIP } from 'node:net';
 import { apiEndpoints, groupBy, type ClusterConfigs } from '@taloskit/core';
-import { describeConfig } from '@taloskit/talos-config';
+import { SCHEDULING_PATCH, describeConfig } from '@taloskit/talos-config';
 import type { Definition } from './definition.js';
 
 /** Layouts that work, but survive less than they seem to. */
@@ -11,9 +11,7 @@ export function fragilities(configs: ClusterConfigs): string[] {
   const byZone = groupBy(controlPlanes, ({ zone }) => zone);
   const notices: string[] = [];
   if (!runsPods(configs)) {
-    notices.push(
-      'No node takes ordinary pods. Add a worker without taints, or patch cluster.allowSchedulingOnControlPlanes to true.',
-    );
+    notices.push(`No node takes ordinary pods. Add a worker without taints, or ${SCHEDULING_PATCH}.`);
   }
   if (count === 1)
     notices.push(

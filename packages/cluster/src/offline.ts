@@ -11,6 +11,7 @@ import { uniqBy } from 'es-toolkit/array/uniqBy';
 import { fragilities } from './advice.js';
 import { renderConfigs, standInsOf } from './configs.js';
 import { open, type ClusterOptions, type ClusterSource, type Context } from './context.js';
+import { readNote } from './note.js';
 
 export interface Validation {
   readonly cluster: string;
@@ -21,9 +22,15 @@ export interface Validation {
   readonly notices: readonly string[];
 }
 
-function renderOffline({ definition }: Context, secrets: SecretsBundle): Promise<ClusterConfigs> {
-  const platforms = standInsOf(definition);
-  return renderConfigs(definition, { secrets, platforms });
+async function renderOffline(context: Context, secrets: SecretsBundle): Promise<ClusterConfigs> {
+  const { definition } = context;
+  return renderConfigs(definition, { secrets, platforms: standInsOf(definition), record: await notedRecord(context) });
+}
+
+/** A live cluster keeps its contract, which decides what its patches may say. Only a local note can be read offline. */
+async function notedRecord({ definition, local, call }: Context) {
+  const { note } = definition.hasPlainSecrets ? await readNote(local.store, call) : {};
+  return note?.cluster === definition.name && !note.destroyed ? note.record : undefined;
 }
 
 const throwAwaySecrets = () => generateSecrets({ serviceAccountKey: 'p256' });

@@ -88,7 +88,7 @@ export interface ZonePlatform {
   readonly installer: string;
   /** Whether pods could read user data unless the machine config stops them. */
   readonly metadataReachableByPods: boolean;
-  /** Set by `taloskit/cluster`, alike for every zone. */
+  /** Set by `taloskit/cluster`, alike for every zone. A cloud stage that is used alone sets only the contract. */
   readonly cluster?: LiveSettings;
 }
 

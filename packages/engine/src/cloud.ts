@@ -1,8 +1,9 @@
 import { isDeepStrictEqual } from 'node:util';
 import { CALL_KEYS, TaloskitError, callOptions, checkOptions } from '@taloskit/core';
 import type { CallOptions, Change, ClusterConfigs, Platforms } from '@taloskit/core';
+import { mapValues } from 'es-toolkit/object/mapValues';
 import { planAddresses, planCloudsAlone, type CloudGoal } from './cloud-planners.js';
-import { lockStoresOf, observeClouds } from './clouds.js';
+import { lockStoresOf, observeClouds, type ObservedClouds } from './clouds.js';
 import { destroyClouds, type Destruction } from './destroy.js';
 import type { CloudDriver, CloudOptions, DestroyOptions, Server } from './driver.js';
 import { distinctChanges, effectsOf } from './intent.js';
@@ -67,12 +68,12 @@ export function createCloud<Options extends CloudOptions>(provider: Provider<Opt
     driver,
     driverFor,
     exists: async (options) => (await observe(call(options))).inventory.zones.length > 0,
-    platforms: async (options) => (await observe(call(options))).platforms,
+    platforms: async (options) => withContract(await observe(call(options))),
     destroy: async (options) => destroyClouds(observe, { ...call(options), deleteVolumes: options?.deleteVolumes }),
 
     async reserve(options) {
       const addresses = { observe, planners: [planAddresses], lockStores: lockStoresOf };
-      return (await reconcile(addresses, call(options))).observed.platforms;
+      return withContract((await reconcile(addresses, call(options))).observed);
     },
 
     async plan(configs, options) {
@@ -87,6 +88,13 @@ export function createCloud<Options extends CloudOptions>(provider: Provider<Opt
       return { changes, pending, notices, servers: inventory.servers, bootstrapRecord: keeper.bootstrapRecord };
     },
   };
+}
+
+/** A live cluster keeps its contract, whatever its Talos version would give a new one. */
+function withContract({ platforms, record }: ObservedClouds): Platforms {
+  return record
+    ? mapValues(platforms, (platform) => ({ ...platform, cluster: { contract: record.contract } }))
+    : platforms;
 }
 
 /** The configs were rendered before the run, so the addresses in them must be real, and stay as they are. */

@@ -1,3 +1,5 @@
+import { SCHEDULING_PATCH } from '@taloskit/talos-config';
+
 /** What a working cluster rests on. A fault in one link explains those in later ones. */
 export const LINKS = [
   'server',
@@ -31,13 +33,14 @@ export const HINTS: Record<Link, string> = {
     'Run `taloskit plan` to check the load balancer, and see that `allowedSources` admits you. Only if the control planes are lost for good, run `taloskit etcd restore FILE`.',
   'talos-api': 'Check its console. To make it anew, run `taloskit replace` on it.',
   etcd: 'Bring the control planes that are down back, or run `taloskit replace` on them. If most are lost for good, run `taloskit etcd restore FILE`.',
-  kubelet: 'Check any patch to machine.kubelet against this Kubernetes version. `talosctl logs kubelet` shows more.',
+  kubelet:
+    'Check any patch to machine.kubelet or KubeletConfig against this Kubernetes version. `talosctl logs kubelet` shows more.',
   'kubernetes-api':
-    'Run `taloskit plan` to check the way to port 6443, and check any patch to cluster.apiServer, cluster.controllerManager or cluster.scheduler.',
+    'Run `taloskit plan` to check the way to port 6443, and check any patch to the API server, the controller manager or the scheduler.',
   node: 'Run `taloskit status` to see each node, and `taloskit plan` for what would mend it.',
   cni: 'Install a CNI, or list one under `manifests`. If one is installed, look at its pods with kubectl.',
   'add-on': 'Look at its pods with `kubectl --namespace kube-system get pods`.',
-  scheduling: 'Add a worker without taints, uncordon one, or patch cluster.allowSchedulingOnControlPlanes to true.',
+  scheduling: `Add a worker without taints, uncordon one, or ${SCHEDULING_PATCH}.`,
 };
 
 export const hintFor = ({ link, hint }: Fault) => hint ?? HINTS[link];

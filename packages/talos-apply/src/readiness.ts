@@ -71,7 +71,7 @@ export async function waitForNode(fleet: Fleet, node: NodeRef, options: CallOpti
 export async function waitForKubernetes(fleet: Fleet, options: CallOptions): Promise<void> {
   const kube = await fleet.kube(options);
   const what = 'the Kubernetes API';
-  const hint = 'Check `taloskit health --skip-kubernetes`, and any patch to cluster.apiServer.';
+  const hint = 'Check `taloskit health --skip-kubernetes`, and any patch to cluster.apiServer or KubeAPIServerConfig.';
   const blame = blameChain(fleet, { what, nodes: fleet.controlPlanes }, options);
   await waitFor(what, () => kube.ready(options), nodeWait(fleet, options, hint, 1000)).catch(blame);
 }

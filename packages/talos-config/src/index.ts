@@ -1,10 +1,10 @@
 export { checkConfig, type CheckConfigOptions } from './checks/check-config.js';
 export type { ChangeClass } from './fields/change-traits.js';
 export type { ConfigPatch } from './fields/table.js';
-export { describeConfig, type ConfigDescription } from './live/describe.js';
+export { SCHEDULING_PATCH, describeConfig, type ConfigDescription } from './live/describe.js';
 export { classifyDiff, diffConfigs, type ClassifiedDiff, type ConfigDiff } from './live/diff.js';
 export { withFirewallOf, withImageTags, withImages } from './live/edit.js';
-export { fixedChanges, fixedSettings, type FixedChange, type FixedSettings } from './live/fixed-settings.js';
+export { fixedChanges, fixedName, fixedSettings, type FixedChange, type FixedSettings } from './live/fixed-settings.js';
 export type { KubernetesComponent } from './live/images.js';
 export { patchConfig, type PatchConfigOptions } from './patches/patch-config.js';
 export { defaultContract, skewProblem, supportsKubernetes, talosUpgradeProblem } from './releases.js';

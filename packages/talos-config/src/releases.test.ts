@@ -2,7 +2,7 @@ import { expect, test } from '@jest/globals';
 import { defaultContract, supportsKubernetes, talosUpgradeProblem } from './index.js';
 
 test('a new cluster takes the newest contract that its release and we both know', () => {
-  expect(['v1.8.4', '1.12.6', 'v1.14.0-rc.1', 'v2.0.0'].map(defaultContract)).toEqual(['1.8', '1.12', '1.13', '1.13']);
+  expect(['v1.8.4', '1.12.6', 'v1.14.0-rc.1', 'v2.0.0'].map(defaultContract)).toEqual(['1.8', '1.12', '1.14', '1.14']);
   expect(() => defaultContract('v1.7.7')).toThrow('too old');
 });
 

@@ -3,7 +3,6 @@ import { TaloskitError, parseVersion, type Problem, type Version } from '@talosk
 
 const OLDEST = 8;
 const NEWEST = 14;
-const NEWEST_CONTRACT = 13;
 
 /** Any later major version counts as newer than every 1.x. */
 export function talosMinor(talosVersion: string): number {
@@ -20,7 +19,7 @@ export function defaultContract(talosVersion: string): string {
       hint: `Use 1.${OLDEST} or later.`,
     });
   }
-  return `1.${Math.min(minor, NEWEST_CONTRACT)}`;
+  return `1.${Math.min(minor, NEWEST)}`;
 }
 
 /** Reads "1.12", "v1.12" or "v1.12.6". NaN for anything else. */
@@ -29,7 +28,7 @@ export function contractMinor(contract: string): number {
 }
 
 export function contractProblems(contract: string, talos: number): Problem[] {
-  const newest = Math.min(talos, NEWEST_CONTRACT);
+  const newest = Math.min(talos, NEWEST);
   const minor = contractMinor(contract);
   if (minor >= OLDEST && minor <= newest) return [];
   const message = `is "${contract}"; for this Talos version use one from "1.${OLDEST}" to "1.${newest}", in quotes`;

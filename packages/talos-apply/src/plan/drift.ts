@@ -62,7 +62,7 @@ function configDrift(node: TargetNode, live: LiveNode, wanted: string): ConfigDr
       `The new config of ${node.name} changes its role, a CA or a key: ${classes.credential.join(', ')}.`,
       {
         code: 'immutable-field',
-        hint: 'That would cut it off from its cluster or its data. Check the secrets, and remove any patch that sets them.',
+        hint: 'That would cut it off from its cluster or its data. Check the secrets and the contract, and remove any patch that sets them.',
       },
     );
   }

@@ -1,6 +1,6 @@
 // Guards what a cluster keeps for life: its ranges, DNS domain, name, CNI and endpoint.
 import { TaloskitError, abridge, retry, type CallOptions } from '@taloskit/core';
-import { fixedChanges, fixedSettings, type FixedChange, type FixedSettings } from '@taloskit/talos-config';
+import { fixedChanges, fixedName, fixedSettings, type FixedChange, type FixedSettings } from '@taloskit/talos-config';
 import { uniqBy } from 'es-toolkit/array/uniqBy';
 import type { Fleet, NodeRef } from '../fleet.js';
 import { listCnis } from '../kubernetes/running-cni.js';
@@ -49,7 +49,7 @@ export async function checkFixedSettings(
     );
   }
 
-  const refused = changing.flatMap((node) => changesOn(node).map((change) => ({ ...change, node: node.name })));
+  const refused = changing.flatMap((node) => changesOn(node).map((change) => ({ ...change, node })));
   const [first] = refused;
   if (!first) return;
   const isOnlyCni = refused.every(({ path }) => path === CNI);
@@ -63,9 +63,10 @@ async function hasRoomFor(cni: string, fleet: Fleet, options: CallOptions): Prom
   return running.every(({ metadata }) => cni === 'flannel' && metadata.name === 'kube-flannel');
 }
 
-function fixedError(changes: readonly (FixedChange & { readonly node: string })[]): TaloskitError {
+function fixedError(changes: readonly (FixedChange & { readonly node: TargetNode })[]): TaloskitError {
   const lines = changes.map(
-    ({ path, from, to, node }) => `${path} is fixed at creation: the cluster has ${from}, but ${node} would get ${to}.`,
+    ({ path, from, to, node }) =>
+      `${fixedName(node.config.reveal(), path)} is fixed at creation: the cluster has ${from}, but ${node.name} would get ${to}.`,
   );
   return new TaloskitError(abridge(lines).join('\n'), {
     code: 'immutable-field',

@@ -1,5 +1,6 @@
 import type { Role } from '@taloskit/core';
 import { setting, type Config } from '../documents/config.js';
+import { bothPaths, eitherForm } from '../documents/forms.js';
 import { asMapping, asText } from '../fields/value.js';
 import { componentImages, type KubernetesComponent } from './images.js';
 import { readLive } from './read-live.js';
@@ -8,7 +9,7 @@ export interface ConfigDescription {
   readonly role: Role;
   /** Absent if the node chooses its own. */
   readonly hostname?: string;
-  /** "flannel", "custom" or "none". */
+  /** "flannel", "custom" or "none". Only a control plane's config has a say in this and the next two. */
   readonly cni: string;
   readonly proxyDisabled: boolean;
   readonly coreDnsDisabled: boolean;
@@ -23,19 +24,27 @@ export const roleOf = (config: Config): Role =>
   ['controlplane', 'init'].includes(asText(setting(config, 'machine.type'))) ? 'control-plane' : 'worker';
 
 export const hostnameOf = (config: Config): string | undefined =>
-  asText(setting(config, 'HostnameConfig.hostname', 'machine.network.hostname')) || undefined;
+  asText(eitherForm(config, 'machine.network.hostname')) || undefined;
+
+/** The key of a control plane's label and taint. */
+export const CONTROL_PLANE_ROLE = 'node-role.kubernetes.io/control-plane';
+
+/** Ends a hint on how to let control planes take ordinary pods. */
+export const SCHEDULING_PATCH = `patch cluster.allowSchedulingOnControlPlanes to true (from contract 1.14, delete the taint ${CONTROL_PLANE_ROLE} in KubeNodeConfig)`;
 
 const isUntainted = (config: Config) =>
   config.has('KubeNodeConfig')
-    ? !('node-role.kubernetes.io/control-plane' in asMapping(setting(config, 'KubeNodeConfig.taints')))
+    ? !(CONTROL_PLANE_ROLE in asMapping(setting(config, 'KubeNodeConfig.taints')))
     : setting(config, 'cluster.allowSchedulingOnControlPlanes', 'cluster.allowSchedulingOnMasters') === true;
 
 export function cniOf(config: Config): string {
-  const lacksFlannel = config.has('KubeNetworkConfig') && !config.has('KubeFlannelCNIConfig');
-  return asText(setting(config, 'cluster.network.cni.name')) || (lacksFlannel ? 'none' : 'flannel');
+  if (!config.has('KubeNetworkConfig')) return asText(setting(config, 'cluster.network.cni.name')) || 'flannel';
+  if (config.has('KubeFlannelCNIConfig')) return 'flannel';
+  // The name that talosctl gives a CNI from a URL.
+  return config.has('KubeExternalManifestConfig/custom-cni') ? 'custom' : 'none';
 }
 
-export const INSTALLER_PATHS = ['machine.install.image', 'UnattendedInstallConfig.installer.image'] as const;
+export const INSTALLER_PATHS = bothPaths('machine.install.image');
 
 export function describe(config: Config): ConfigDescription {
   const isOff = (section: string, kind: string) =>

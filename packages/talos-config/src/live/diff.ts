@@ -1,12 +1,14 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { FieldChange } from '@taloskit/core';
+import { intersection } from 'es-toolkit/array/intersection';
 import { uniq } from 'es-toolkit/array/uniq';
 import { canonicalBody } from '../documents/canonical.js';
 import { childPath, setting, type Config } from '../documents/config.js';
+import { eitherForm } from '../documents/forms.js';
 import type { ChangeClass } from '../fields/change-traits.js';
 import type { Field } from '../fields/field.js';
 import { MAIN, fieldsOfKind } from '../fields/table.js';
-import { asList, asMapping, entriesOf, isList, isMapping, weakMemoize, ownValue } from '../fields/value.js';
+import { asList, asMapping, asText, entriesOf, isList, isMapping, weakMemoize, ownValue } from '../fields/value.js';
 import type { Mapping, Value } from '../fields/value.js';
 import { hostnameOf, roleOf } from './describe.js';
 import { formatMasked, itemExposure, memberExposure, type Exposure } from './masking.js';
@@ -54,7 +56,8 @@ export function classifyDiff(live: string, desired: string): ClassifiedDiff {
   const kept = keptEncryptionPaths(from, to);
   for (const { field, class: own } of found) {
     const onlyChangesForm = kept.some((path) => field.path.startsWith(path));
-    (classes[onlyChangesForm ? 'reboot' : own] ??= []).push(field.path);
+    const losesCluster = field.path.startsWith(ACCEPTED_CAS) && isWorker && !sharesAuthority(from, to);
+    (classes[losesCluster ? 'credential' : onlyChangesForm ? 'reboot' : own] ??= []).push(field.path);
   }
   return {
     fields: found.map(({ field }) => field),
@@ -63,6 +66,14 @@ export function classifyDiff(live: string, desired: string): ClassifiedDiff {
     renames: nodeNaming(from) !== nodeNaming(to),
     changesCredentials: 'credential' in classes,
   };
+}
+
+/** In this form a worker has no CA of its own: the cluster's is one among those that it accepts. */
+const ACCEPTED_CAS = 'KubeAPIServerCAConfig.acceptedCAs';
+
+function sharesAuthority(from: Config, to: Config): boolean {
+  const accepted = (config: Config) => asList(setting(config, ACCEPTED_CAS)).map((pem) => asText(pem).trim());
+  return intersection(accepted(from), accepted(to)).length > 0;
 }
 
 /** A system volume's encryption has an old and a new form, and going from one to the other needs no new disk. */
@@ -74,12 +85,8 @@ function keptEncryptionPaths(from: Config, to: Config): string[] {
 }
 
 function nodeNaming(config: Config): string {
-  const override = setting(
-    config,
-    'machine.kubelet.extraArgs.hostname-override',
-    'KubeletConfig.extraArgs.hostname-override',
-  );
-  const qualified = setting(config, 'machine.kubelet.registerWithFQDN', 'KubeNodeConfig.registerWithFQDN') === true;
+  const override = eitherForm(config, 'machine.kubelet.extraArgs.hostname-override');
+  const qualified = eitherForm(config, 'machine.kubelet.registerWithFQDN') === true;
   const generated =
     setting(config, 'machine.features.stableHostname') === true ? 'stable' : setting(config, 'HostnameConfig.auto');
   const hostname = hostnameOf(config);

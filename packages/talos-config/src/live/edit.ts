@@ -1,5 +1,6 @@
 // Configs that lie between a node's own and the one that it is to have.
 import { configOf, documentOf, splitPath, type Config } from '../documents/config.js';
+import { pathIn } from '../documents/forms.js';
 import { writeConfig } from '../documents/write.js';
 import { withValue } from '../fields/value.js';
 import { roleOf } from './describe.js';
@@ -30,7 +31,7 @@ function editImages(config: string, edit: (component: KubernetesComponent, image
     const { repository, paths } = COMPONENTS[component];
     const runsHere = component === 'kubelet' || roleOf(old) === 'control-plane';
     // A component without an image runs its release's default, so changing its version means adding one.
-    const unnamed = { path: old.has(splitPath(paths[1])[0]) ? paths[1] : paths[0], image: repository };
+    const unnamed = { path: pathIn(old, paths[0]), image: repository };
     const current = named.find((image) => image.component === component) ?? (runsHere ? unnamed : undefined);
     if (!current) continue;
     const image = edit(component, current.image);

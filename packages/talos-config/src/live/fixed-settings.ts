@@ -1,7 +1,8 @@
 // What the fields of class "fixed" amount to, whichever form sets them and whether or not a default is spelt out.
 import { createHash } from 'node:crypto';
 import { mapValues } from 'es-toolkit/object/mapValues';
-import { setting, type Config } from '../documents/config.js';
+import type { Config } from '../documents/config.js';
+import { eitherForm, pathIn } from '../documents/forms.js';
 import { asText, isList } from '../fields/value.js';
 import { cniOf, roleOf } from './describe.js';
 import { formatMasked } from './masking.js';
@@ -9,11 +10,10 @@ import { readLive } from './read-live.js';
 
 type Reader = (config: Config) => readonly string[] | undefined;
 
-/** The first of the paths that is set. */
 const at =
-  (...paths: string[]): Reader =>
+  (path: string): Reader =>
   (config) => {
-    const value = setting(config, ...paths) ?? [];
+    const value = eitherForm(config, path) ?? [];
     const items = (isList(value) ? value : [value]).map((item) =>
       typeof item === 'number' ? `${item}` : asText(item),
     );
@@ -25,40 +25,40 @@ const or =
   (config) =>
     read(config) ?? (typeof fallback === 'string' ? [fallback] : fallback(config));
 
-const flag = (section: string, kind: string, name: string) =>
-  at(`${section}.extraArgs.${name}`, `${kind}.extraArgs.${name}`);
-const apiServerFlag = (name: string) => flag('cluster.apiServer', 'KubeAPIServerConfig', name);
-const controllerFlag = (name: string) => flag('cluster.controllerManager', 'KubeControllerManagerConfig', name);
-const network = (key: string, fallback: string) =>
-  or(at(`cluster.network.${key}`, `KubeNetworkConfig.${key}`), fallback);
+const apiServerFlag = (name: string) => at(`cluster.apiServer.extraArgs.${name}`);
+const controllerFlag = (name: string) => at(`cluster.controllerManager.extraArgs.${name}`);
+const network = (key: string, fallback: string) => or(at(`cluster.network.${key}`), fallback);
 
 const ofControlPlanes =
   (read: Reader): Reader =>
   (config) =>
     roleOf(config) === 'control-plane' ? read(config) : undefined;
 
-const endpoint = at('cluster.controlPlane.endpoint', 'KubeClusterConfig.endpoint');
+const endpoint = at('cluster.controlPlane.endpoint');
 const pods = network('podSubnets', '10.244.0.0/16');
 const services = network('serviceSubnets', '10.96.0.0/12');
 const dnsDomain = network('dnsDomain', 'cluster.local');
 
+const issuer = or(at('KubeServiceAccountConfig.issuer.issuerURL'), endpoint);
+const issuers: Reader = (config) =>
+  issuer(config)?.concat(at('KubeServiceAccountConfig.accepted.issuers')(config) ?? []);
+const audiences = or(at('KubeServiceAccountConfig.accepted.audiences'), issuer);
+
 /** By the path that most configs use. Of several with one value, the first is the one to name. */
 const READERS = {
   'cluster.controlPlane.endpoint': endpoint,
-  'cluster.clusterName': at('cluster.clusterName', 'KubeClusterConfig.clusterName'),
+  'cluster.clusterName': at('cluster.clusterName'),
   'cluster.network.podSubnets': pods,
   'cluster.network.serviceSubnets': services,
   'cluster.network.dnsDomain': dnsDomain,
   'cluster.network.cni.name': ofControlPlanes((config) => [cniOf(config)]),
-  'cluster.controlPlane.localAPIServerPort': ofControlPlanes(
-    or(at('cluster.controlPlane.localAPIServerPort', 'KubeAPIServerConfig.apiPort'), '6443'),
-  ),
+  'cluster.controlPlane.localAPIServerPort': ofControlPlanes(or(at('cluster.controlPlane.localAPIServerPort'), '6443')),
   'KubeNetworkConfig.nodeCIDRMaskSizeIPv4': ofControlPlanes(or(at('KubeNetworkConfig.nodeCIDRMaskSizeIPv4'), '24')),
   'KubeNetworkConfig.nodeCIDRMaskSizeIPv6': ofControlPlanes(or(at('KubeNetworkConfig.nodeCIDRMaskSizeIPv6'), '64')),
   'cluster.apiServer.extraArgs.service-account-issuer': ofControlPlanes(
-    or(apiServerFlag('service-account-issuer'), endpoint),
+    or(apiServerFlag('service-account-issuer'), issuers),
   ),
-  'cluster.apiServer.extraArgs.api-audiences': ofControlPlanes(or(apiServerFlag('api-audiences'), endpoint)),
+  'cluster.apiServer.extraArgs.api-audiences': ofControlPlanes(or(apiServerFlag('api-audiences'), audiences)),
   'cluster.apiServer.extraArgs.service-cluster-ip-range': ofControlPlanes(
     or(apiServerFlag('service-cluster-ip-range'), services),
   ),
@@ -67,10 +67,7 @@ const READERS = {
   ),
   'cluster.controllerManager.extraArgs.cluster-cidr': ofControlPlanes(or(controllerFlag('cluster-cidr'), pods)),
   'machine.kubelet.extraArgs.cluster-domain': or(
-    or(
-      flag('machine.kubelet', 'KubeletConfig', 'cluster-domain'),
-      at('machine.kubelet.extraConfig.clusterDomain', 'KubeletConfig.config.clusterDomain'),
-    ),
+    or(at('machine.kubelet.extraArgs.cluster-domain'), at('machine.kubelet.extraConfig.clusterDomain')),
     dnsDomain,
   ),
 } satisfies Record<string, Reader>;
@@ -91,6 +88,20 @@ export const fixedSettingsOf = (config: Config): FixedSettings => mapValues(READ
 
 /** The settings of a machine config that a cluster keeps for life. */
 export const fixedSettings = (config: string): FixedSettings => fixedSettingsOf(readLive(config));
+
+/** Those whose newer form is more than another path. */
+const NEWER_NAMES: Partial<Record<FixedPath, string>> = {
+  'cluster.network.cni.name': 'The CNI (KubeFlannelCNIConfig)',
+  'cluster.apiServer.extraArgs.service-account-issuer': 'KubeServiceAccountConfig.issuer.issuerURL',
+  'cluster.apiServer.extraArgs.api-audiences': 'KubeServiceAccountConfig.accepted.audiences',
+};
+
+/** What to call the setting before someone who patches this config. */
+export function fixedName(config: string, path: FixedPath): string {
+  const documents = readLive(config);
+  const isImplied = documents.has('KubeClusterConfig') && eitherForm(documents, path) === undefined;
+  return (isImplied ? NEWER_NAMES[path] : undefined) ?? pathIn(documents, path);
+}
 
 export interface FixedChange {
   readonly path: FixedPath;

@@ -1,4 +1,5 @@
 import { setting, type Config } from '../documents/config.js';
+import { bothPaths } from '../documents/forms.js';
 import { asText } from '../fields/value.js';
 
 export type KubernetesComponent = 'apiServer' | 'controllerManager' | 'scheduler' | 'proxy' | 'kubelet';
@@ -10,20 +11,14 @@ interface Component {
 }
 
 export const COMPONENTS: Readonly<Record<KubernetesComponent, Component>> = {
-  apiServer: {
-    repository: 'registry.k8s.io/kube-apiserver',
-    paths: ['cluster.apiServer.image', 'KubeAPIServerConfig.image'],
-  },
+  apiServer: { repository: 'registry.k8s.io/kube-apiserver', paths: bothPaths('cluster.apiServer.image') },
   controllerManager: {
     repository: 'registry.k8s.io/kube-controller-manager',
-    paths: ['cluster.controllerManager.image', 'KubeControllerManagerConfig.image'],
+    paths: bothPaths('cluster.controllerManager.image'),
   },
-  scheduler: {
-    repository: 'registry.k8s.io/kube-scheduler',
-    paths: ['cluster.scheduler.image', 'KubeSchedulerConfig.image'],
-  },
-  proxy: { repository: 'registry.k8s.io/kube-proxy', paths: ['cluster.proxy.image', 'KubeProxyConfig.image'] },
-  kubelet: { repository: 'ghcr.io/siderolabs/kubelet', paths: ['machine.kubelet.image', 'KubeletConfig.image'] },
+  scheduler: { repository: 'registry.k8s.io/kube-scheduler', paths: bothPaths('cluster.scheduler.image') },
+  proxy: { repository: 'registry.k8s.io/kube-proxy', paths: bothPaths('cluster.proxy.image') },
+  kubelet: { repository: 'ghcr.io/siderolabs/kubelet', paths: bothPaths('machine.kubelet.image') },
 };
 
 export const COMPONENT_NAMES = Object.keys(COMPONENTS) as KubernetesComponent[];

@@ -2,41 +2,19 @@ import type { Role } from '@taloskit/core';
 import { documentOf, type ConfigDocument } from '../documents/config.js';
 import { MAIN } from '../fields/table.js';
 import type { Mapping } from '../fields/value.js';
-import { COMPONENTS, type KubernetesComponent } from '../live/images.js';
-import type { SecretsBundle } from '../secrets/index.js';
-
-export interface BaseOptions {
-  readonly secrets: SecretsBundle;
-  readonly cluster: string;
-  readonly endpoint: { readonly url: string; readonly host: string };
-  readonly contract: number;
-  readonly kubernetesVersion: string;
-}
-
-/** From this contract on, the hostname is a document of its own. */
-export const FIRST_MULTI_DOCUMENT = 12;
-
-const POD_SECURITY = {
-  apiVersion: 'pod-security.admission.config.k8s.io/v1alpha1',
-  kind: 'PodSecurityConfiguration',
-  defaults: {
-    audit: 'restricted',
-    'audit-version': 'latest',
-    enforce: 'baseline',
-    'enforce-version': 'latest',
-    warn: 'restricted',
-    'warn-version': 'latest',
-  },
-  exemptions: { namespaces: ['kube-system'], runtimeClasses: [], usernames: [] },
-};
+import type { KubernetesComponent } from '../live/images.js';
+import { FIRST_MULTI_DOCUMENT, FIRST_WITH_KUBE_DOCUMENTS, imageOf, type BaseOptions } from './base-options.js';
+import { AUDIT_POLICY, CONTROL_PLANE_LABELS, HOST_DNS, KUBE_PRISM_PORT, NETWORK, POD_SECURITY } from './defaults.js';
+import { separateDocuments } from './separate-documents.js';
 
 /** What `talosctl gen config` writes, apart from the install disk and image. */
 export function baseDocuments(role: Role, options: BaseOptions): ConfigDocument[] {
+  if (options.contract >= FIRST_WITH_KUBE_DOCUMENTS) return separateDocuments(role, options);
   const { cluster: identity, secrets, trustdinfo, certs } = options.secrets.reveal();
   const isControlPlane = role === 'control-plane';
   const early = options.contract < FIRST_MULTI_DOCUMENT;
   const authority = ({ crt, key }: { crt: string; key: string }): Mapping => (isControlPlane ? { crt, key } : { crt });
-  const image = (component: KubernetesComponent) => `${COMPONENTS[component].repository}:${options.kubernetesVersion}`;
+  const image = (component: KubernetesComponent) => imageOf(component, options);
 
   const machine: Mapping = {
     type: isControlPlane ? 'controlplane' : 'worker',
@@ -48,10 +26,10 @@ export function baseDocuments(role: Role, options: BaseOptions): ConfigDocument[
     features: {
       ...(early && { rbac: true, stableHostname: true, apidCheckExtKeyUsage: true }),
       diskQuotaSupport: true,
-      kubePrism: { enabled: true, port: 7445 },
-      hostDNS: { enabled: true, forwardKubeDNSToHost: true },
+      kubePrism: { enabled: true, port: KUBE_PRISM_PORT },
+      hostDNS: HOST_DNS,
     },
-    ...(isControlPlane && { nodeLabels: { 'node.kubernetes.io/exclude-from-external-load-balancers': '' } }),
+    ...(isControlPlane && { nodeLabels: CONTROL_PLANE_LABELS }),
   };
   const controlPlane: Mapping = {
     aescbcEncryptionSecret: secrets.aescbcencryptionsecret,
@@ -62,7 +40,7 @@ export function baseDocuments(role: Role, options: BaseOptions): ConfigDocument[
       image: image('apiServer'),
       ...(early && { certSANs: [options.endpoint.host], disablePodSecurityPolicy: true }),
       admissionControl: [{ name: 'PodSecurity', configuration: POD_SECURITY }],
-      auditPolicy: { apiVersion: 'audit.k8s.io/v1', kind: 'Policy', rules: [{ level: 'Metadata' }] },
+      auditPolicy: AUDIT_POLICY,
     },
     controllerManager: { image: image('controllerManager') },
     proxy: { image: image('proxy') },
@@ -74,7 +52,7 @@ export function baseDocuments(role: Role, options: BaseOptions): ConfigDocument[
     secret: identity.secret,
     controlPlane: { endpoint: options.endpoint.url },
     clusterName: options.cluster,
-    network: { dnsDomain: 'cluster.local', podSubnets: ['10.244.0.0/16'], serviceSubnets: ['10.96.0.0/12'] },
+    network: NETWORK,
     token: secrets.bootstraptoken,
     ca: authority(certs.k8s),
     discovery: { enabled: true, registries: { kubernetes: { disabled: true } } },

@@ -1,4 +1,5 @@
 import { setting, type Config, type ConfigDocument } from '../documents/config.js';
+import { eitherForm } from '../documents/forms.js';
 import { asList } from '../fields/value.js';
 import { main } from './settings.js';
 
@@ -12,7 +13,7 @@ const KUBESPAN_ADDRESSES = 'fd00::/8';
 export function etcdListening(config: Config, start: Config): ConfigDocument[] {
   const advertised = asList(setting(config, 'cluster.etcd.advertisedSubnets'));
   const isOurs = setting(start, 'cluster.etcd.advertisedSubnets') !== undefined && advertised.length > 0;
-  const hasMesh = setting(config, 'KubeSpanConfig.enabled', 'machine.network.kubespan.enabled') === true;
+  const hasMesh = eitherForm(config, 'machine.network.kubespan.enabled') === true;
   if (!isOurs || !hasMesh || asList(setting(config, 'cluster.etcd.listenSubnets')).length > 0) return [];
   return [main({ cluster: { etcd: { listenSubnets: [...advertised, KUBESPAN_ADDRESSES] } } })];
 }

@@ -54,7 +54,8 @@ const POOL_CONFIG_KEYS: OptionKeys<PoolConfigOptions> = {
 export function poolConfig(options: PoolConfigOptions): Secret {
   checkOptions('poolConfig', options, POOL_CONFIG_KEYS);
   const { role, layout, subnet, platform = {}, certSANs = [], labels = {}, taints = [] } = options;
-  const renderer = new Renderer(options);
+  const contract = options.talos.contract ?? platform.cluster?.contract;
+  const renderer = new Renderer({ ...options, talos: { ...options.talos, contract } });
   const patches = renderer.load(options.patches ?? [], (index) => `patches[${index}]`);
   if (options.cluster.trim() === '') renderer.report([{ path: 'cluster', message: 'is empty; name the cluster' }]);
   for (const [path, value] of Object.entries({
@@ -67,12 +68,12 @@ export function poolConfig(options: PoolConfigOptions): Secret {
   }
   renderer.throwIfFaulty();
 
-  const { contract, endpoint } = renderer.base;
+  const base = renderer.baseOf(role);
   const site = { layout, subnet, platform, kubeSpan: options.kubeSpan ? {} : undefined };
-  const start = withSettings(renderer.baseConfig(role), [
-    ...siteSettings(role, site, newerFormsIn(patches)),
-    ...labelSettings(role, labels, taints),
-    ...certificateSettings(role, contract, endpoint.host, uniq(certSANs)),
+  const start = withSettings(base.config, [
+    ...siteSettings(base, site, newerFormsIn(patches)),
+    ...labelSettings(base, labels, taints),
+    ...certificateSettings(base, renderer.base.endpoint.host, uniq(certSANs)),
   ]);
   const config = renderer.render({ role, start, patches, metadataReachableByPods: platform.metadataReachableByPods });
   for (const key of Object.keys(labels).filter((key) => role === 'worker' && isRestrictedLabel(key))) {

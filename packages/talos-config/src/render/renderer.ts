@@ -19,10 +19,11 @@ import {
   talosMinor,
 } from '../releases.js';
 import type { SecretsBundle } from '../secrets/index.js';
-import { baseDocuments, type BaseOptions } from './base.js';
+import type { BaseOptions } from './base-options.js';
+import { baseDocuments } from './base.js';
 import { etcdListening } from './etcd-listening.js';
 import { FIRST_WITH_ROUTING_RULES, NEWER_FORMS, REPLACED_LISTS, metadataRules } from './settings.js';
-import { outrankedSubnets, yieldToPtp } from './settings.js';
+import { outrankedSubnets, yieldToPtp, type Base } from './settings.js';
 
 export interface RenderOptions {
   readonly secrets: SecretsBundle;
@@ -115,8 +116,8 @@ export class Renderer {
     return [...this.#notices];
   }
 
-  baseConfig(role: Role): Config {
-    return this.#bases[role];
+  baseOf(role: Role): Base {
+    return { role, contract: this.base.contract, config: this.#bases[role] };
   }
 
   load(patches: readonly Patch[], labelOf: (index: number) => string): LoadedPatch[] {

@@ -4,15 +4,23 @@ import { isDeepStrictEqual } from 'node:util';
 import { groupBy, type NetworkLayout, type Role, type Taint, type ZonePlatform } from '@taloskit/core';
 import { findingIf, type Finding } from '../checks/finding.js';
 import { documentOf, documentsOfKind, setting, type Config, type ConfigDocument } from '../documents/config.js';
+import { eitherForm, pathIn, settingFor } from '../documents/forms.js';
 import { MAIN } from '../fields/table.js';
 import { asList, asText, type Mapping } from '../fields/value.js';
-import { FIRST_MULTI_DOCUMENT } from './base.js';
+import { FIRST_MULTI_DOCUMENT, FIRST_WITH_KUBE_DOCUMENTS } from './base-options.js';
 import { isRestrictedLabel } from './labels.js';
 
 /** Hetzner's private network has an MTU of 1450, and WireGuard takes 80. Every node must use the same. */
 const KUBESPAN_MTU = 1370;
 
 export const main = (body: Mapping) => documentOf(MAIN, body);
+
+/** What our settings are added to. */
+export interface Base {
+  readonly role: Role;
+  readonly contract: number;
+  readonly config: Config;
+}
 
 export interface Site {
   readonly layout?: Pick<NetworkLayout, 'pods' | 'services'>;
@@ -23,7 +31,7 @@ export interface Site {
   readonly kubeSpan?: { readonly endpoints?: readonly string[] };
 }
 
-/** Settings that Talos takes in an old or a new form, but not in both. Ours follow the form of the user's patches. */
+/** Settings that Talos takes in an old or a new form, but not in both. Up to contract 1.13, ours follow the patches. */
 export const NEWER_FORMS = ['KubeSpanConfig', 'ResolverConfig', 'TimeSyncConfig'] as const;
 
 /** Ours are only defaults, and the first entry is the one that is used, so a patch's list takes their place. */
@@ -43,7 +51,8 @@ export function yieldToPtp(config: Map<string, ConfigDocument>, start: Config): 
 
 /** Ours stay first in these, as nodes and etcd members are known by their address in the zone. */
 export function outrankedSubnets(config: Config, start: Config): Finding[] {
-  return ['machine.kubelet.nodeIP.validSubnets', 'cluster.etcd.advertisedSubnets'].flatMap((path) => {
+  return ['machine.kubelet.nodeIP.validSubnets', 'cluster.etcd.advertisedSubnets'].flatMap((older) => {
+    const path = pathIn(start, older);
     const [ours] = asList(setting(start, path)).map(asText);
     const [first, ...added] = asList(setting(config, path)).map(asText);
     const isOutranked = ours !== undefined && first === ours && added.some((it) => it !== ours && /^[\d.]+\//.test(it));
@@ -52,20 +61,25 @@ export function outrankedSubnets(config: Config, start: Config): Finding[] {
   });
 }
 
-export function siteSettings(role: Role, site: Site, newerForms: readonly string[]): ConfigDocument[] {
+export function siteSettings(
+  { role, contract, config }: Base,
+  site: Site,
+  newerForms: readonly string[],
+): ConfigDocument[] {
   const { layout, subnet, kubeSpan } = site;
   const { gateway, nameservers, timeServers, installDisk, installer } = site.platform;
+  const isSeparate = contract >= FIRST_WITH_KUBE_DOCUMENTS;
   const either = (kind: (typeof NEWER_FORMS)[number], newer: Mapping, machine: Mapping) =>
-    newerForms.includes(kind) ? documentOf(kind, newer) : main({ machine });
+    isSeparate || newerForms.includes(kind) ? documentOf(kind, newer) : main({ machine });
   const mesh = { enabled: true, mtu: KUBESPAN_MTU, filters: kubeSpan?.endpoints && { endpoints: kubeSpan.endpoints } };
-  const routes = [{ network: '0.0.0.0/0', gateway }];
 
   return [
-    main({ machine: { install: { disk: installDisk, image: installer } } }),
-    layout && main({ cluster: { network: { podSubnets: [layout.pods], serviceSubnets: [layout.services] } } }),
-    subnet && main({ machine: { kubelet: { nodeIP: { validSubnets: [subnet] } } } }),
+    installSetting(isSeparate, installDisk, installer),
+    layout && settingFor(config, 'cluster.network.podSubnets', [layout.pods]),
+    layout && settingFor(config, 'cluster.network.serviceSubnets', [layout.services]),
+    subnet && settingFor(config, 'machine.kubelet.nodeIP.validSubnets', [subnet]),
     subnet && role === 'control-plane' && main({ cluster: { etcd: { advertisedSubnets: [subnet] } } }),
-    gateway && main({ machine: { network: { interfaces: [{ interface: 'eth0', dhcp: true, routes }] } } }),
+    ...(gateway ? defaultRoute(isSeparate, gateway) : []),
     kubeSpan && either('KubeSpanConfig', mesh, { network: { kubespan: mesh } }),
     nameservers?.length &&
       either(
@@ -78,30 +92,45 @@ export function siteSettings(role: Role, site: Site, newerForms: readonly string
   ].filter((document) => typeof document === 'object');
 }
 
+function installSetting(isSeparate: boolean, disk: string | undefined, image: string | undefined) {
+  // The newer form cannot do without a disk.
+  if (!isSeparate || !disk) return (disk ?? image) && main({ machine: { install: { disk, image } } });
+  const provisioning = { diskSelector: { match: `disk.dev_path == ${JSON.stringify(disk)}` }, wipe: false };
+  return documentOf('UnattendedInstallConfig', { installer: { image }, provisioning });
+}
+
+/** A link with settings of its own gets no DHCP unless it asks. */
+function defaultRoute(isSeparate: boolean, gateway: string): ConfigDocument[] {
+  const name = 'eth0';
+  if (isSeparate)
+    return [documentOf('LinkConfig', { name, routes: [{ gateway }] }), documentOf('DHCPv4Config', { name })];
+  const routes = [{ network: '0.0.0.0/0', gateway }];
+  return [main({ machine: { network: { interfaces: [{ interface: name, dhcp: true, routes }] } } })];
+}
+
 /** A worker may not set restricted labels or change its taints, and one refused field blocks the rest. */
 export function labelSettings(
-  role: Role,
+  { role, config }: Base,
   labels: Readonly<Record<string, string>>,
   taints: readonly Taint[],
 ): ConfigDocument[] {
   const allowed = Object.entries(labels).filter(([key]) => role === 'control-plane' || !isRestrictedLabel(key));
-  const documents = [main({ machine: { nodeLabels: Object.fromEntries(allowed) } })];
+  const documents = [settingFor(config, 'machine.nodeLabels', Object.fromEntries(allowed))];
   if (taints.length === 0) return documents;
   if (role === 'worker') {
     const registerWithTaints = taints.map(({ key, value, effect }) => ({ key, ...(value && { value }), effect }));
-    return [...documents, main({ machine: { kubelet: { extraConfig: { registerWithTaints } } } })];
+    return [...documents, settingFor(config, 'machine.kubelet.extraConfig', { registerWithTaints })];
   }
   // Talos holds one taint for each key.
   const nodeTaints = [...groupBy(taints, ({ key }) => key)].map(([key, [first]]): [string, string] => [
     key,
     [first?.value, first?.effect].filter(Boolean).join(':'),
   ]);
-  return [...documents, main({ machine: { nodeTaints: Object.fromEntries(nodeTaints) } })];
+  return [...documents, settingFor(config, 'machine.nodeTaints', Object.fromEntries(nodeTaints))];
 }
 
 export function certificateSettings(
-  role: Role,
-  contract: number,
+  { role, contract, config }: Base,
   endpoint: string,
   hosts: readonly string[],
 ): ConfigDocument[] {
@@ -109,11 +138,14 @@ export function certificateSettings(
   const talosApi = main({ machine: { certSANs: hosts } });
   if (role === 'worker') return [talosApi];
   const certSANs = contract < FIRST_MULTI_DOCUMENT ? hosts.filter((host) => host !== endpoint) : hosts;
-  return [talosApi, main({ cluster: { apiServer: { certSANs } } })];
+  return [talosApi, settingFor(config, 'cluster.apiServer.certSANs', certSANs)];
 }
 
 /** Talos takes both from the endpoint, so a new endpoint would void every service-account token that is in use. */
-export function issuerSetting(url: string): ConfigDocument {
+export function issuerSetting(contract: number, url: string): ConfigDocument {
+  // There the audience follows the issuer.
+  if (contract >= FIRST_WITH_KUBE_DOCUMENTS)
+    return documentOf('KubeServiceAccountConfig', { issuer: { issuerURL: url } });
   return main({ cluster: { apiServer: { extraArgs: { 'service-account-issuer': url, 'api-audiences': url } } } });
 }
 
@@ -130,7 +162,7 @@ const FIRST_RULE_PRIORITY = 1000;
 export function metadataRules(config: Config): ConfigDocument[] {
   const taken = new Set(documentsOfKind(config, 'RoutingRuleConfig').map(({ body }) => Number(body.name)));
   let priority = FIRST_RULE_PRIORITY;
-  return asList(setting(config, 'cluster.network.podSubnets', 'KubeNetworkConfig.podSubnets'))
+  return asList(eitherForm(config, 'cluster.network.podSubnets'))
     .filter((src) => isIPv4(asText(src).split('/')[0] ?? ''))
     .map((src) => {
       while (taken.has(priority)) priority++;

@@ -276,7 +276,7 @@ describe('versions and stability', () => {
   test('versions need no "v", and an unknown release takes the newest contract with a notice', () => {
     const configs = render({ talos: { version: '1.17.0' }, kubernetes: { version: '1.39.0' } });
 
-    expect(configs).toMatchObject({ talosVersion: 'v1.17.0', kubernetesVersion: 'v1.39.0', contract: '1.13' });
+    expect(configs).toMatchObject({ talosVersion: 'v1.17.0', kubernetesVersion: 'v1.39.0', contract: '1.14' });
     expect(configs.notices).toEqual([expect.stringContaining('newer than taloskit knows')]);
   });
 

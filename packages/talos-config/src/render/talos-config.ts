@@ -12,7 +12,8 @@ import { fixedDigest } from '../live/fixed-settings.js';
 import { secretsFingerprint } from '../secrets/index.js';
 import { RENDER_KEYS } from './option-keys.js';
 import { Renderer, newerFormsIn, parseEndpoint, withSettings, type RenderOptions } from './renderer.js';
-import { certificateSettings, hostnameSetting, issuerSetting, labelSettings, main, siteSettings } from './settings.js';
+import { schedulingSettings, withoutRoleTaint } from './scheduling.js';
+import { certificateSettings, hostnameSetting, issuerSetting, labelSettings, siteSettings } from './settings.js';
 
 export interface TalosConfigOptions extends RenderOptions {
   readonly pools: readonly NodePool[];
@@ -84,13 +85,14 @@ export function talosConfig(options: TalosConfigOptions): ClusterConfigs {
     const hosts = outsideNames(node, platform, host);
     // Whether there are workers does not count, so that adding the first changes no other node.
     const runsWorkloads = isLoneControlPlane && role === 'control-plane' && !platform.router;
-    const start = withSettings(poolStart(node, zone, platform, newerFormsIn(patches)), [
-      ...certificateSettings(role, contract, host, hosts),
+    const settled = withSettings(poolStart(node, zone, platform, newerFormsIn(patches)), [
+      ...certificateSettings(renderer.baseOf(role), host, hosts),
       hostnameSetting(contract, node.name),
       announcement(node, platform),
-      ...(role === 'control-plane' && issuer !== url ? [issuerSetting(issuer)] : []),
-      ...(runsWorkloads ? [main({ cluster: { allowSchedulingOnControlPlanes: true } })] : []),
+      ...(role === 'control-plane' && issuer !== url ? [issuerSetting(contract, issuer)] : []),
+      ...(runsWorkloads ? schedulingSettings(contract) : []),
     ]);
+    const start = runsWorkloads ? withoutRoleTaint(settled, node.taints, patches) : settled;
     const config = renderer.render({ role, start, patches, metadataReachableByPods: platform.metadataReachableByPods });
     // Nodes are compared with the first, whose patches may be the ones at fault.
     renderer.report(checkInCluster(config), [...(nodes[0]?.patches ?? []), ...patches]);
@@ -137,8 +139,9 @@ function poolStarts(renderer: Renderer) {
   };
   return ({ role, labels, taints }: Machine, zone: NetworkZone, platform: ZonePlatform, forms: string[]): Config => {
     const site = { layout: zone.layout, subnet: zone.cidr, platform, kubeSpan: { endpoints: [zone.cidr] } };
-    const ofZone = extend(renderer.baseConfig(role), [role, zone.name, forms], () => siteSettings(role, site, forms));
-    return extend(ofZone, [role, zone.name, forms, labels, taints], () => labelSettings(role, labels, taints));
+    const base = renderer.baseOf(role);
+    const ofZone = extend(base.config, [role, zone.name, forms], () => siteSettings(base, site, forms));
+    return extend(ofZone, [role, zone.name, forms, labels, taints], () => labelSettings(base, labels, taints));
   };
 }
 

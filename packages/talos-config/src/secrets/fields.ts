@@ -2,7 +2,7 @@ import { MEBIBYTE } from '@taloskit/core';
 import { Secret, problemsError, readYaml, throwProblems } from '@taloskit/core';
 import type { ClientCredentials, Problem, YamlInput } from '@taloskit/core';
 import { isMap, isScalar, isSeq, stringify } from 'yaml';
-import { decodeCertificate, decodeKey, fromBase64, keySecret, type EncodedPair } from './pem.js';
+import { decodeCertificate, decodeKey, fromBase64, keySecret, toBase64, type EncodedPair } from './pem.js';
 
 export interface SourceOptions {
   /** Named in errors. */
@@ -126,7 +126,24 @@ export class Field {
   }
 }
 
-export function readPair(crtField: Field, keyField: Field, hint: string): EncodedPair {
+/** A place that holds PEM text as it is, as the documents of Talos 1.14 do. It reads as its base64. */
+export function plainPem(field: Field): PemField {
+  const read = (what: string, isValid: (encoded: string) => unknown) => (hint: string) => {
+    const encoded = field.text(hint) && toBase64(textOf(field.node));
+    if (!encoded || isValid(encoded)) return encoded;
+    field.report(`is not ${what}; ${hint}`);
+    return '';
+  };
+  return {
+    certificate: read('a PEM certificate', decodeCertificate),
+    key: read('a PEM private key', decodeKey),
+    report: (message) => field.report(message),
+  };
+}
+
+export type PemField = Pick<Field, 'certificate' | 'key' | 'report'>;
+
+export function readPair(crtField: PemField, keyField: PemField, hint: string): EncodedPair {
   const pair = { crt: crtField.certificate(hint), key: keyField.key(hint) };
   const key = decodeKey(pair.key);
   if (key && decodeCertificate(pair.crt)?.checkPrivateKey(key) === false) {

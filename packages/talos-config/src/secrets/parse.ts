@@ -1,25 +1,21 @@
 import { Secret } from '@taloskit/core';
 import type { BundleData, SecretsBundle } from './bundle.js';
-import { Field, SecretFile, readPair, type SourceOptions } from './fields.js';
+import { Field, SecretFile, plainPem, readPair, type PemField, type SourceOptions } from './fields.js';
 
-/** Each part of a bundle, with the machine config field that carries it. */
-const CONFIG_PATHS = {
-  'cluster.id': 'cluster.id',
-  'cluster.secret': 'cluster.secret',
-  'secrets.bootstraptoken': 'cluster.token',
-  'secrets.aescbcencryptionsecret': 'cluster.aescbcEncryptionSecret',
-  'secrets.secretboxencryptionsecret': 'cluster.secretboxEncryptionSecret',
-  'trustdinfo.token': 'machine.token',
-  'certs.etcd': 'cluster.etcd.ca',
-  'certs.k8s': 'cluster.ca',
-  'certs.k8saggregator': 'cluster.aggregatorCA',
-  'certs.k8sserviceaccount': 'cluster.serviceAccount',
-  'certs.os': 'machine.ca',
-} as const;
-
-type Part = keyof typeof CONFIG_PATHS;
+/** Where a file holds each part of a bundle. */
+interface Layout {
+  readonly id: Field;
+  readonly secret: Field;
+  readonly bootstrapToken: Field;
+  readonly trustdToken: Field;
+  readonly aescbc: Field;
+  readonly secretbox: Field;
+  readonly serviceAccount: PemField;
+  readonly authorities: Readonly<Record<'etcd' | 'k8s' | 'k8saggregator' | 'os', readonly [PemField, PemField]>>;
+}
 
 const at = (root: Field, path: string) => path.split('.').reduce((field, key) => field.get(key), root);
+const pairAt = (root: Field, path: string) => [at(root, `${path}.crt`), at(root, `${path}.key`)] as const;
 
 /** Reads and checks a secrets.yaml, talosctl's or ours. */
 export function parseSecrets(text: string, options: SourceOptions = {}): SecretsBundle {
@@ -28,14 +24,14 @@ export function parseSecrets(text: string, options: SourceOptions = {}): Secrets
   const root = file.root(hint);
   if (root.get('machine').node) root.fail('is a machine config; import the bundle from it with secretsFromConfig');
   if (root.get('contexts').node) root.fail('is a talosconfig or kubeconfig; give the secrets bundle, secrets.yaml');
-  const data = readBundle((part) => at(root, part), hint);
+  const data = readBundle(bundleLayout(root), hint);
   file.check();
   return new Secret(data);
 }
 
 /** Recovers the bundle from a control plane's machine config. */
 export function secretsFromConfig(text: string, options: SourceOptions = {}): SecretsBundle {
-  const hint = "give a control plane's whole machine config, of contract 1.13 or earlier";
+  const hint = "give a control plane's whole machine config";
   const file = new SecretFile(text, 'machine config', options);
   const documents = file.input.roots().map((node) => new Field(file, '', node));
   const root =
@@ -43,38 +39,79 @@ export function secretsFromConfig(text: string, options: SourceOptions = {}): Se
     new Field(file, '', undefined).fail(`has no "machine" section; ${hint}`);
   const type = at(root, 'machine.type');
   if (['worker', 'join'].includes(type.optionalText())) type.fail(`is a worker, which holds no CA keys; ${hint}`);
-  const data = readBundle((part) => at(root, CONFIG_PATHS[part]), hint);
+  const data = readBundle(configLayout(root, documents), hint);
   file.check();
   return new Secret(data);
 }
 
-function readBundle(field: (part: Part) => Field, hint: string): BundleData {
-  const bytes = (part: Part) =>
-    field(part).base64('32 bytes', (text) => Buffer.byteLength(text, 'base64') === 32, hint);
-  const authority = (part: Part) => readPair(field(part).get('crt'), field(part).get('key'), hint);
+function bundleLayout(root: Field): Layout {
+  const pair = (name: string) => pairAt(root, `certs.${name}`);
+  return {
+    id: at(root, 'cluster.id'),
+    secret: at(root, 'cluster.secret'),
+    bootstrapToken: at(root, 'secrets.bootstraptoken'),
+    trustdToken: at(root, 'trustdinfo.token'),
+    aescbc: at(root, 'secrets.aescbcencryptionsecret'),
+    secretbox: at(root, 'secrets.secretboxencryptionsecret'),
+    serviceAccount: at(root, 'certs.k8sserviceaccount.key'),
+    authorities: { etcd: pair('etcd'), k8s: pair('k8s'), k8saggregator: pair('k8saggregator'), os: pair('os') },
+  };
+}
 
-  const cluster = { id: field('cluster.id').text(hint), secret: bytes('cluster.secret') };
-  const bootstraptoken = field('secrets.bootstraptoken').text(hint);
+/** A document of Talos 1.14 takes the place of the v1alpha1 field. */
+function configLayout(root: Field, documents: readonly Field[]): Layout {
+  const ofKind = (kind: string) => documents.find((document) => document.get('kind').optionalText() === kind);
+  const authority = (kind: string, path: string) => {
+    const issuing = ofKind(kind)?.get('issuingCA');
+    return issuing ? ([plainPem(issuing.get('cert')), plainPem(issuing.get('key'))] as const) : pairAt(root, path);
+  };
+  const identity = ofKind('DiscoveryIdentityConfig');
+  const issuer = ofKind('KubeServiceAccountConfig')?.get('issuer');
+  const encryption = ofKind('KubeEtcdEncryptionConfig');
+  const provider = encryption && at(encryption, 'config.resources').items()[0]?.get('providers').items()[0];
+  const writingKey = (name: string) => provider?.get(name).get('keys').items()[0]?.get('secret');
+  return {
+    id: identity?.get('clusterID') ?? at(root, 'cluster.id'),
+    secret: identity?.get('clusterSecret') ?? at(root, 'cluster.secret'),
+    bootstrapToken: at(root, 'cluster.token'),
+    trustdToken: at(root, 'machine.token'),
+    aescbc: writingKey('aescbc') ?? at(root, 'cluster.aescbcEncryptionSecret'),
+    secretbox: writingKey('secretbox') ?? at(root, 'cluster.secretboxEncryptionSecret'),
+    serviceAccount: issuer ? plainPem(issuer.get('privateKey')) : at(root, 'cluster.serviceAccount.key'),
+    authorities: {
+      etcd: pairAt(root, 'cluster.etcd.ca'),
+      k8s: authority('KubeAPIServerCAConfig', 'cluster.ca'),
+      k8saggregator: authority('KubeAggregatorCAConfig', 'cluster.aggregatorCA'),
+      os: pairAt(root, 'machine.ca'),
+    },
+  };
+}
+
+function readBundle(layout: Layout, hint: string): BundleData {
+  const { aescbc, secretbox, authorities } = layout;
+  const bytes = (field: Field) => field.base64('32 bytes', (text) => Buffer.byteLength(text, 'base64') === 32, hint);
+
+  const cluster = { id: layout.id.text(hint), secret: bytes(layout.secret) };
+  const bootstraptoken = layout.bootstrapToken.text(hint);
   if (bootstraptoken && !/^[a-z0-9]{6}\.[a-z0-9]{16}$/.test(bootstraptoken)) {
-    field('secrets.bootstraptoken').report(`is not 6 and 16 lower-case letters or digits joined by a dot; ${hint}`);
+    layout.bootstrapToken.report(`is not 6 and 16 lower-case letters or digits joined by a dot; ${hint}`);
   }
-  const aescbc = field('secrets.aescbcencryptionsecret');
-  if (aescbc.optionalText() && field('secrets.secretboxencryptionsecret').optionalText()) {
+  if (aescbc.optionalText() && secretbox.optionalText()) {
     aescbc.report('is set beside the secretbox key, and a bundle holds only one; move it to a control-plane patch');
   }
   const encryption = aescbc.optionalText()
-    ? { aescbcencryptionsecret: bytes('secrets.aescbcencryptionsecret') }
-    : { secretboxencryptionsecret: bytes('secrets.secretboxencryptionsecret') };
+    ? { aescbcencryptionsecret: bytes(aescbc) }
+    : { secretboxencryptionsecret: bytes(secretbox) };
   return {
     cluster,
     secrets: { bootstraptoken, ...encryption },
-    trustdinfo: { token: field('trustdinfo.token').text(hint) },
+    trustdinfo: { token: layout.trustdToken.text(hint) },
     certs: {
-      etcd: authority('certs.etcd'),
-      k8s: authority('certs.k8s'),
-      k8saggregator: authority('certs.k8saggregator'),
-      k8sserviceaccount: { key: field('certs.k8sserviceaccount').get('key').key(hint) },
-      os: authority('certs.os'),
+      etcd: readPair(...authorities.etcd, hint),
+      k8s: readPair(...authorities.k8s, hint),
+      k8saggregator: readPair(...authorities.k8saggregator, hint),
+      k8sserviceaccount: { key: layout.serviceAccount.key(hint) },
+      os: readPair(...authorities.os, hint),
     },
   };
 }

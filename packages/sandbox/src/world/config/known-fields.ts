@@ -61,7 +61,51 @@ export const SUPERSEDED: Record<string, string[]> = {
   KubeControllerManagerConfig: ['cluster.controllerManager'],
   KubeSchedulerConfig: ['cluster.scheduler'],
   KubeProxyConfig: ['cluster.proxy'],
+  ResolverConfig: ['machine.network.nameservers'],
+  DiscoveryIdentityConfig: ['cluster.id', 'cluster.secret'],
+  DiscoveryServiceConfig: ['cluster.discovery'],
+  KubeAggregatorCAConfig: ['cluster.aggregatorCA'],
+  KubeAPIServerCAConfig: ['cluster.ca'],
+  KubeClusterConfig: ['cluster.clusterName', 'cluster.controlPlane.endpoint'],
+  KubeCoreDNSConfig: ['cluster.coreDNS'],
+  KubeEtcdEncryptionConfig: ['cluster.secretboxEncryptionSecret', 'cluster.aescbcEncryptionSecret'],
+  KubeFlannelCNIConfig: ['cluster.network'],
+  KubeNetworkConfig: ['cluster.network'],
+  KubeNodeConfig: [
+    'cluster.allowSchedulingOnControlPlanes',
+    'machine.kubelet.nodeIP',
+    'machine.nodeAnnotations',
+    'machine.nodeLabels',
+    'machine.nodeTaints',
+  ],
+  KubePrismConfig: ['machine.features.kubePrism'],
+  KubeServiceAccountConfig: ['cluster.serviceAccount'],
+  UnattendedInstallConfig: ['machine.install'],
 };
+
+export const CONTROL_PLANE_KINDS = `AdmissionControl AggregatorCA APIServer AuditPolicy Authentication Authorizer
+  ControllerManager CoreDNS EtcdEncryption FlannelCNI Proxy Scheduler
+  ServiceAccount TalosAPIAccess`
+  .split(/\s+/)
+  .map((name) => `Kube${name}Config`);
+
+export const REQUIRED: Record<string, string[]> = {
+  DiscoveryIdentityConfig: ['clusterID', 'clusterSecret'],
+  KubeAPIServerConfig: ['image'],
+  KubeletConfig: ['image'],
+  KubeServiceAccountConfig: ['issuer.privateKey', 'issuer.issuerURL'],
+  UnattendedInstallConfig: ['provisioning.diskSelector.match'],
+};
+
+/** Plain text, where v1alpha1 has base64. */
+export const PEM_FIELDS = [
+  ['KubeAggregatorCAConfig', 'issuingCA.cert'],
+  ['KubeAggregatorCAConfig', 'issuingCA.key'],
+  ['KubeAPIServerCAConfig', 'acceptedCAs'],
+  ['KubeAPIServerCAConfig', 'issuingCA.cert'],
+  ['KubeAPIServerCAConfig', 'issuingCA.key'],
+  ['KubeServiceAccountConfig', 'issuer.privateKey'],
+] as const;
 
 /** What a node up to 1.13 changes without a reboot, besides `cluster`, `debug` and the other documents. */
 export const LIVE_FIELDS = {

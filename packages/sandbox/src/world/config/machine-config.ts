@@ -1,18 +1,18 @@
 import { createHash } from 'node:crypto';
 import { parseAllDocuments } from 'yaml';
 import { at, flagAt, isData, listAt, textAt, textsAt, type Data } from '../data.js';
+import { effectiveSettings } from './effective.js';
 import { newestKubernetes } from './versions.js';
 
 export const STATIC_PODS = ['kube-apiserver', 'kube-controller-manager', 'kube-scheduler'] as const;
 export type Component = (typeof STATIC_PODS)[number] | 'kube-proxy' | 'kubelet';
 
-/** Each component's v1alpha1 section, and the document that replaces it from 1.14. */
-const SECTIONS: Record<Component, [path: string, kind: string]> = {
-  'kube-apiserver': ['cluster.apiServer', 'KubeAPIServerConfig'],
-  'kube-controller-manager': ['cluster.controllerManager', 'KubeControllerManagerConfig'],
-  'kube-scheduler': ['cluster.scheduler', 'KubeSchedulerConfig'],
-  'kube-proxy': ['cluster.proxy', 'KubeProxyConfig'],
-  kubelet: ['machine.kubelet', 'KubeletConfig'],
+const SECTIONS: Record<Component, string> = {
+  'kube-apiserver': 'cluster.apiServer',
+  'kube-controller-manager': 'cluster.controllerManager',
+  'kube-scheduler': 'cluster.scheduler',
+  'kube-proxy': 'cluster.proxy',
+  kubelet: 'machine.kubelet',
 };
 
 /** Base64 of PEM text. A worker's key is empty. */
@@ -34,7 +34,9 @@ export function readDocuments(text: string): unknown[] {
 /** A machine config as a node reads it. The constructor throws on text that is not YAML documents. */
 export class MachineConfig {
   readonly documents: readonly Data[];
-  /** The v1alpha1 document. */
+  /** The v1alpha1 document, as it was written. */
+  readonly v1alpha1: Data | undefined;
+  /** The same, with what the documents that supersede it say. Every path below is into this. */
   readonly main: Data | undefined;
   readonly controlPlane: boolean;
   readonly hostname: string | undefined;
@@ -49,7 +51,8 @@ export class MachineConfig {
     if (!documents.every(isData)) throw new Error('expected a YAML map in every document');
     this.#text = text;
     this.documents = documents;
-    this.main = documents.find((document) => !('kind' in document));
+    this.v1alpha1 = documents.find((document) => !('kind' in document));
+    this.main = this.v1alpha1 && effectiveSettings(this.v1alpha1, documents);
     this.controlPlane = ['controlplane', 'init'].includes(this.field('machine.type') ?? '');
     this.hostname = this.field('machine.network.hostname') ?? textAt(this.document('HostnameConfig'), 'hostname');
 
@@ -107,8 +110,7 @@ export class MachineConfig {
   }
 
   section(component: Component): unknown {
-    const [path, kind] = SECTIONS[component];
-    return this.document(kind) ?? at(this.main, path);
+    return at(this.main, SECTIONS[component]);
   }
 
   image(component: Component, talosVersion: string): string {

@@ -4,10 +4,10 @@ import { union } from 'es-toolkit/array/union';
 import { at, isData, textAt, textsAt } from '../data.js';
 import { MachineConfig, STATIC_PODS, type Component } from './machine-config.js';
 import { minorOf, runsKubernetes, tagOf } from './versions.js';
-import { FIELDS, KINDS, LIVE_FIELDS, SUPERSEDED } from './known-fields.js';
+import { CONTROL_PLANE_KINDS, FIELDS, KINDS, LIVE_FIELDS, PEM_FIELDS, REQUIRED, SUPERSEDED } from './known-fields.js';
 
 function keysAt(config: MachineConfig, path: string): string[] {
-  const section = at(config.main, path);
+  const section = at(config.v1alpha1, path);
   return isData(section) ? Object.keys(section) : [];
 }
 
@@ -22,7 +22,7 @@ function* decodingFaults(config: MachineConfig, minor: number): Generator<string
     const known = minor >= (KINDS.get(/^(.+)Config$/.exec(kind)?.[1] ?? '') ?? Infinity);
     if (!known || document.apiVersion !== 'v1alpha1') yield `"${kind}" is not registered`;
   }
-  for (const key of Object.keys(config.main ?? {})) {
+  for (const key of Object.keys(config.v1alpha1 ?? {})) {
     if (!['version', 'debug', 'persist', 'machine', 'cluster'].includes(key)) yield `unknown key ${key}`;
   }
   for (const [path, fields] of Object.entries(FIELDS)) {
@@ -39,22 +39,43 @@ function* roleFaults(config: MachineConfig): Generator<string> {
   if (!URL.canParse(config.field('cluster.controlPlane.endpoint') ?? '')) yield 'invalid controlplane endpoint';
   if (config.controlPlane) {
     if (!config.field('machine.ca.key')) yield 'issuing CA key is required for controlplane nodes (.machine.ca.key)';
+    const encrypts = config.document('KubeEtcdEncryptionConfig') ?? config.field('cluster.secretboxEncryptionSecret');
+    if (config.document('KubeAPIServerCAConfig') && !encrypts && !config.field('cluster.aescbcEncryptionSecret')) {
+      yield 'etcd encryption config is required for control plane machines';
+    }
     return;
   }
-  if (at(config.main, 'cluster.etcd')) yield 'etcd config is only allowed on control plane machines';
+  for (const kind of CONTROL_PLANE_KINDS) {
+    if (config.document(kind)) yield `${kind} is only allowed on control plane machines`;
+  }
+  if (at(config.v1alpha1, 'cluster.etcd')) yield 'etcd config is only allowed on control plane machines';
   for (const path of ['machine.ca.key', 'cluster.ca.key']) {
-    if (config.field(path)) yield `issuing CA key is not allowed on non-controlplane nodes (.${path})`;
+    if (textAt(config.v1alpha1, path)) yield `issuing CA key is not allowed on non-controlplane nodes (.${path})`;
+  }
+}
+
+function* documentFaults(config: MachineConfig): Generator<string> {
+  const superseded = { ...SUPERSEDED };
+  if (at(config.document('ResolverConfig'), 'hostDNS')) {
+    superseded.ResolverConfig = [...(SUPERSEDED.ResolverConfig ?? []), 'machine.features.hostDNS'];
+  }
+  for (const [kind, paths] of Object.entries(superseded)) {
+    for (const path of config.document(kind) ? paths : []) {
+      if (at(config.v1alpha1, path)) yield `${kind} conflicts with .${path}, which is already set in v1alpha1 config`;
+    }
+  }
+  for (const [kind, paths] of Object.entries(REQUIRED)) {
+    const document = config.document(kind);
+    for (const path of document ? paths : []) if (!at(document, path)) yield `${kind}: ${path} is required`;
+  }
+  for (const [kind, path] of PEM_FIELDS) {
+    const texts = [at(config.document(kind), path) ?? []].flat();
+    if (!texts.every((text) => typeof text === 'string' && text.includes('-----BEGIN ')))
+      yield `${kind}: ${path} is not PEM`;
   }
 }
 
 function* networkFaults(config: MachineConfig): Generator<string> {
-  const superseded = { ...SUPERSEDED };
-  if (at(config.document('ResolverConfig'), 'nameservers')) superseded.ResolverConfig = ['machine.network.nameservers'];
-  for (const [kind, paths] of Object.entries(superseded)) {
-    for (const path of config.document(kind) ? paths : []) {
-      if (at(config.main, path)) yield `${kind} conflicts with .${path}, which is already set in v1alpha1 config`;
-    }
-  }
   const naming = config.document('HostnameConfig');
   if (textAt(naming, 'hostname') && (textAt(naming, 'auto') ?? 'off') !== 'off') {
     yield "HostnameConfig: 'auto' and 'hostname' cannot be set at the same time";
@@ -81,7 +102,7 @@ export function configErrors(config: MachineConfig, version: string): string[] {
   const minor = minorOf(version);
   return [
     ...decodingFaults(config, minor),
-    ...(config.main ? [...roleFaults(config), ...networkFaults(config)] : []),
+    ...(config.main ? [...roleFaults(config), ...documentFaults(config), ...networkFaults(config)] : []),
     ...(config.main && minor >= 11 ? kubernetesErrors(config, version) : []),
   ];
 }
@@ -99,6 +120,6 @@ export function rebootFields(from: MachineConfig, to: MachineConfig): string[] {
     union(keysAt(from, section), keysAt(to, section))
       .filter((key) => !live.includes(key))
       .map((key) => `${section}.${key}`)
-      .filter((path) => !isDeepStrictEqual(at(from.main, path), at(to.main, path))),
+      .filter((path) => !isDeepStrictEqual(at(from.v1alpha1, path), at(to.v1alpha1, path))),
   );
 }
