@@ -1,6 +1,7 @@
 // Talos 1.14's contract, and clusters that were made before it.
 import { expect, test } from '@jest/globals';
 import { validate } from '@taloskit/cluster';
+import { SMALL, rig as stageRig } from '../hcloud/rig.js';
 import { controlPlane, deployed, specOf, worker } from '../support/rig.js';
 
 const doc = (kind, body) => ({ apiVersion: 'v1alpha1', kind, ...body });
@@ -51,4 +52,13 @@ test('a cluster that was made on Talos 1.14 with contract 1.13 keeps it, and its
 
   await rig.expectConverged();
   await expect(validate(rig.spec, rig.options)).resolves.toMatchObject({ controlPlanes: 1 });
+});
+
+test("a cloud stage that is used alone hands on its cluster's contract", async () => {
+  const { apply, stages, call } = await stageRig();
+  await apply(SMALL);
+  const { cloud, render } = stages({ ...SMALL, talos: { version: 'v1.14.0' } });
+
+  expect(render(await cloud.platforms(call)).contract).toBe('1.13');
+  expect(render(await cloud.reserve(call)).contract).toBe('1.13');
 });

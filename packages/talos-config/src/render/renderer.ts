@@ -23,7 +23,7 @@ import type { BaseOptions } from './base-options.js';
 import { baseDocuments } from './base.js';
 import { etcdListening } from './etcd-listening.js';
 import { FIRST_WITH_ROUTING_RULES, NEWER_FORMS, REPLACED_LISTS, metadataRules } from './settings.js';
-import { outrankedSubnets, yieldToPtp, type Base } from './settings.js';
+import { keepInstallDisk, outrankedSubnets, yieldToPtp, type Base } from './settings.js';
 
 export interface RenderOptions {
   readonly secrets: SecretsBundle;
@@ -134,6 +134,7 @@ export class Renderer {
     const defaults = new Map(REPLACED_LISTS.map((path) => [path, setting(start, path)]));
     for (const patch of patches) patch.applyTo(patched, defaults);
     yieldToPtp(patched, start);
+    keepInstallDisk(patched, start);
     const completed = withSettings(patched, etcdListening(patched, start));
     const config = metadataReachableByPods ? this.#guardMetadata(completed) : completed;
     this.report(findings(config, { minor: this.#minor, base: this.#bases[role] }), patches);

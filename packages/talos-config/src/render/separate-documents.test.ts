@@ -107,6 +107,16 @@ describe('patches under contract 1.14', () => {
     expect(fixedChanges(fixedSettings(config), fixedSettings(plain[CONTROL_PLANE]))).toMatchObject([{ to: 'flannel' }]);
   });
 
+  test('may name another installer without repeating the disk', () => {
+    const installer = { image: 'example.com/installer:v1.14.0' };
+    const { provisioning } = byKind(plain[CONTROL_PLANE]).UnattendedInstallConfig;
+
+    expect(byKind(patched(doc('UnattendedInstallConfig', { installer }))).UnattendedInstallConfig).toMatchObject({
+      installer,
+      provisioning,
+    });
+  });
+
   test.each([
     ['awsPublic', undefined, true],
     ['awsPublic', { $patch: 'delete' }, true],

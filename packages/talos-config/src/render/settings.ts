@@ -3,10 +3,17 @@ import { isIPv4 } from 'node:net';
 import { isDeepStrictEqual } from 'node:util';
 import { groupBy, type NetworkLayout, type Role, type Taint, type ZonePlatform } from '@taloskit/core';
 import { findingIf, type Finding } from '../checks/finding.js';
-import { documentOf, documentsOfKind, setting, type Config, type ConfigDocument } from '../documents/config.js';
+import {
+  documentOf,
+  documentsOfKind,
+  setting,
+  splitPath,
+  type Config,
+  type ConfigDocument,
+} from '../documents/config.js';
 import { eitherForm, pathIn, settingFor } from '../documents/forms.js';
 import { MAIN } from '../fields/table.js';
-import { asList, asText, type Mapping } from '../fields/value.js';
+import { asList, asText, withValue, type Mapping } from '../fields/value.js';
 import { FIRST_MULTI_DOCUMENT, FIRST_WITH_KUBE_DOCUMENTS } from './base-options.js';
 import { isRestrictedLabel } from './labels.js';
 
@@ -47,6 +54,16 @@ export function yieldToPtp(config: Map<string, ConfigDocument>, start: Config): 
   const { ntp, ...rest } = config.get('TimeSyncConfig')?.body ?? {};
   if (!rest.ptp || !isDeepStrictEqual(ntp, setting(start, 'TimeSyncConfig.ntp'))) return;
   config.set('TimeSyncConfig', documentOf('TimeSyncConfig', rest));
+}
+
+const INSTALL_DISK = 'UnattendedInstallConfig.provisioning.diskSelector.match';
+
+/** Talos's merge clears the disk with any patch to its document, such as one that only names another installer. */
+export function keepInstallDisk(config: Map<string, ConfigDocument>, start: Config): void {
+  const [id, inner] = splitPath(INSTALL_DISK);
+  const [document, ours] = [config.get(id), setting(start, INSTALL_DISK)];
+  if (!document || !ours || setting(config, INSTALL_DISK)) return;
+  config.set(id, { ...document, body: withValue(document.body, inner.split('.'), ours) });
 }
 
 /** Ours stay first in these, as nodes and etcd members are known by their address in the zone. */
