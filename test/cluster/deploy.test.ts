@@ -24,8 +24,10 @@ test('six zones come up healthy, and then a plan is empty, cheap, and an apply w
 
   const batch = rig.objects('Node').find(({ metadata }) => metadata.name === 'demo-falkenstein-3-worker-50');
   expect(batch.metadata.labels).toMatchObject({
-    'topology.kubernetes.io/region': 'falkenstein',
-    'topology.kubernetes.io/zone': 'falkenstein-3',
+    'topology.kubernetes.io/region': 'fsn1',
+    'topology.kubernetes.io/zone': 'fsn1-dc14',
+    'taloskit/region': 'falkenstein',
+    'taloskit/zone': 'falkenstein-3',
     'taloskit/pool': 'batch',
     'node-role.kubernetes.io/batch': '',
   });

@@ -25,7 +25,7 @@ async function deploy(file, options) {
 /** What an example is there to show, beyond a healthy cluster. */
 const SHOWS = {
   async 'multi-region.yaml'(rig) {
-    const zones = rig.objects('Node').map(({ metadata }) => metadata.labels['topology.kubernetes.io/zone']);
+    const zones = rig.objects('Node').map(({ metadata }) => metadata.labels['taloskit/zone']);
     expect(new Set(zones).size).toBe(6);
   },
 

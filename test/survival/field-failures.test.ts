@@ -256,6 +256,10 @@ describe('plans and drift', () => {
     // What version 0.1 put on nodes and cloud resources. Never regenerate it: live clusters hold the same.
     const released = JSON.parse(await readFile('test/survival/fixtures/release-0.1.json', 'utf8'));
     const rig = await deployed(released.spec);
+    // With the record's format as 0.1 wrote it, the nodes are to have the topology labels that 0.1 gave them.
+    const [{ id, labels }] = rig.sandbox.hcloud.list('networks');
+    rig.sandbox.hcloud.byHand('PUT', `/networks/${id}`, { labels: { ...labels, 'record.taloskit/format': '1' } });
+    await rig.apply();
     // Planned for clusters that 0.1 made, as test/safety/joining.test.ts shows.
     for (const [{ cluster }] of Object.values(released.configs)) {
       if (cluster.etcd) cluster.etcd.listenSubnets = [...cluster.etcd.advertisedSubnets, 'fd00::/8'];

@@ -12,6 +12,7 @@ import { partOf, type Site } from './recipe.js';
 import type { Region } from './region.js';
 import { TAGS, isEnding } from './resources.js';
 import { typeOf, type BootImage } from './servers.js';
+import { availabilityZoneOf } from './topology.js';
 import type { Zone } from './zone.js';
 
 export interface Preflight extends Checked {
@@ -71,10 +72,9 @@ export async function preflight(
     const { home: zone, live } = site;
     const { catalogue } = regionAt(zone.location);
     const report = (option: string, message: string) => problems.push({ path: `${zone.name}.${option}`, message });
-    let availabilityZone = live.ofKind('subnet')[0]?.details.AvailabilityZone;
-    if (availabilityZone === undefined) {
+    const availabilityZone = await availabilityZoneOf(site, catalogue, options);
+    if (live.ofKind('subnet').length === 0) {
       const names = await catalogue.availabilityZones(options);
-      availabilityZone = zone.availabilityZone ?? names[(zone.pool.zone.id - 1) % names.length] ?? '';
       if (!names.includes(availabilityZone)) {
         report('availabilityZone', `is "${availabilityZone}", which this account lacks; use ${names.join(', ')}`);
         return [];

@@ -30,6 +30,7 @@ test('stand-ins need no credentials, and give each kind of zone its addresses', 
     installDisk: '/dev/nvme0n1',
     installer: `factory.talos.dev/aws-installer/${EMPTY_SCHEMATIC_ID}:v1.13.9`,
     metadataReachableByPods: false,
+    topology: { region: 'eu-central-1', zone: 'eu-central-1a' },
   };
   const routed = { ...common, router: STAND_IN_ADDRESS, balancerRange: '100.64.0.0/27' };
   expect(cloudOf(zones, { talos: { version: '1.13.9' } }).driver.standIns).toEqual({

@@ -24,6 +24,7 @@ import type { Resource, ResourceOf } from './resources.js';
 import { sdkTransport } from './sdk.js';
 import { deleteServer, resizeServer, retireServer } from './server-control.js';
 import { keepOccupied } from './teardown.js';
+import { availabilityZoneOf, standInTopology } from './topology.js';
 import { planVolumes } from './volumes.js';
 import { wanted } from './wanted.js';
 import { update } from './writes.js';
@@ -95,6 +96,11 @@ export function awsApi(options: AwsOptions & { zones: readonly Zone[] }): CloudA
     async list(_, call) {
       await checkRegions(zones, (location) => regionAt(location).api, call);
       return inEach(call.locations, async (region) => classify(region.api.region, await listAll(region, call)));
+    },
+    topologyOf: standInTopology,
+    async locate(site, call) {
+      const region = site.home.location;
+      return { region, zone: await availabilityZoneOf(site, regionAt(region).catalogue, call) };
     },
     check: ({ networks }, call) => preflight(networks, { regionAt, talos }, call),
     addresses: (site, facts) =>

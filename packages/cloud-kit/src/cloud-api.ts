@@ -1,5 +1,5 @@
 // What a cloud package says: what its resources are, and how to call its API. Order and inventory are the kit's.
-import type { CallOptions, ClusterConfigs } from '@taloskit/core';
+import type { CallOptions, CloudTopology, ClusterConfigs } from '@taloskit/core';
 import type { CloudDriver, CloudOptions, ClusterRecord, CostEstimate, DestroyOptions, Intent } from '@taloskit/engine';
 import type { ObserveOptions, ServerOperation } from '@taloskit/engine';
 import type { Blueprint, BlueprintZone } from './blueprint.js';
@@ -51,6 +51,10 @@ export interface CloudApi<Zone extends BlueprintZone, Live extends Resource, Fac
     Remover<Live> {
   /** `name` is Talos's name for the platform, which picks the installer. Default: the provider's id. */
   readonly platform: Omit<PlatformSettings, 'installer'> & { readonly name?: string };
+  /** Offline, for the nodes' topology labels. Default: they get our own names for the region and the zone. */
+  topologyOf?(zone: Zone): CloudTopology;
+  /** Where only the cloud can tell: the topology of a network as it is, or as it will be made. Default: `topologyOf`. */
+  locate?(network: Network<Zone, Live>, options: CallOptions): Promise<CloudTopology>;
   /** Lets `validate` say that a config is too large. Default: only a plan does. */
   readonly userData?: UserDataRules;
   /** Default: the cloud has no delete protection. */

@@ -20,12 +20,13 @@ export function cloudDriver<Zone extends BlueprintZone, Live extends Resource, F
   const { name: platform = provider, ...fixed } = api.platform;
   const installer = installerImage({ platform, schematicId: schematicId(schematicFor(talos)), version: talos.version });
   const settings = { ...fixed, installer };
+  const topologyOf = api.topologyOf?.bind(api);
   return {
     ...api,
     cluster,
     talos,
     zones,
-    standIns: platformsOf(stateOf(provider, blueprints, []).networks, settings),
+    standIns: platformsOf(stateOf(provider, blueprints, []).networks, settings, topologyOf),
     bootProblems: (configs) =>
       userData ? userDataOf(blueprints, { configs, made: { has: () => true } }, userData).problems : [],
 
@@ -43,7 +44,9 @@ export function cloudDriver<Zone extends BlueprintZone, Live extends Resource, F
           : item,
       );
       const state = { ...stateOf(provider, blueprints, resources), locations: options.locations };
-      return { ...viewOf(api, state), platforms: platformsOf(state.networks, settings) };
+      const located = state.networks.map(async (it) => ({ ...it, topology: await api.locate?.(it, options) }));
+      const platforms = platformsOf(await Promise.all(located), settings, topologyOf);
+      return { ...viewOf(api, state), platforms };
     },
   };
 }

@@ -1,5 +1,5 @@
 // Sorts what a cloud lists into networks, and reads the engine's inventory from them.
-import { STAND_IN_ADDRESS, groupBy, type Platforms, type ZonePlatform } from '@taloskit/core';
+import { STAND_IN_ADDRESS, groupBy, type CloudTopology, type Platforms, type ZonePlatform } from '@taloskit/core';
 import { RECORD_HOLDER, decodeRecord } from '@taloskit/engine';
 import type { Inventory, Server, ServerOperation, ServerRole } from '@taloskit/engine';
 import { uniq } from 'es-toolkit/array/uniq';
@@ -79,18 +79,25 @@ function publicAddress(live: ResourceSet<Resource>, name: string): string | unde
   return live.find('load balancer', name)?.publicAddress ?? live.find('address', name)?.publicAddress;
 }
 
-export type PlatformSettings = Omit<ZonePlatform, 'reserved' | 'endpoint' | 'router' | 'publicAddresses' | 'cluster'>;
+export type PlatformSettings = Omit<ZonePlatform, 'reserved' | 'endpoint' | 'router' | 'publicAddresses' | 'topology' | 'cluster'>;
 
-export function platformsOf(networks: readonly Network[], settings: PlatformSettings): Platforms {
-  const entries = networks.flatMap(({ zones, router, balancer, addresses, live }) => {
+export function platformsOf<Zone extends BlueprintZone>(
+  networks: readonly (Network<Zone> & { readonly topology?: CloudTopology })[],
+  settings: PlatformSettings,
+  topologyOf?: (zone: Zone) => CloudTopology,
+): Platforms {
+  const entries = networks.flatMap(({ zones, router, balancer, addresses, live, topology: located }) => {
     const addressOf = ({ name }: { name: string }) => publicAddress(live, name) ?? STAND_IN_ADDRESS;
     const reserved = addresses.every((holder) => addressOf(holder) !== STAND_IN_ADDRESS);
-    return zones.map(({ pool: { zone, nodes }, balancerRange }) => {
+    return zones.map((options) => {
+      const { pool, balancerRange } = options;
+      const { zone, nodes } = pool;
+      const topology = located ?? topologyOf?.(options);
       const entry = router ? balancer : nodes.find(({ role }) => role === 'control-plane');
       const exits = router
         ? { router: addressOf(router), ...(balancerRange && { balancerRange }) }
         : { publicAddresses: Object.fromEntries(nodes.map((node) => [node.name, addressOf(node)])) };
-      return [zone.name, { reserved, ...(entry && { endpoint: addressOf(entry) }), ...exits, ...settings }] as const;
+      return [zone.name, { reserved, ...(entry && { endpoint: addressOf(entry) }), ...exits, ...(topology && { topology }), ...settings }] as const;
     });
   });
   return Object.fromEntries(entries);

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { abridge, apiEndpoints, parseVersion, throwProblems, type ClusterConfigs, type NodePool } from '@taloskit/core';
-import { plainEndpoint, recordedEndpoint, type ObservedClouds } from '@taloskit/engine';
+import { plainEndpoint, recordedEndpoint, recordedTopology, type ObservedClouds } from '@taloskit/engine';
 import { secretsFingerprint, type SecretsBundle } from '@taloskit/talos-config';
 import { difference } from 'es-toolkit/array/difference';
 import { keyBy } from 'es-toolkit/array/keyBy';
@@ -21,7 +21,7 @@ export async function renderConfigs(definition: Definition, input: RenderInput):
   const endpoints = apiEndpoints(definition.pools, input.platforms);
   const endpoint = endpoints.find((address) => recordedEndpoint(address) === record?.endpoint);
   const firstEndpoint = record?.firstEndpoint ?? (moveEndpoint ? plainEndpoint(record) : undefined);
-  const cluster = { endpoint, firstEndpoint, contract: record?.contract, kubernetesVersion };
+  const cluster = { endpoint, firstEndpoint, contract: record?.contract, kubernetesVersion, ...recordedTopology(record) };
   const platforms = mapValues(input.platforms, (platform) => ({ ...platform, cluster }));
   const configs = await definition.configs({ secrets, platforms });
   const faults = configFaults(definition, input, configs);
@@ -69,6 +69,6 @@ function configFaults({ pools, talos }: Definition, input: RenderInput, configs:
 export function cachedRenderer(definition: Definition): (input: RenderInput) => Promise<ClusterConfigs> {
   return memoize((input: RenderInput) => renderConfigs(definition, input), {
     getCacheKey: ({ secrets, platforms, record, kubernetesVersion }: RenderInput) =>
-      JSON.stringify([secretsFingerprint(secrets), platforms, record?.endpoint, record?.contract, kubernetesVersion]),
+      JSON.stringify([secretsFingerprint(secrets), platforms, record?.endpoint, record?.contract, recordedTopology(record), kubernetesVersion]),
   });
 }

@@ -14,7 +14,7 @@ export { localPath, storePath } from './paths.js';
 export { callOptions, type CallOptions, type ProgressEvent } from './progress.js';
 export { isLoopbackUrl, rehearsalOf, type Rehearsal } from './rehearsal.js';
 export { MASK, Secret, reveal } from './secret.js';
-export { STAND_IN_ADDRESS, apiEndpoints } from './topology.js';
+export { STAND_IN_ADDRESS, apiEndpoints, keepsOwnTopology, type CloudTopology } from './topology.js';
 export type { Architecture, ClusterConfigs, LayoutSize, LiveSettings, Machine, NetworkLayout } from './topology.js';
 export type { NetworkZone, NodePool, Patch, Platforms, Role, Taint, TalosImage, ZonePlatform } from './topology.js';
 export { VERSION_PATTERN, compareVersions, parseVersion, type Version } from './versions.js';

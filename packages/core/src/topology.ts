@@ -53,6 +53,8 @@ export interface Machine {
   readonly protected?: boolean;
   /** Ours for region, zone and pool, then the user's. */
   readonly labels: Readonly<Record<string, string>>;
+  /** The keys of the user's labels, which outrank the cloud's topology too. */
+  readonly givenLabels?: readonly string[];
   readonly taints: readonly Taint[];
   /** The pool's, then the node's. Nodes of one pool share the same patch objects. */
   readonly patches: Secret<readonly Patch[]>;
@@ -65,6 +67,12 @@ export interface NodePool {
   readonly nodes: readonly Machine[];
   /** By name, for the worker pools that set no `firstSlot`: the one that they were given. */
   readonly impliedSlots?: Readonly<Record<string, number>>;
+}
+
+/** Where a zone lies, as its cloud's own CSI driver and controller name it. */
+export interface CloudTopology {
+  readonly region: string;
+  readonly zone: string;
 }
 
 /** What machine configs need to know about a zone's cloud. */
@@ -88,7 +96,9 @@ export interface ZonePlatform {
   readonly installer: string;
   /** Whether pods could read user data unless the machine config stops them. */
   readonly metadataReachableByPods: boolean;
-  /** Set by `taloskit/cluster`, alike for every zone. A cloud stage that is used alone sets only the contract. */
+  /** For the nodes' `topology.kubernetes.io` labels. Default: our own names for the region and the zone. */
+  readonly topology?: CloudTopology;
+  /** Alike for every zone. A cloud stage that is used alone sets only `contract` and `keepsOwnTopology`. */
   readonly cluster?: LiveSettings;
 }
 
@@ -101,10 +111,16 @@ export interface LiveSettings {
   readonly firstEndpoint?: string;
   /** Outranks the wanted version, in the configs that new nodes boot with before an upgrade. */
   readonly kubernetesVersion?: string;
+  /** The cluster was made with our own names in its topology labels, which its workloads may select. */
+  readonly keepsOwnTopology?: boolean;
 }
 
 /** By zone name. */
 export type Platforms = Readonly<Record<string, ZonePlatform>>;
+
+/** One cloud's word is enough: another that is new to the cluster has no record to read. */
+export const keepsOwnTopology = (platforms: Platforms) =>
+  Object.values(platforms).some(({ cluster }) => cluster?.keepsOwnTopology);
 
 /** A documentation address that marks what is not reserved yet. Size checks leave room for a longer one. */
 export const STAND_IN_ADDRESS = '198.51.100.254';

@@ -10,7 +10,7 @@ import { distinctChanges, effectsOf } from './intent.js';
 import { connect, environmentOf, type Environment, type Provider } from './provider.js';
 import { preview, reconcile, type Reconciler } from './reconcile.js';
 import { RecordKeeper } from './record-keeper.js';
-import { recordFor } from './record-rules.js';
+import { recordFor, recordedTopology } from './record-rules.js';
 import type { BootstrapRecord } from './record.js';
 
 export interface CloudPlan {
@@ -68,12 +68,12 @@ export function createCloud<Options extends CloudOptions>(provider: Provider<Opt
     driver,
     driverFor,
     exists: async (options) => (await observe(call(options))).inventory.zones.length > 0,
-    platforms: async (options) => withContract(await observe(call(options))),
+    platforms: async (options) => withRecorded(await observe(call(options))),
     destroy: async (options) => destroyClouds(observe, { ...call(options), deleteVolumes: options?.deleteVolumes }),
 
     async reserve(options) {
       const addresses = { observe, planners: [planAddresses], lockStores: lockStoresOf };
-      return withContract((await reconcile(addresses, call(options))).observed);
+      return withRecorded((await reconcile(addresses, call(options))).observed);
     },
 
     async plan(configs, options) {
@@ -90,11 +90,11 @@ export function createCloud<Options extends CloudOptions>(provider: Provider<Opt
   };
 }
 
-/** A live cluster keeps its contract, whatever its Talos version would give a new one. */
-function withContract({ platforms, record }: ObservedClouds): Platforms {
-  return record
-    ? mapValues(platforms, (platform) => ({ ...platform, cluster: { contract: record.contract } }))
-    : platforms;
+/** A live cluster keeps its contract and its topology labels, whatever a new one would get. */
+function withRecorded({ platforms, record }: ObservedClouds): Platforms {
+  if (!record) return platforms;
+  const cluster = { contract: record.contract, ...recordedTopology(record) };
+  return mapValues(platforms, (platform) => ({ ...platform, cluster }));
 }
 
 /** The configs were rendered before the run, so the addresses in them must be real, and stay as they are. */

@@ -15,7 +15,7 @@ export { assemble, type Plan, type Planner, type Proposal, type UnknownNode } fr
 export { connect, environmentOf, type Environment, type EnvironmentOptions, type Provider } from './provider.js';
 export { preview, reconcile, type ReconcileOptions, type Reconciled, type Reconciler } from './reconcile.js';
 export { RecordKeeper } from './record-keeper.js';
-export { checkFingerprint, recordFor, revised } from './record-rules.js';
+export { checkFingerprint, recordFor, recordedTopology, revised } from './record-rules.js';
 export {
   FINGERPRINT_LABEL,
   decodeRecord,

@@ -66,6 +66,18 @@ test.each([
   });
 });
 
+test("a cloud that joins a cluster with our own topology labels records that, and no config may drop them", () => {
+  const topology = { region: 'nbg1', zone: 'nbg1-dc3' };
+  const platforms = { 'nbg-1': { topology }, 'other-1': { cluster: { keepsOwnTopology: true } } };
+  const kept = wanted(inventoryOf(), { platforms });
+  expect([live.cloudTopology, kept.cloudTopology]).toEqual([true, undefined]);
+  expect(wanted(inventoryOf(kept), { platforms })).toBe(kept);
+  expect(errorOf(() => wanted(inventoryOf(kept), { platforms: { 'nbg-1': { topology } } }))).toMatchObject({
+    code: 'immutable-field',
+    message: expect.stringContaining('topology labels'),
+  });
+});
+
 test('other secrets are refused, even if only an older copy shows it', () => {
   expect(
     errorOf(() => wanted(inventoryOf({ ...live, revision: 2 }, { ...live, fingerprint: 'theirs' }))),

@@ -1,6 +1,7 @@
 import { isIP } from 'node:net';
 import { isDeepStrictEqual } from 'node:util';
-import { STAND_IN_ADDRESS, TaloskitError, apiEndpoints, type ClusterConfigs } from '@taloskit/core';
+import { STAND_IN_ADDRESS, TaloskitError, apiEndpoints, keepsOwnTopology } from '@taloskit/core';
+import type { ClusterConfigs, LiveSettings } from '@taloskit/core';
 import { uniq } from 'es-toolkit/array/uniq';
 import type { CloudDriver, Inventory } from './driver.js';
 import { plainEndpoint, recordedEndpoint, type ClusterRecord, type RegionRecord } from './record.js';
@@ -21,6 +22,11 @@ export function recordLocations(record: ClusterRecord | undefined, provider: str
 export function revised(record: ClusterRecord, changes: Partial<ClusterRecord>): ClusterRecord {
   const next = { ...record, ...changes };
   return isDeepStrictEqual(next, record) ? record : { ...next, revision: record.revision + 1 };
+}
+
+/** What the record says of the nodes' labels, for `ZonePlatform.cluster`. Undefined if they are the default ones. */
+export function recordedTopology(record: ClusterRecord | undefined): LiveSettings | undefined {
+  return record && !record.cloudTopology ? { keepsOwnTopology: true } : undefined;
 }
 
 export function checkFingerprint({ zones }: Inventory, fingerprint: string): void {
@@ -65,9 +71,14 @@ export function recordFor(
       state: inventory.servers.some(({ role }) => role === 'control-plane') ? 'done' : 'none',
     } as const;
     const { fixedDigest: settings } = configs;
-    return { revision: 1, fingerprint, ...fixed, ...(settings && { settings }), kubernetes, regions, bootstrap };
+    const optional = {
+      ...(settings && { settings }),
+      ...(!keepsOwnTopology(configs.platforms) && { cloudTopology: true as const }),
+    };
+    return { revision: 1, fingerprint, ...fixed, ...optional, kubernetes, regions, bootstrap };
   }
 
+  checkTopology(live, configs);
   for (const key of ['contract', 'layout'] as const) {
     if (live[key] !== fixed[key]) refuse(`The ${key} is fixed at creation`, live[key], fixed[key], WHY_FIXED[key]);
   }
@@ -80,6 +91,14 @@ export function recordFor(
   }
   const move = live.endpoint === fixed.endpoint ? {} : endpointMove(live, configs, moveEndpoint);
   return revised(live, { regions: { ...live.regions, ...regions }, ...move });
+}
+
+function checkTopology({ cloudTopology }: ClusterRecord, { platforms }: ClusterConfigs): void {
+  if (cloudTopology || keepsOwnTopology(platforms) || !Object.values(platforms).some((it) => it.topology)) return;
+  throw new TaloskitError("These configs would change every node's topology labels, which this cluster keeps.", {
+    code: 'immutable-field',
+    hint: "Render them with the platforms of the live cluster, and pass those on whole, with each zone's `cluster`.",
+  });
 }
 
 function endpointMove(live: ClusterRecord, { endpoint, pools, platforms }: ClusterConfigs, isAsked: boolean) {

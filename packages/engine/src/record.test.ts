@@ -33,6 +33,18 @@ test('format 1 always decodes', () => {
   });
 });
 
+test.each([
+  ['2', { firstEndpoint: 'old.example.com' }],
+  ['3', { cloudTopology: true }],
+  ['4', { cloudTopology: true, firstEndpoint: 'old.example.com' }],
+])('format %s adds %j, and no label for the topology', (format, more) => {
+  const moved = more.firstEndpoint && { 'record.taloskit/first-endpoint': more.firstEndpoint };
+  const labels = { ...FORMAT_1, 'record.taloskit/format': format, ...moved };
+  const record = { ...decodeRecord(FORMAT_1, 'network a'), ...more };
+  expect(decodeRecord(labels, 'network a')).toEqual(record);
+  expect(encodeRecord(record)).toEqual(labels);
+});
+
 test('an endpoint that no label can hold always has the same hash', () => {
   expect(recordedEndpoint('kube.example.com')).toBe('kube.example.com');
   expect(recordedEndpoint('2001:db8::1')).toBe('sha256_5afd19e856d1c18d17d600dfd2b5f534');
@@ -58,7 +70,7 @@ const required = {
   ),
 };
 const records = fc.record(
-  { ...required, firstEndpoint: required.endpoint, settings: fc.stringMatching(/^[0-9a-f]{16}$/) },
+  { ...required, cloudTopology: fc.constant(true), firstEndpoint: required.endpoint, settings: fc.stringMatching(/^[0-9a-f]{16}$/) },
   { requiredKeys: Object.keys(required) },
 );
 
@@ -89,7 +101,7 @@ test('labels without a record give none', () => {
 
 test.each([
   ...Object.keys(FORMAT_1).flatMap((key) => (key.startsWith('record.') ? [[key, undefined]] : [])),
-  ['record.taloskit/format', '3'],
+  ['record.taloskit/format', '5'],
   ['record.taloskit/revision', 'x'],
   ['record.taloskit/bootstrap', 'chosen_'],
   ['record.taloskit/fingerprint', ''],

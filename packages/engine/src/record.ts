@@ -32,6 +32,8 @@ export interface ClusterRecord {
   readonly layout: string;
   /** The configs' `fixedDigest`, which stands in for nodes that do not answer. Absent if taloskit 0.1 made the record. */
   readonly settings?: string;
+  /** Nodes have their cloud's names in the well-known topology labels. Absent if taloskit 0.1 made the cluster. */
+  readonly cloudTopology?: true;
   /** The version every node has reached. New nodes start at it, so that no kubelet is ahead of the API servers. */
   readonly kubernetes: string;
   readonly regions: Readonly<Record<string, RegionRecord>>;
@@ -42,6 +44,17 @@ const PREFIX = 'record.taloskit/';
 const REGION_PREFIX = 'region.taloskit/';
 const SETTINGS = `${PREFIX}settings`;
 const FIRST_ENDPOINT = `${PREFIX}first-endpoint`;
+
+/**
+ * A release must not open a record whose format it does not know: it would void every token of a moved cluster, or
+ * relabel the nodes under their volumes. Unlike a label of its own, a format takes none of a VPC's 50 tags.
+ */
+const FORMATS = [
+  { format: '1', hasMoved: false, cloudTopology: false },
+  { format: '2', hasMoved: true, cloudTopology: false },
+  { format: '3', hasMoved: false, cloudTopology: true },
+  { format: '4', hasMoved: true, cloudTopology: true },
+];
 
 /** The label by which a cluster is found from its secrets. */
 export const FINGERPRINT_LABEL = `${PREFIX}fingerprint`;
@@ -61,11 +74,13 @@ export function isRecordLabel(key: string): boolean {
   return key.startsWith(PREFIX) || key.startsWith(REGION_PREFIX);
 }
 
-export function encodeRecord({ regions, bootstrap, revision, firstEndpoint, ...texts }: ClusterRecord): Labels {
+export function encodeRecord(record: ClusterRecord): Labels {
+  const { regions, bootstrap, revision, firstEndpoint, cloudTopology = false, ...texts } = record;
+  const hasMoved = firstEndpoint !== undefined;
   const fields = {
     ...texts,
-    // A release that knows only format 1 would void every token of a moved cluster, so it must not open one.
-    ...(firstEndpoint === undefined ? { format: '1' } : { format: '2', 'first-endpoint': firstEndpoint }),
+    format: FORMATS.find((it) => it.hasMoved === hasMoved && it.cloudTopology === cloudTopology)?.format ?? '',
+    ...(hasMoved && { 'first-endpoint': firstEndpoint }),
     revision: String(revision),
     bootstrap: bootstrap.state === 'chosen' ? `chosen_${bootstrap.server}` : bootstrap.state,
   };
@@ -89,7 +104,8 @@ export function decodeRecord(labels: Labels, resource: string): ClusterRecord | 
       hint: 'If a newer taloskit made this cluster, upgrade. Otherwise copy the label from another of its networks.',
     });
   };
-  const hasMoved = read(`${PREFIX}format`, /^[12]$/) === '2';
+  const format = read(`${PREFIX}format`, /^[1-4]$/);
+  const { hasMoved, cloudTopology } = FORMATS.find((it) => it.format === format) ?? {};
   const bootstrap = read(`${PREFIX}bootstrap`, /^(none|done|chosen_.+)$/);
   const regions = Object.keys(labels)
     .filter((key) => key.startsWith(REGION_PREFIX))
@@ -105,6 +121,7 @@ export function decodeRecord(labels: Labels, resource: string): ClusterRecord | 
     ...(hasMoved && { firstEndpoint: read(FIRST_ENDPOINT) }),
     layout: read(`${PREFIX}layout`),
     ...(SETTINGS in labels && { settings: read(SETTINGS) }),
+    ...(cloudTopology && { cloudTopology }),
     kubernetes: read(`${PREFIX}kubernetes`),
     regions: Object.fromEntries(regions),
     bootstrap:

@@ -20,6 +20,7 @@ import { resize } from './resize.js';
 import { planTeardown } from './teardown.js';
 import { remove } from './wanted.js';
 import type { LiveServer, Pricing, Resource } from './wire.js';
+import { topologyOf } from './topology.js';
 
 /** A cluster's zones on Hetzner Cloud. Does no I/O, and needs no token, until one of its methods is called. */
 export function hcloud(options: HcloudOptions): Cloud {
@@ -76,6 +77,7 @@ function driverFor(settings: Settings): CloudDriver {
     makesSuccessors: true,
     protection: protectionApi(project),
     platform: { gateway: GATEWAY, nameservers: NAMESERVERS, installDisk: '/dev/sda', metadataReachableByPods: true },
+    topologyOf,
     userData: userDataRules(settings.talos.version),
     dependencies: DEPENDENCIES,
     lockStores: () => locks,

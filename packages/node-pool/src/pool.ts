@@ -120,6 +120,7 @@ const usedSlots = (pool: Pool) => slotsOf(pool).filter((slot) => !pool.removed?.
 function machine(cluster: string, zone: NetworkZone, pool: Pool, slot: number): Machine {
   const own = pool.nodes?.[slot] ?? {};
   const taints = [...(pool.taints ?? []), ...(own.taints ?? [])];
+  const labels = { ...pool.labels, ...own.labels };
   return {
     name: `${cluster}-${zone.name}-${pool.role}-${slot}`,
     role: pool.role,
@@ -129,7 +130,8 @@ function machine(cluster: string, zone: NetworkZone, pool: Pool, slot: number): 
     address: slotAddress(zone, pool.role, slot),
     type: own.type ?? pool.type,
     ...((own.protected ?? pool.protected) && { protected: true }),
-    labels: { ...topologyLabels(zone, pool.name), ...pool.labels, ...own.labels },
+    labels: { ...topologyLabels(zone, pool.name), ...labels },
+    ...(Object.keys(labels).length > 0 && { givenLabels: Object.keys(labels) }),
     taints: [...new Map(taints.map((taint) => [`${taint.key}:${taint.effect}`, taint])).values()],
     patches: new Secret([...(pool.patches ?? []), ...(own.patches ?? [])]),
   };

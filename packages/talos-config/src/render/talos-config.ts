@@ -14,6 +14,7 @@ import { RENDER_KEYS } from './option-keys.js';
 import { Renderer, newerFormsIn, parseEndpoint, withSettings, type RenderOptions } from './renderer.js';
 import { schedulingSettings, withoutRoleTaint } from './scheduling.js';
 import { certificateSettings, hostnameSetting, issuerSetting, labelSettings, siteSettings } from './settings.js';
+import { topologyLabeller } from './topology-labels.js';
 
 export interface TalosConfigOptions extends RenderOptions {
   readonly pools: readonly NodePool[];
@@ -63,11 +64,12 @@ export function talosConfig(options: TalosConfigOptions): ClusterConfigs {
   const [all = [], controlPlanes = [], workers = []] = (['all', 'controlPlanes', 'workers'] as const).map((scope) =>
     renderer.load(options.patches?.[scope] ?? [], (index) => `patches.${scope}[${index}]`),
   );
+  const labelled = topologyLabeller(platforms);
   const nodes = pools.flatMap(({ zone, nodes }) =>
     nodes.map((node) => {
       const own = renderer.load(node.patches.reveal(), (index) => `patch ${index + 1} of ${node.name}`);
       const patches = [...all, ...(node.role === 'worker' ? workers : controlPlanes), ...own];
-      return { node, zone, platform: platforms[zone.name] as ZonePlatform, patches };
+      return { node: labelled(node, zone), zone, platform: platforms[zone.name] as ZonePlatform, patches };
     }),
   );
   renderer.throwIfFaulty();
