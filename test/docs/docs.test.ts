@@ -80,7 +80,7 @@ async function supplyFiles(folder, code) {
 
 test('every YAML block that is a whole cluster file validates', async () => {
   const starter = `${starterFile()}patches: { all: [patches/own.yaml] }\n`;
-  const controls = [starter, starter.replace('count: 3', 'count: 30')].map((code, line) => ({
+  const controls = [starter, starter.replace('count: 1', 'count: 30')].map((code, line) => ({
     path: 'control',
     line,
     code,

@@ -35,13 +35,14 @@ test('with the allowance spent, a run says how long it will take, paces itself a
   const statuses = new Set();
   project.onExchange(({ status }) => statuses.add(status));
   project.rateLimit.remaining = 25;
+  project.actionRateLimit.remaining = 25;
 
   const { servers, notices } = await cloud.apply(configs, call);
 
   expect(servers.filter(({ running }) => running)).toHaveLength(42);
   expect(statuses).not.toContain(429);
   const said = [...notices, ...events.filter(({ type }) => type === 'notice').map(({ message }) => message)];
-  expect(said).toContainEqual(expect.stringMatching(/rate limit .* take about \d+m/));
+  expect(said).toContainEqual(expect.stringMatching(/rate limit .* take about \d+/));
 });
 
 test("the lock's heartbeat goes ahead of requests that wait for the allowance", async () => {

@@ -10,7 +10,7 @@ import { SMALL, planes, rig, workers } from './rig.js';
 
 const COMMANDS =
   `add_route add_service add_subnet add_target apply_to_resources assign attach_to_network change_protection
-  change_type create_image delete_route delete_service detach_from_network enable_public_interface enable_rescue poweroff poweron
+  change_type create_image delete_route delete_service delete_subnet detach_from_network enable_public_interface enable_rescue poweroff poweron
   remove_from_resources remove_target set_records set_rules shutdown update_service`.split(/\s+/);
 
 describeWithJudges(['hcloud-openapi.json'], "Hetzner's OpenAPI document", () => {
@@ -32,7 +32,12 @@ describeWithJudges(['hcloud-openapi.json'], "Hetzner's OpenAPI document", () => 
 
     const [balancer, router] = ['demo-nbg-1-load-balancer', 'demo-nbg-1-router'];
     const { id: network, routes } = find('networks', 'demo-nbg-1');
-    act('networks', 'demo-nbg-1', 'delete_subnet', { ip_range: '10.32.0.0/11' });
+    act('networks', 'demo-nbg-1', 'delete_subnet', { ip_range: '10.1.250.0/26' });
+    act('networks', 'demo-nbg-1', 'add_subnet', {
+      type: 'cloud',
+      network_zone: 'eu-central',
+      ip_range: '10.32.0.0/11',
+    });
     act('networks', 'demo-nbg-1', 'delete_route', routes[0]);
     act('networks', 'demo-nbg-1', 'add_route', { ...routes[0], gateway: '10.1.11.99' });
     act('firewalls', router, 'set_rules', { rules: [] });

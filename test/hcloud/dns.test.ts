@@ -47,7 +47,10 @@ test.each([
   });
   const before = project.list('rrsets');
   const spec = { endpoint: 'k8s.example.com', zones: [planes(1)] };
-  expect(await plan(spec)).toMatchObject({ managesDns: false, notices: [expect.stringContaining('left alone')] });
+  expect(await plan(spec)).toMatchObject({
+    managesDns: false,
+    notices: expect.arrayContaining([expect.stringContaining('left alone')]),
+  });
   await apply(spec);
   await destroy(spec);
   expect(project.list('rrsets')).toEqual(before);

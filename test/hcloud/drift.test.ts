@@ -21,7 +21,7 @@ test('edits by hand are mended with no node reachable, and no server is lost', a
   const router = { type: 'server', server: { id: find('servers', 'demo-nbg-1-router').id } };
   act('networks', network.name, 'delete_route', network.routes[0]);
   act('networks', network.name, 'add_route', { destination: '0.0.0.0/0', gateway: '10.1.11.99' });
-  act('networks', network.name, 'delete_subnet', { ip_range: '10.32.0.0/11' });
+  act('networks', network.name, 'delete_subnet', { ip_range: '10.1.250.0/26' });
   act('firewalls', 'demo-nbg-1-router', 'set_rules', { rules: [] });
   act('firewalls', 'demo-nbg-1-router', 'remove_from_resources', { remove_from: [router] });
   act('load_balancers', BALANCER, 'delete_service', { listen_port: 6443 });

@@ -65,28 +65,31 @@ test('destroy spares a cluster with a similar name and whatever has no labels', 
   expect(project.inventory()).toEqual(others);
 });
 
-test('destroy lists what the cluster made from inside, and deletes volumes only when asked', async () => {
-  const { apply, destroy, project, plan, call } = await rig();
-  await apply(SMALL);
-  const balancer = project.addControllerBalancer({ network: 'demo-nbg-1' });
-  project.addCsiVolume({ server: 'demo-nbg-1-worker-1' });
-  const server = project.list('servers').find(({ name }) => name.endsWith('worker-1')).id;
-  project.byHand('POST', '/volumes', { name: 'by-hand', size: 10, server });
+test.each([true, false])(
+  'destroy lists what the cluster made, and deletes volumes only when asked (`server`: %s)',
+  async (volumesNameServer) => {
+    const { apply, destroy, project, plan, call } = await rig({ hcloud: { volumesNameServer } });
+    await apply(SMALL);
+    const balancer = project.addControllerBalancer({ network: 'demo-nbg-1' });
+    project.addCsiVolume({ server: 'demo-nbg-1-worker-1' });
+    const server = project.list('servers').find(({ name }) => name.endsWith('worker-1')).id;
+    project.byHand('POST', '/volumes', { name: 'by-hand', size: 10, server });
 
-  const cautious = stepsOf(await (await plan(SMALL)).view.planDestroy(call));
-  expect(described(cautious.cleanup).filter((line) => line.includes('volume'))).toEqual([]);
-  expect(cautious.notices).toEqual(
-    expect.arrayContaining([
-      expect.stringContaining(`(id ${balancer})`),
-      expect.stringMatching(/^Volume pvc-/),
-      expect.stringMatching(/^Talos snapshots are kept/),
-    ]),
-  );
+    const cautious = stepsOf(await (await plan(SMALL)).view.planDestroy(call));
+    expect(described(cautious.cleanup).filter((line) => line.includes('volume'))).toEqual([]);
+    expect(cautious.notices).toEqual(
+      expect.arrayContaining([
+        expect.stringContaining(`(id ${balancer})`),
+        expect.stringMatching(/^Volume pvc-/),
+        expect.stringMatching(/^Talos snapshots are kept/),
+      ]),
+    );
 
-  const { leftovers } = await destroy(SMALL, { deleteVolumes: true });
-  expect(project.inventory()).toEqual([expect.stringMatching(/^load_balancer\//), 'volume/by-hand']);
-  expect(leftovers.filter((line) => line.startsWith('Volume'))).toEqual([expect.stringContaining('by-hand')]);
-});
+    const { leftovers } = await destroy(SMALL, { deleteVolumes: true });
+    expect(project.inventory()).toEqual([expect.stringMatching(/^load_balancer\//), 'volume/by-hand']);
+    expect(leftovers.filter((line) => line.startsWith('Volume'))).toEqual([expect.stringContaining('by-hand')]);
+  },
+);
 
 test('a dropped zone stays reachable and untouched until its nodes are gone, and its network goes last', async () => {
   const { apply, converge, plan, project, find, writes, outstanding } = await rig();

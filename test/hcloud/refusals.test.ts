@@ -17,7 +17,11 @@ test.each([
   ['a wrong token', { ...SMALL, token: 'wrong' }, /unauthorized, HTTP 401, request \w+/],
   ['no token', { ...SMALL, token: ' ' }, /token is not set/],
   ['an unknown location', zone({ location: 'ber1' }), /nbg-1.location is "ber1".*fsn1, nbg1/],
-  ['a type out of stock', zone(workers(1, 'cx23')), /cx23, which is out of stock in nbg1; in stock there: .*cpx22/],
+  [
+    'a type of other places',
+    zone(workers(1, 'cpx21')),
+    /cpx21, which is not offered in nbg1 .*in stock there: .*cpx22/,
+  ],
   ['a retired type', zone(workers(1, 'cx22')), /cx22, which is not offered in nbg1/],
   ['an unknown snapshot', zone({ image: '99' }), /nbg-1.image is 99/],
   ['an unknown router image', zone({ router: { image: 'debian-3' } }), /router.image is debian-3/],
@@ -29,15 +33,13 @@ test.each([
   expect(writes().filter(({ target }) => target !== 'demo-lock')).toEqual([]);
 });
 
-test('stock is checked for resizes and replacements, and a later run continues', async () => {
+test('resizes and replacements to a type that is listed as sold out get a notice', async () => {
   const { apply, plan, project } = await rig();
   await apply(SMALL);
   project.settings.stock = { 'cpx32@nbg1': false, cax21: false };
-  const spec = { zones: [{ ...planes(1, 'cpx32'), ...workers(1, 'cax21') }] };
-  const obstacles = async () => (await plan(spec)).operations.map((it) => it.obstacle?.reason);
-  expect((await obstacles()).join('\n')).toMatch(/cpx32, which is out of stock in nbg1 \(fsn1, hel1.*\n.*cax21/);
-  project.settings.stock = {};
-  expect(await obstacles()).toEqual([undefined, undefined]);
+  const { notices, operations } = await plan({ zones: [{ ...planes(1, 'cpx32'), ...workers(1, 'cax21') }] });
+  expect(notices.join('\n')).toMatch(/cpx32 as out of stock in nbg1 \(fsn1, hel1.*\n.*cax21/);
+  expect(operations.map(({ obstacle }) => obstacle)).toEqual([undefined, undefined]);
 });
 
 test('a long config is compressed, and one that still does not fit is refused in the plan', async () => {

@@ -6,7 +6,7 @@ const snapshots = (project) => project.list('images').filter(({ type }) => type 
 const builders = (project) => project.inventory().filter((name) => /builder|primary_ip-/.test(name));
 
 test('missing snapshots are planned, built once for each architecture, and shared with the next cluster', async () => {
-  const { apply, destroy, plan, project } = await rig({ snapshots: false, hcloud: { stock: { cpx02: false } } });
+  const { apply, destroy, plan, project } = await rig({ snapshots: false });
   const talos = { version: 'v1.13.9', extensions: ['siderolabs/iscsi-tools'] };
   const spec = { talos, zones: [{ ...planes(2), ...workers(1, 'cax21') }] };
   const builds = async (it) =>
@@ -45,9 +45,15 @@ test('a broken download makes no snapshot and leaves no builder', async () => {
 test('a builder type that runs out after the plan gives way to the next', async () => {
   const { apply, project, traffic } = await rig({ snapshots: false });
   traffic.intercept = ({ operation }) =>
-    void (operation === 'POST /ssh_keys' && (project.settings.stock.cpx02 = false));
+    void (operation === 'POST /ssh_keys' && (project.settings.stock.cpx12 = false));
   await apply(SMALL);
-  expect(snapshots(project)).toMatchObject([{ disk_size: 40 }]);
+  expect(snapshots(project)).toMatchObject([{ disk_size: 80 }]);
+});
+
+test('for a disk that only a type with too little memory has, the builder grows and keeps that disk', async () => {
+  const { apply, project } = await rig({ snapshots: false }, { actionTimeoutMs: 20_000 });
+  await apply({ zones: [{ ...planes(1), ...workers(1, 'cpx02') }] });
+  expect(snapshots(project)).toMatchObject([{ disk_size: 20 }]);
 });
 
 test.each(['POST /servers', 'POST /servers/{id}/actions/poweron'])(

@@ -34,7 +34,8 @@ test('at the quota or with no stock the old node stays untouched, unless deletin
   const { settings } = rig.sandbox.hcloud;
   const before = servers(rig);
 
-  settings.stock = { cpx22: false };
+  // The worst case: it is listed as in stock, and the order is accepted before it fails.
+  Object.assign(settings, { stock: { cpx22: false }, listedStock: { cpx22: true }, whenSoldOut: 'fail' });
   await expect(rig.replace(controlPlane(1), { allowDeleteFirst: true })).rejects.toMatchObject(
     asksFirst('unavailable'),
   );

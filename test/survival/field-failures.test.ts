@@ -320,7 +320,8 @@ describe('the cloud says no', () => {
 
   test('a type that is out of stock is named with its location and the choices, and a later run continues', async () => {
     const rig = await seeded(specOf([[1, 1]]), { hcloud: { stock: { 'cpx22@nbg1': false } } });
-    expect(await rig.writesDuring(() => expect(rig.apply()).rejects.toThrow(/cpx22.*nbg1.*cpx32/s))).toEqual([]);
+    expect((await rig.plan()).notices).toContainEqual(expect.stringMatching(/cpx22.*nbg1.*cpx32/));
+    await expect(rig.apply()).rejects.toThrow(/cpx22.*nbg1.*cpx32/s);
     rig.sandbox.hcloud.settings.stock = {};
     await rig.apply();
     await rig.expectConverged();

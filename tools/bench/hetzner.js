@@ -88,7 +88,7 @@ export const create = (nodes) => () =>
 
 export function pacedCreate() {
   const timeScale = 0.05;
-  const options = { timeScale, hcloud: { allowance: HOURLY_ALLOWANCE / 2 } };
+  const options = { timeScale, hcloud: { allowance: HOURLY_ALLOWANCE / 10 } };
   return withCluster(NODES[1000], options, async ({ sandbox, run }) => {
     let refused = 0;
     sandbox.hcloud.onExchange(({ status }) => void (refused += Number(status === 429)));

@@ -110,7 +110,7 @@ function classify(
   if (/LimitExceeded$|^TooMany/.test(serviceCode)) {
     return { code: 'quota', hint: `Raise it for ${region} in Service Quotas, then run the same command again.` };
   }
-  if (NO_CAPACITY.test(serviceCode)) return later;
+  if (NO_CAPACITY.test(serviceCode)) return { ...later, soldOut: true };
   if (status >= 500 || /^(ConcurrentTagAccess|RequestTimeout|PriorRequestNotComplete)$/.test(serviceCode)) {
     return { ...later, transient: true };
   }

@@ -10,6 +10,8 @@ export interface BlueprintZone extends ZoneOptions {
   readonly public?: boolean;
   /** Where the balancer connects to nodes from, if it does not take the zone's fixed address. */
   readonly balancerRange?: string;
+  /** The cloud's name for a key that logs in to the router, whose SSH port is then open to the internet. */
+  readonly sshKey?: string;
 }
 
 export interface Named {

@@ -43,6 +43,8 @@ export interface ErrorDetails {
   readonly serviceCode?: string;
   /** Whether the same call may succeed later. Default: false. */
   readonly transient?: boolean;
+  /** The cloud has no capacity for what was ordered. Default: false. */
+  readonly soldOut?: boolean;
 }
 
 export class TaloskitError extends Error {
@@ -52,14 +54,17 @@ export class TaloskitError extends Error {
   readonly problems: readonly Problem[];
   readonly serviceCode: string | undefined;
   readonly transient: boolean;
+  readonly soldOut: boolean;
 
-  constructor(message: string, { code, hint, cause, problems = [], serviceCode, transient = false }: ErrorDetails) {
+  constructor(message: string, details: ErrorDetails) {
+    const { code, hint, cause, problems = [], serviceCode, transient = false, soldOut = false } = details;
     super(message, cause === undefined ? {} : { cause });
     this.code = code;
     this.hint = hint;
     this.problems = problems;
     this.serviceCode = serviceCode;
     this.transient = transient;
+    this.soldOut = soldOut;
   }
 }
 

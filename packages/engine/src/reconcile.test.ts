@@ -1,4 +1,5 @@
 import { expect, test } from '@jest/globals';
+import { TaloskitError } from '@taloskit/core';
 import { preview, reconcile } from './index.js';
 import { intent, namesOf } from './testing/intents.js';
 
@@ -120,4 +121,25 @@ test('every observation is released, also when a planner throws', async () => {
   planners.push(() => Promise.reject(new Error('No.')));
   await expect(reconcile({ ...tracked, planners })).rejects.toThrow('No.');
   expect(open.size).toBe(0);
+});
+
+test.each([
+  [{ code: 'quota' }, ['repair', 'settle']],
+  [{ code: 'unavailable', soldOut: true }, ['repair', 'settle']],
+  [{ code: 'unavailable' }, ['repair']],
+])('after a failure with %j, which is tried once, the run still does %j', async (details, expected) => {
+  const others = [intent('repair', 'repair'), intent('settle', 'settle'), intent('roll', 'roll')];
+  const tries = [];
+  const onRun = (work) => {
+    if (work === 'scarce' && tries.push(work)) throw new TaloskitError('No room.', details);
+  };
+  const { log, made, reconciler } = world(
+    [intent('scarce'), intent('its', 'settle', { after: ['scarce'] }), ...others],
+    { onRun },
+  );
+
+  const failure = { code: details.code, message: expect.stringMatching(/scarce: No room/) };
+  await expect(reconcile(reconciler)).rejects.toMatchObject(failure);
+
+  expect([[...made], tries.length, log.includes('finish')]).toEqual([expected, 1, false]);
 });

@@ -1,11 +1,12 @@
 import { TaloskitError, UnfinishedError, abortedError, abridge, callOptions, describeChange } from '@taloskit/core';
-import { hasCode, runSteps } from '@taloskit/core';
+import { hasCode } from '@taloskit/core';
 import type { CallOptions, Change, ProgressEvent } from '@taloskit/core';
 import { Approvals } from './approvals.js';
 import { allowedRound, holdBack, throwObstacles, type Policy } from './consent.js';
 import { changeOf, distinctChanges, effectsOf, type Effect, type Intent } from './intent.js';
 import { withLock, type LockStore } from './lock.js';
 import { assemble, type Plan, type Planner, type Proposal } from './plan.js';
+import { Shortages } from './shortages.js';
 
 /** Some drift shows only once other work is done, so a change may rightly come up again; but not this often. */
 const MOST_REPEATS = 3;
@@ -56,13 +57,18 @@ export async function preview<Observed>(
   return { observed, plan };
 }
 
-async function observeAndPlan<Observed>(reconciler: Reconciler<Observed>, policy: Policy, options: CallOptions) {
+async function observeAndPlan<Observed>(
+  reconciler: Reconciler<Observed>,
+  policy: Policy,
+  options: CallOptions,
+  shortages?: Shortages,
+) {
   const observed = await reconciler.observe(options);
   try {
     const proposals: Proposal[] = [];
     for (const planner of reconciler.planners) proposals.push(...[await planner(observed, options)].flat());
     const assembled = assemble(proposals);
-    const plan = holdBack(assembled.plan, policy);
+    const plan = holdBack(shortages?.mark(assembled.plan) ?? assembled.plan, policy);
     return { observed, plan, bind: assembled.bind, round: allowedRound(plan, policy) };
   } catch (error) {
     reconciler.release?.(observed);
@@ -77,6 +83,7 @@ export async function reconcile<Observed>(
 ): Promise<Reconciled<Observed>> {
   const { confirm, confirmOnce, signal } = options;
   const approvals = new Approvals();
+  const shortages = new Shortages();
   const done: Effect[] = [];
   const finished = new Set<string>();
   let latest = await observeAndPlan(reconciler, options, callOptions(options));
@@ -93,7 +100,7 @@ export async function reconcile<Observed>(
   };
   async function observeAgain(call: CallOptions) {
     reconciler.release?.(latest.observed);
-    latest = await observeAndPlan(reconciler, options, call);
+    latest = await observeAndPlan(reconciler, options, call, shortages);
     finished.clear();
   }
   async function runRounds(call: CallOptions) {
@@ -107,11 +114,15 @@ export async function reconcile<Observed>(
       await askConsent();
       checkProgress(latest.round, count);
       if (count === 1) await reconciler.begin?.(latest.observed, call);
-      await runSteps(latest.bind(latest.round), call);
+      await shortages.run(latest.round, latest.bind(latest.round), call);
       done.push(...effectsOf(latest.round));
-      if (reconciler.singleRound) return;
+      if (reconciler.singleRound) {
+        shortages.throwIfAny();
+        return;
+      }
       await observeAgain(call);
     }
+    shortages.throwIfAny();
     if (latest.plan.obstacles.length === 0) await reconciler.finish?.(latest.observed, call);
   }
 

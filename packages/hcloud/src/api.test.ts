@@ -58,3 +58,24 @@ test.each([
   expect(error.message).toContain('POST /servers');
   expect(inspect([error, api], { depth: null, showHidden: true })).not.toContain('marked');
 });
+
+test('paths with /actions have an allowance of their own', async () => {
+  const asked = [];
+  const api = await apiServedBy(({ pathname }, _, response) => {
+    const [limit, remaining] = pathname.includes('/actions') ? [7200, 0] : [3600, 3000];
+    response.setHeader('RateLimit-Limit', limit).setHeader('RateLimit-Remaining', remaining);
+    asked.push(pathname);
+    return [200, {}];
+  });
+  const stop = new AbortController();
+  const send = (path) => api.send({ method: 'GET', path }, { timeScale: 1000, signal: stop.signal });
+  await send('/actions');
+
+  const held = Promise.allSettled(Array.from({ length: 10 }, () => send('/servers/1/actions')));
+  await send('/servers');
+  await send('/networks');
+
+  stop.abort();
+  await held;
+  expect(asked).toEqual(['/v1/actions', '/v1/servers', '/v1/networks']);
+});

@@ -19,7 +19,11 @@ const PAGE_SIZE = '50';
 
 /** Hetzner's protocol: JSON, errors, pages and the rate limit. */
 export class Api {
-  readonly throttle = new Throttle();
+  /** Hetzner counts paths with `/actions` apart from all others. */
+  readonly throttles = {
+    actions: new Throttle('rate limit for actions', 7200),
+    others: new Throttle('rate limit', 3600),
+  };
   readonly #transport: Transport;
 
   constructor(transport: Transport) {
@@ -30,7 +34,8 @@ export class Api {
   async send<T>(request: Request & { readonly about?: string }, options: ApiOptions): Promise<T> {
     const { method, path, about } = request;
     const exchange = () => this.#transport(request, options);
-    const reply = await (options.urgent ? this.throttle.atOnce(exchange) : this.throttle.queued(exchange, options));
+    const throttle = this.throttles[path.split('/').includes('actions') ? 'actions' : 'others'];
+    const reply = await (options.urgent ? throttle.atOnce(exchange) : throttle.queued(exchange, options));
     options.onProgress?.({ type: 'debug', message: `Hetzner: ${method} ${path}: ${reply.status}` });
     const body = reply.status === 204 ? {} : parseObject(reply.text);
     if (reply.status < 300 && body) return body as T;

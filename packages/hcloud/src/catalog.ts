@@ -1,5 +1,6 @@
 import type { CallOptions } from '@taloskit/core';
 import type { ZoneOptions } from '@taloskit/engine';
+import { sortBy } from 'es-toolkit/array/sortBy';
 import { uniq } from 'es-toolkit/array/uniq';
 import type { Api } from './api.js';
 import type { BalancerType, Image, Location, Priced, ServerType } from './wire.js';
@@ -36,14 +37,20 @@ export function isRetired({ deprecation }: Pick<BalancerType, 'deprecation'>): b
   return Date.parse(deprecation?.unavailable_after ?? '') <= Date.now();
 }
 
-export function isInStock(type: ServerType, location: string): boolean {
-  return type.locations.some((it) => it.name === location && it.available && !isRetired(it));
+export function isOnSale(type: ServerType, location: string): boolean {
+  return type.locations.some((it) => it.name === location && !isRetired(it));
 }
 
-/** Cheapest first. */
-export function inStock({ serverTypes }: Catalog, location: string): ServerType[] {
+/** Only a forecast, which is wrong both ways. */
+export function isInStock(type: ServerType, location: string): boolean {
+  return isOnSale(type, location) && type.locations.some((it) => it.name === location && it.available);
+}
+
+/** Those that are said to be in stock first, and then the cheapest first. */
+export function onSale({ serverTypes }: Catalog, location: string): ServerType[] {
   const price = (type: ServerType) => monthlyPrice(type, location) ?? Number.MAX_VALUE;
-  return serverTypes.filter((type) => isInStock(type, location)).sort((a, b) => price(a) - price(b));
+  const offered = serverTypes.filter((type) => isOnSale(type, location));
+  return sortBy(offered, [(type) => Number(!isInStock(type, location)), price]);
 }
 
 /** The image of that name or id, or else the newest Debian, if it can boot the type. */

@@ -53,9 +53,9 @@ test('a default router is the cheapest type on sale, with the newest Debian', as
   expect([order.type.name, order.image.name]).toEqual(['tiny', 'debian-13']);
 });
 
-test('all shortages of a new zone are reported at once', async () => {
-  await expect(observe({ type: 'old', router: { type: 'sold-out' } }, {})).rejects.toThrow(
-    /2 problems.*sold-out, which is out of stock.*old, which is retired in nbg1; in stock there: tiny, arm, small, large/s,
+test('all types that a new zone cannot have are reported at once', async () => {
+  await expect(observe({ type: 'old', router: { type: 'none' } }, {})).rejects.toThrow(
+    /2 problems.*none, which is not offered.*old, which is retired in nbg1; in stock there: tiny, arm, small, large/s,
   );
 });
 

@@ -1,13 +1,14 @@
 // Pure: settles what the spec leaves open, and finds what Hetzner would refuse, before anything is written.
-import { isNode, named, serverChanges, type Checked, type ServerSpec, type ZoneChecks } from '@taloskit/cloud-kit';
-import { abridge, throwProblems, type Problem } from '@taloskit/core';
+import { isNode, serverChanges, type Checked, type ServerSpec, type ZoneChecks } from '@taloskit/cloud-kit';
+import { throwProblems, type Problem } from '@taloskit/core';
 import type { Hindrance, ServerOperation } from '@taloskit/engine';
 import { holds } from './balancer-drift.js';
-import { imageFor, inStock, isInStock, isRetired, type Catalog } from './catalog.js';
+import { imageFor, isRetired, onSale, type Catalog } from './catalog.js';
 import { sharedOf } from './desired.js';
-import { missingSubnets } from './drift.js';
 import type { LiveOf, Site, State } from './inventory.js';
 import { SERVERS_PER_NETWORK } from './options.js';
+import { defaultOffers, describeShortage, doubtAbout } from './stock.js';
+import { missingSubnets, networkOf } from './subnets.js';
 import { successorOf } from './successors.js';
 import type { BalancerType, Image, LiveServer, ServerType } from './wire.js';
 
@@ -22,8 +23,10 @@ export interface Choices extends Checked {
   readonly catalog: Catalog;
   /** By server name: those that are missing, and those that will be replaced. */
   readonly orders: ReadonlyMap<string, Order>;
-  /** By server name: those that a running zone needs, and that cannot be had now. */
+  /** By server name: those that a running zone needs, and whose type is no longer sold there. */
   readonly shortages: ReadonlyMap<string, Hindrance>;
+  /** Notices of the types that will be tried though they are said to be out of stock. */
+  readonly doubts: readonly string[];
   /** By zone name. */
   readonly balancerTypes: ReadonlyMap<string, BalancerType>;
 }
@@ -43,6 +46,7 @@ export function choose(state: State, offer: Catalog | undefined): Choices {
   const operations: ServerOperation[] = [];
   const orders = new Map<string, Order>();
   const shortages = new Map<string, Hindrance>();
+  const doubts = new Set<string>();
   const balancerTypes = new Map<string, BalancerType>();
   const catalog = offer ?? { locations: [], serverTypes: [], balancerTypes: [], images: [] };
   const known = catalog.locations.map((it) => it.name);
@@ -58,9 +62,12 @@ export function choose(state: State, offer: Catalog | undefined): Choices {
       replacementReason(site, spec, details) ?? resizeObstacle(spec, details, catalog);
     for (const { spec, operation } of serverChanges(site, obstacle)) {
       const isMade = operation?.action !== 'resize';
-      const type = (isMade ? successorOf(site, spec)?.details.server_type : undefined) ?? typeFor(spec, catalog);
+      const inHand = isMade ? successorOf(site, spec)?.details.server_type : undefined;
+      const type = inHand ?? typeFor(spec, catalog);
+      const doubt = type && !inHand && doubtAbout(type, location, catalog);
+      if (doubt) doubts.add(doubt);
       const lack = !type && isRunning(site) && isKnownType(site, spec, catalog) ? shortageOf(spec, catalog) : undefined;
-      if (!type && !lack) report(subjectOf(spec), shortage(spec, catalog));
+      if (!type && !lack) report(subjectOf(spec), describeShortage(spec, catalog));
       if (lack) shortages.set(spec.name, lack);
       if (operation) operations.push(lack ? hindered(operation, lack) : operation);
       const order = type && isMade && orderFor(spec, type, catalog, report);
@@ -71,10 +78,9 @@ export function choose(state: State, offer: Catalog | undefined): Choices {
     checkRoom(site, report);
   }
   throwProblems('The Hetzner set-up', problems);
-  return { catalog, operations, orders, shortages, balancerTypes };
+  return { catalog, operations, orders, shortages, doubts: [...doubts], balancerTypes };
 }
 
-const networkOf = ({ home, live }: Site) => live.find('network', named(home, 'network', '').name)?.details;
 const balancerOf = ({ balancer, live }: Site) => balancer && live.find('load balancer', balancer.name)?.details;
 
 type Report = ZoneChecks['report'];
@@ -106,11 +112,11 @@ function resizeObstacle(spec: ServerSpec, live: LiveServer, { serverTypes }: Cat
 const subjectOf = (spec: ServerSpec) =>
   spec.role === 'test-client' ? 'testClient' : isNode(spec) ? 'pool' : spec.role;
 
-/** Absent if it is not in stock. */
-function typeFor({ type, location, image }: ServerSpec, catalog: Catalog): ServerType | undefined {
-  const stock = inStock(catalog, location);
-  if (type !== undefined) return stock.find(({ name }) => name === type);
-  return stock.find((it) => imageFor(catalog, it, image)) ?? stock[0];
+/** Absent if the location does not sell it. */
+function typeFor(spec: ServerSpec, catalog: Catalog): ServerType | undefined {
+  const types = onSale(catalog, spec.location);
+  if (spec.type !== undefined) return types.find(({ name }) => name === spec.type);
+  return defaultOffers(spec, catalog)[0]?.type ?? types[0];
 }
 
 /** A new zone is refused whole, but one that has servers is mended as far as it can be. */
@@ -123,7 +129,7 @@ function isKnownType({ live }: Site, { type, location }: ServerSpec, { serverTyp
 }
 
 function shortageOf(spec: ServerSpec, catalog: Catalog): Hindrance {
-  return { reason: `${spec.name} ${shortage(spec, catalog)}.`, hint: 'Choose another type, or try again later.' };
+  return { reason: `${spec.name} ${describeShortage(spec, catalog)}.`, hint: 'Choose another type.' };
 }
 
 function hindered(operation: ServerOperation, lack: Hindrance): ServerOperation {
@@ -140,18 +146,6 @@ function orderFor(spec: ServerSpec, type: ServerType, catalog: Catalog, report: 
   const message = `is ${wanted ?? 'Debian'}, but this project has no such image that boots ${needs}; choose another`;
   report(isNode(spec) ? 'image' : `${subjectOf(spec)}.image`, message);
   return undefined;
-}
-
-function shortage({ type: name, location }: ServerSpec, catalog: Catalog): string {
-  const stock = inStock(catalog, location).map((it) => it.name);
-  const remedy = stock.length > 0 ? `in stock there: ${abridge(stock, 20).join(', ')}` : 'try later or elsewhere';
-  if (name === undefined) return `needs a server, but ${location} has none in stock; ${remedy}`;
-  const type = catalog.serverTypes.find((it) => it.name === name);
-  const local = type?.locations.find((it) => it.name === location);
-  const why = !local ? 'not offered' : isRetired(local) ? 'retired' : 'out of stock';
-  const elsewhere = catalog.locations.filter((it) => type && isInStock(type, it.name)).map((it) => it.name);
-  const alternative = elsewhere.length > 0 ? ` (${elsewhere.join(', ')} still have it)` : '';
-  return `uses the type ${name}, which is ${why} in ${location}${alternative}; ${remedy}`;
 }
 
 /** A default type only ever grows. */

@@ -1,7 +1,7 @@
 // What a blueprint's zones share, in Hetzner's terms.
 import { LABELS, ROUTER_PORTS, named } from '@taloskit/cloud-kit';
 import type { BalancerSpec, Blueprint, Named, ServiceSpec } from '@taloskit/cloud-kit';
-import { PORTS, type Labels } from '@taloskit/core';
+import { PORTS, type Labels, type NetworkZone } from '@taloskit/core';
 import type { Ref } from '@taloskit/engine';
 import { uniq } from 'es-toolkit/array/uniq';
 import type { Route, Rule, Service } from './wire.js';
@@ -10,8 +10,17 @@ type Shared = Named & Ref;
 
 export interface DesiredNetwork extends Shared {
   readonly range: string;
+  /** The zones' own. */
   readonly subnets: readonly string[];
+  /** For what others attach without naming an address. */
+  readonly spareSubnet: string;
+  /** The service and pod ranges, which 0.1 made subnets. */
+  readonly obsoleteSubnets: readonly string[];
   readonly route: Route;
+}
+
+export interface DesiredFirewall extends Shared {
+  readonly rules: readonly Rule[];
 }
 
 export interface DesiredBalancer extends Shared {
@@ -40,6 +49,8 @@ export const ROUTER_RULES: readonly Rule[] = [
   { direction: 'in', protocol: 'icmp', source_ips: ANYWHERE },
 ];
 
+const SSH_RULE: Rule = { direction: 'in', protocol: 'tcp', port: '22', source_ips: ANYWHERE };
+
 export function sharedOf(blueprint: Blueprint) {
   const { home, zones, balancer, hasControlPlanes } = blueprint;
   const { layout, router } = home.pool.zone;
@@ -47,17 +58,30 @@ export function sharedOf(blueprint: Blueprint) {
   const network: DesiredNetwork = {
     ...shared('network', 'network', ''),
     range: layout.network,
-    subnets: [...zones.map(({ pool }) => pool.zone.cidr), layout.services, layout.pods],
+    subnets: zones.map(({ pool }) => pool.zone.cidr),
+    spareSubnet: spareSubnetOf(home.pool.zone),
+    obsoleteSubnets: [layout.services, layout.pods],
     route: { destination: '0.0.0.0/0', gateway: router },
   };
+  const rules = [...ROUTER_RULES, ...(home.sshKey === undefined ? [] : [SSH_RULE])];
+  const firewall: DesiredFirewall = { ...shared('firewall', 'firewall', 'router'), rules };
   return {
     network,
-    firewall: shared('firewall', 'firewall', 'router'),
+    firewall,
     routerAddress: shared('address', 'router-address', 'router'),
     balancerAddress: shared('address', 'load-balancer-address', 'load-balancer'),
     placementGroup: hasControlPlanes ? shared('placement group', 'placement-group', 'control-planes') : undefined,
     balancer: balancer && desiredBalancer(balancer, home.pool.zone.loadBalancer),
   };
+}
+
+/**
+ * Hetzner picks addresses from the subnet with the highest range. The zones end at 10.CLOUD.249.0/24, and what lies
+ * above has room for a /26 for each of the 24 regions.
+ */
+function spareSubnetOf({ cloud, region }: NetworkZone): string {
+  const index = region.id - 1;
+  return `10.${cloud}.${250 + Math.floor(index / 4)}.${(index % 4) * 64}/26`;
 }
 
 function desiredBalancer({ name, labels, type, pools, services }: BalancerSpec, address: string): DesiredBalancer {

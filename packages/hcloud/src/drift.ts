@@ -3,7 +3,7 @@ import type { Fix as CloudFix, Named, ServerSpec } from '@taloskit/cloud-kit';
 import type { FieldChange, Impact, Labels } from '@taloskit/core';
 import { encodeRecord, isRecordLabel, type ClusterRecord } from '@taloskit/engine';
 import { differenceBy } from 'es-toolkit/array/differenceBy';
-import { MADE_FROM, ROUTER_RULES, SUCCEEDS, type DesiredNetwork } from './desired.js';
+import { MADE_FROM, SUCCEEDS, type DesiredFirewall, type DesiredNetwork } from './desired.js';
 import type { Address, Firewall, LiveServer, Network, Resource, Route, Rule } from './wire.js';
 
 /** One write, and how a plan shows it. */
@@ -46,22 +46,11 @@ export function disturbing(fixes: readonly Fix[], ...impact: Impact[]): Fix[] {
   return fixes.map((fix) => ({ ...fix, impact }));
 }
 
-export function subnet(range: string, networkZone: string): object {
-  return { type: 'cloud', ip_range: range, network_zone: networkZone };
-}
-
 /** A record that exists is left to `writeRecord`. Further routes, such as a cloud controller's, are not drift. */
-export function networkFixes(
-  desired: DesiredNetwork,
-  live: Network,
-  { record, networkZone }: { record: ClusterRecord; networkZone: string },
-): Fix[] {
+export function networkFixes(desired: DesiredNetwork, live: Network, record: ClusterRecord): Fix[] {
   const hasRecord = Object.keys(live.labels).some(isRecordLabel);
   return [
     ...identityFixes({ ...desired, labels: { ...desired.labels, ...(!hasRecord && encodeRecord(record)) } }, live),
-    ...missingSubnets(desired, live).map((range) =>
-      action('add_subnet', subnet(range, networkZone), { path: 'subnets', to: range }),
-    ),
     ...routeFixes(desired.route, live),
   ];
 }
@@ -76,27 +65,23 @@ function routeFixes(route: Route, live: Network): Fix[] {
   return disturbing([action('delete_route', { ...route, gateway }, { path, from: gateway }), addition], 'outage');
 }
 
-export function missingSubnets({ subnets }: DesiredNetwork, live: Network | undefined): string[] {
-  return subnets.filter((range) => !live?.subnets.some(({ ip_range }) => ip_range === range));
-}
-
 export function addressFixes(desired: Named, live: Address): Fix[] {
   const keep = { update: { auto_delete: false }, fields: [{ path: 'autoDelete', from: 'true', to: 'false' }] };
   return [...identityFixes(desired, live), ...(live.auto_delete ? [keep] : [])];
 }
 
-export function firewallFixes(desired: Named, live: Firewall, router: LiveServer | undefined): Fix[] {
+export function firewallFixes(desired: DesiredFirewall, live: Firewall, router: LiveServer | undefined): Fix[] {
   const setRules = (from: readonly Rule[], rules: readonly Rule[]) =>
     describeRules(from) === describeRules(rules)
       ? []
       : [action('set_rules', { rules }, { path: 'rules', from: describeRules(from), to: describeRules(rules) })];
-  const both = [...live.rules, ...differenceBy(ROUTER_RULES, live.rules, (rule) => describeRules([rule]))];
+  const both = [...live.rules, ...differenceBy(desired.rules, live.rules, (rule) => describeRules([rule]))];
   return [
     ...identityFixes(desired, live),
     ...setRules(live.rules, both),
     ...(router?.public_net.ipv4 ? coverFixes(live, router) : []),
     // Someone may rely on a rule that they added.
-    ...disturbing(setRules(both, ROUTER_RULES)),
+    ...disturbing(setRules(both, desired.rules)),
   ];
 }
 

@@ -4,26 +4,24 @@ import { hasCode, messageOf, parseVersion, type Architecture, type CallOptions, 
 import { diskImageUrl, imageFactory, schematicFor } from '@taloskit/image-factory';
 import { startFixes, stopFixes } from './drift.js';
 import type { Project } from './project.js';
-import { FailedAction, hasServiceCode, unlessMissing, withRetries } from './refusals.js';
+import { FailedAction, unlessMissing, withRetries } from './refusals.js';
 import { writeDisk } from './rescue.js';
+import { resize } from './resize.js';
 import { generateSshKey } from './ssh-key.js';
-import type { Image, LiveServer, Resource, ServerType, Started } from './wire.js';
+import { orderFirst, type Offer } from './stock.js';
+import type { Image, LiveServer, Resource, Started } from './wire.js';
 
 export const BUILDER_ROLE = 'image-builder';
 const CLEANUP_MS = 45_000;
-const TYPES_TRIED = 3;
-
-export interface Builder {
-  readonly type: ServerType;
-  readonly location: string;
-  /** Any system image: it is overwritten before it ever boots. */
-  readonly image: Image;
-}
+/** An IPv6 address would count against the project's limit too. */
+const IPV4_ONLY = { enable_ipv4: true, enable_ipv6: false };
 
 interface Build {
   readonly architecture: Architecture;
-  /** Best first. */
-  readonly builders: readonly Builder[];
+  /** Best first. Their image is any system's: it is overwritten. */
+  readonly builders: readonly Offer[];
+  /** The type that the builder grows to, with its disk kept, where those have too little memory. */
+  readonly growsTo?: string;
   readonly description: string;
   readonly labels: Labels;
 }
@@ -43,8 +41,13 @@ export async function buildSnapshot(project: Project, build: Build, options: Cal
   try {
     const key = await project.create('ssh_keys', { ...owned, public_key: publicKey }, options);
     made.ssh_keys = key;
-    const server = await createBuilder(project, { ...owned, ssh_keys: [key.name] }, build.builders, options);
+    const body = { ...owned, ssh_keys: [key.name], start_after_create: false, public_net: IPV4_ONLY };
+    const server = await orderFirst(project, { body, offers: build.builders }, options);
     made.servers = server;
+    if (build.growsTo !== undefined) {
+      await resize(project, server, build.growsTo, options);
+      await project.update('servers', server, stopFixes, options);
+    }
     const rescue = { command: 'enable_rescue', body: { type: 'linux64', ssh_keys: [key.id] } };
     await project.applyFixes('servers', server, (live) => (live.rescue_enabled ? [] : [rescue]), options);
     await project.applyFixes('servers', { ...server, status: 'off' }, startFixes, options);
@@ -55,26 +58,6 @@ export async function buildSnapshot(project: Project, build: Build, options: Cal
   } finally {
     await cleanUp(project, owned.name, made, options);
   }
-}
-
-/** Stock is only a forecast, so a refusal moves on to the next type. */
-async function createBuilder(
-  project: Project,
-  body: { name: string; labels: Labels; ssh_keys: string[] },
-  builders: readonly Builder[],
-  options: CallOptions,
-): Promise<LiveServer> {
-  let shortage: unknown;
-  for (const { type, location, image } of builders.slice(0, TYPES_TRIED)) {
-    const choice = { server_type: type.name, location, image: String(image.id), start_after_create: false };
-    try {
-      return await project.create('servers', { ...body, ...choice }, options);
-    } catch (error) {
-      if (!hasServiceCode(error, 'resource_unavailable') && !hasServiceCode(error, 'placement_error')) throw error;
-      shortage = error;
-    }
-  }
-  throw shortage;
 }
 
 /** Snapshots have no unique name, so after a lost reply ours is known by the server it was taken from. */

@@ -1,2 +1,2 @@
-export type { HcloudOptions } from './options.js';
+export type { HcloudOptions, HcloudZoneOptions } from './options.js';
 export { hcloud, hcloudProvider } from './provider.js';

@@ -2,9 +2,10 @@
 import { LABELS, isNode } from '@taloskit/cloud-kit';
 import type { Blueprint, CloudState, Network as CloudNetwork, Resource as CloudResource } from '@taloskit/cloud-kit';
 import type { CallOptions } from '@taloskit/core';
-import { keyOf, type ZoneOptions } from '@taloskit/engine';
+import { keyOf } from '@taloskit/engine';
 import { SUCCESSOR_ROLE, sharedOf } from './desired.js';
 import type { LiveDnsRecord } from './dns.js';
+import type { HcloudZoneOptions } from './options.js';
 import type { Project } from './project.js';
 import { KIND_WORDS, type Kind, type Kinds } from './wire.js';
 
@@ -16,8 +17,8 @@ export interface LiveOf<K extends Kind> extends CloudResource {
 
 export type Listed = { [K in Kind]: LiveOf<K> }[Kind];
 export type Live = Listed | LiveDnsRecord;
-export type Site = CloudNetwork<ZoneOptions, Live>;
-export type State = CloudState<ZoneOptions, Live>;
+export type Site = CloudNetwork<HcloudZoneOptions, Live>;
+export type State = CloudState<HcloudZoneOptions, Live>;
 
 const LISTED_KINDS = ['servers', 'load_balancers', 'firewalls', 'primary_ips', 'placement_groups', 'networks'] as const;
 

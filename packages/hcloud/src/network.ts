@@ -1,17 +1,19 @@
 // What is inside a network.
 import { isRetiring, type Named, type Wanted } from '@taloskit/cloud-kit';
 import { encodeRecord } from '@taloskit/engine';
-import { ROUTER_RULES, sharedOf } from './desired.js';
-import { firewallFixes, identityFixes, networkFixes, subnet } from './drift.js';
+import { sharedOf } from './desired.js';
+import { firewallFixes, identityFixes, networkFixes } from './drift.js';
 import { wantedBalancer } from './edge.js';
 import type { Site } from './inventory.js';
 import { wantedServer, type Making } from './servers.js';
+import { networkOf, subnet, subnetFixes, type Member } from './subnets.js';
 import { wanted } from './wanted.js';
 
-export function wantedNetwork(site: Site, input: Making): Wanted[] {
+export function wantedNetwork(site: Site, input: Making, members: readonly Member[]): Wanted[] {
   const { project, record, facts } = input;
   const { network, firewall, placementGroup } = sharedOf(site);
-  const networkZone = facts.catalog.locations.find(({ name }) => name === site.home.location)?.network_zone ?? '';
+  const location = facts.catalog.locations.find(({ name }) => name === site.home.location);
+  const networkZone = (location ?? networkOf(site)?.subnets[0])?.network_zone ?? '';
   const router = site.router && site.live.find('server', site.router.name);
   const group = (identity: Named) =>
     wanted(project, site, 'placement_groups', {
@@ -26,15 +28,15 @@ export function wantedNetwork(site: Site, input: Making): Wanted[] {
       summary: site.zones.map(({ pool }) => pool.zone.cidr).join(', '),
       body: () => ({
         ip_range: network.range,
-        subnets: network.subnets.map((range) => subnet(range, networkZone)),
+        subnets: [...network.subnets, network.spareSubnet].map((range) => subnet(range, networkZone)),
         routes: [network.route],
       }),
-      diff: (live) => networkFixes(network, live, { record, networkZone }),
+      diff: (live) => [...networkFixes(network, live, record), ...subnetFixes(network, live, { networkZone, members })],
     }),
     wanted(project, site, 'firewalls', {
       ...firewall,
-      summary: 'WireGuard and ICMP',
-      body: () => ({ rules: ROUTER_RULES }),
+      summary: site.home.sshKey === undefined ? 'WireGuard and ICMP' : 'WireGuard, ICMP and SSH',
+      body: () => ({ rules: firewall.rules }),
       diff: (live) => firewallFixes(firewall, live, isRetiring(router) ? undefined : router?.details),
       // A new firewall goes on a router that already exists; a new router takes it at creation.
       onceMade: (made) => made,

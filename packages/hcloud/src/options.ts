@@ -3,7 +3,15 @@ import { LABEL_VALUE, Secret, reveal, type Dial } from '@taloskit/core';
 import type { CloudOptions, Environment, ZoneOptions } from '@taloskit/engine';
 import { sharedOf } from './desired.js';
 
-export interface HcloudOptions extends CloudOptions, ConnectionOptions {
+export interface HcloudZoneOptions extends ZoneOptions {
+  /**
+   * The name of one of the project's SSH keys, for logging in as root to routers and test clients that are made from
+   * now on. It opens the router's port 22 to the internet. Default: nobody can log in.
+   */
+  readonly sshKey?: string;
+}
+
+export interface HcloudOptions extends CloudOptions<HcloudZoneOptions>, ConnectionOptions {
   /** Default: `HCLOUD_TOKEN`. Needed only from the first call on. */
   readonly token?: string | Secret;
   /** Default: `HCLOUD_ENDPOINT`, or else Hetzner's own API. */
@@ -37,12 +45,13 @@ export function settingsFrom(options: HcloudOptions, { env, rehearsal, ...enviro
   return { ...settings, zones, token: token === undefined ? undefined : new Secret(reveal(token)) };
 }
 
-function checkZone(zone: ZoneOptions, { report, expect }: ZoneChecks): void {
+function checkZone(zone: HcloudZoneOptions, { report, expect }: ZoneChecks): void {
   const blueprint = blueprintOf([zone]);
   const { router, servers } = blueprint;
   if (!router) report('public', 'is set, but zones on Hetzner are private; remove it');
   expect('location', zone.location, /^[a-z]{3}\d?$/, 'a Hetzner location such as fsn1, nbg1, hel1, ash, hil or sin');
   expect('image', zone.image, /^[1-9]\d{0,15}$/, "a snapshot's numeric id, or leave it out to have one found or built");
+  expect('sshKey', zone.sshKey, /^\S(.{0,126}\S)?$/, "the name of one of the project's SSH keys");
   if (servers.length > SERVERS_PER_NETWORK) {
     const limit = `a Hetzner network holds ${SERVERS_PER_NETWORK}; move some to another zone`;
     report('workers', `make ${servers.length} servers with the zone's others and its router, but ${limit}`);

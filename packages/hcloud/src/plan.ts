@@ -9,10 +9,12 @@ import { planDns } from './dns.js';
 import { BUILDER_ROLE } from './image-builder.js';
 import type { Live, State } from './inventory.js';
 import { wantedNetwork } from './network.js';
+import { peakNotices } from './peak.js';
 import type { Project } from './project.js';
 import { wantedSuccessors } from './servers.js';
 import { imagesFor } from './snapshots.js';
 import { listKeys, placeholderKey } from './ssh-key.js';
+import { readMembers, subnetNotices } from './subnets.js';
 import { isMadeAs, isSuccessor, successorIdentity, successorOf } from './successors.js';
 
 type Input = PlanInput<Choices> & { readonly project: Project };
@@ -25,9 +27,10 @@ export async function wantedResources(state: State, input: Input, options: CallO
   const spare = difference(state.resources.filter(isSuccessor), [...inHand.values()]);
   const isBuilder = ({ role }: Live) => role === BUILDER_ROLE;
   const builders = state.resources.filter(isBuilder);
-  const [dns, keys] = await Promise.all([
+  const [dns, keys, members] = await Promise.all([
     planDns(project, configs, options),
     orders.length + builders.length > 0 ? listKeys(project, options) : [],
+    readMembers(project, state, options),
   ]);
   // The key first: only a leftover server makes the next run look for leftovers.
   const summary = 'left by an interrupted snapshot build';
@@ -39,10 +42,16 @@ export async function wantedResources(state: State, input: Input, options: CallO
     ...(orders.length > 0 ? [sshKey] : []),
     ...uniq([...images.values()]).flatMap(({ build }) => build ?? []),
     ...dns.wanted,
-    ...state.networks.flatMap((site) => wantedNetwork(site, making)),
+    ...state.networks.flatMap((site) => wantedNetwork(site, making, members)),
   ];
   const successors = state.networks.flatMap((site) => wantedSuccessors(site, making));
-  return { ...dns, debris: [...debris, ...spare], wanted, successors };
+  const notices = [
+    ...(dns.notices ?? []),
+    ...facts.doubts,
+    ...peakNotices(state, facts, images),
+    ...state.networks.flatMap((site) => subnetNotices(site, members)),
+  ];
+  return { ...dns, notices, debris: [...debris, ...spare], wanted, successors };
 }
 
 /** Talos unpacks gzip in base64 from 1.8.2 on. */

@@ -1,18 +1,20 @@
-import { CLOUD_KEYS, LABELS, RETIRING, cloudDriver } from '@taloskit/cloud-kit';
+import { CLOUD_KEYS, LABELS, RETIRING, ZONE_KEYS, cloudDriver } from '@taloskit/cloud-kit';
 import { checkOptions, type CallOptions } from '@taloskit/core';
 import { FINGERPRINT_LABEL, createCloud, encodeRecord, isRecordLabel } from '@taloskit/engine';
-import type { Cloud, CloudDriver, Environment, Server, ZoneOptions } from '@taloskit/engine';
-import { sumBy } from 'es-toolkit/math/sumBy';
+import type { Cloud, CloudDriver, Environment, Server } from '@taloskit/engine';
 import { readCatalog } from './catalog.js';
 import { choose, needsCatalog, type Choices } from './choices.js';
+import { starter, zoneSchema } from './cluster-file.js';
 import { estimateCost } from './cost.js';
 import { GATEWAY, NAMESERVERS } from './desired.js';
 import { labelFixes } from './drift.js';
 import { wantedAddresses } from './edge.js';
+import { forecast } from './forecast.js';
 import { classify, listOwned, type Live } from './inventory.js';
 import { lockStore } from './lock-store.js';
+import { checkLoginKeys } from './login-keys.js';
 import { withUnlabelled } from './lost-labels.js';
-import { settingsFrom, type HcloudOptions, type Settings } from './options.js';
+import { settingsFrom, type HcloudOptions, type HcloudZoneOptions, type Settings } from './options.js';
 import { userDataRules, wantedResources } from './plan.js';
 import { Project } from './project.js';
 import { protectionApi } from './protection.js';
@@ -24,27 +26,17 @@ import { topologyOf } from './topology.js';
 
 /** A cluster's zones on Hetzner Cloud. Does no I/O, and needs no token, until one of its methods is called. */
 export function hcloud(options: HcloudOptions): Cloud {
-  checkOptions('hcloud', options, { ...CLOUD_KEYS, token: true, imageFactoryUrl: true, dial: true });
+  const zones = { ...ZONE_KEYS, sshKey: true } as const;
+  checkOptions('hcloud', options, { ...CLOUD_KEYS, zones, token: true, imageFactoryUrl: true, dial: true });
   return createCloud(hcloudProvider, options);
 }
-
-const STARTER = `  nuremberg:
-    id: 1 # 1 to 24; fixes the region's addresses for good
-    provider: hcloud # needs HCLOUD_TOKEN
-    location: nbg1
-    zones:
-      1: # each zone is a private network with a NAT router and a load balancer
-        controlPlanes: { type: cpx22, count: 3 }
-        workers:
-          general: { type: cpx32, count: 1 }
-        # loadBalancer: { services: [{ port: 80 }, { port: 443 }] }
-`;
 
 export const hcloudProvider = {
   id: 'hcloud',
   title: 'Hetzner',
   defaults: { cloud: 1 },
-  starter: (withControlPlanes: boolean) => (withControlPlanes ? STARTER : STARTER.replace(/.*controlPlanes.*\n/, '')),
+  schema: zoneSchema,
+  starter,
   sandbox: { variable: 'HCLOUD_ENDPOINT' },
   connect: (options: HcloudOptions, environment: Environment) => driverFor(settingsFrom(options, environment)),
 } as const;
@@ -58,9 +50,6 @@ const DEPENDENCIES = {
   ...Object.fromEntries(['firewall', 'address', 'placement group', 'SSH key', 'volume'].map((it) => [it, ['network']])),
 };
 
-/** Three writes make a server, and its share of the polling comes on top. */
-const REQUESTS = { provision: 3.3, other: 1.2 };
-
 function driverFor(settings: Settings): CloudDriver {
   const project = new Project(settings);
   const { api, cache } = project;
@@ -70,7 +59,7 @@ function driverFor(settings: Settings): CloudDriver {
   const locks = [lockStore(project)];
   const target = ({ id, name }: Server) => ({ id: Number(id), name });
 
-  return cloudDriver<ZoneOptions, Live, Choices>(settings, {
+  return cloudDriver<HcloudZoneOptions, Live, Choices>(settings, {
     provider: hcloudProvider.id,
     dns: { name: 'Hetzner DNS', isAvailable: settings.token !== undefined },
     fixedEdgeAddresses: true,
@@ -87,17 +76,18 @@ function driverFor(settings: Settings): CloudDriver {
       const owned = await listOwned(project, options);
       return classify(blueprints, await withUnlabelled(project, { blueprints, owned }, options));
     },
-    check(state, options) {
+    async check(state, options) {
       const reading = needsCatalog(state) ? catalog(options) : Promise.resolve(undefined);
-      return reading.then((offer) => choose(state, offer)).catch(project.forgetStock);
+      const choices = await reading.then((offer) => choose(state, offer)).catch(project.forgetStock);
+      await checkLoginKeys(project, { state, choices }, options);
+      return choices;
     },
     addresses: (site, choices) => wantedAddresses(project, site, choices),
     resources: (state, input, options) => wantedResources(state, { ...input, project }, options),
     teardown: (state, { destroy }, options) => planTeardown(project, state, { ...options, destroy }),
     remove: (resource, options) => remove(project, resource, options),
     cost: async (state, choices, options) => estimateCost(state, choices, await pricing(options)),
-    forecast: (intents) =>
-      api.throttle.expect(Math.ceil(sumBy(intents, ({ phase }) => REQUESTS[phase === 'provision' ? phase : 'other']))),
+    forecast: (intents) => forecast(api, intents),
 
     async findCluster(fingerprint, options) {
       const [network] = await api.list('networks', { label_selector: `${FINGERPRINT_LABEL}=${fingerprint}` }, options);

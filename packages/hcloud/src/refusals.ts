@@ -35,6 +35,8 @@ const PERMANENT: Readonly<Record<string, readonly [ErrorCode, string]>> = {
   deprecated_api_endpoint: ['failed', 'Upgrade taloskit.'],
 };
 
+const SOLD_OUT = new Set(['resource_unavailable', 'placement_error']);
+
 const TRANSIENT = new Set(['conflict', 'locked', 'rate_limit_exceeded']);
 
 /** Each means that an earlier write is still taking effect, or else is permanent. A fresh read tells which. */
@@ -74,7 +76,13 @@ export function refusalError(
   ];
   const [code, hint] = PERMANENT[refusal.code] ?? (transient ? ['unavailable', RUN_AGAIN] : ['failed', CORRECT_IT]);
   const message = `Hetzner refused ${what}: ${[refusal.message, ...details].join('; ')} (${source}).`;
-  return new TaloskitError(message, { code, hint, transient, serviceCode: refusal.code });
+  return new TaloskitError(message, {
+    code,
+    hint,
+    transient,
+    serviceCode: refusal.code,
+    soldOut: SOLD_OUT.has(refusal.code),
+  });
 }
 
 /** A write that Hetzner accepted and then could not carry out. */
@@ -83,7 +91,7 @@ export class FailedAction extends TaloskitError {
     const serviceCode = error?.code ?? 'action_failed';
     const [code, hint] = PERMANENT[serviceCode] ?? ['failed', RUN_AGAIN];
     const message = `Hetzner's ${command} of ${about} failed: ${error?.message ?? ''} (${serviceCode}, action ${id}).`;
-    super(message, { code, hint, serviceCode });
+    super(message, { code, hint, serviceCode, soldOut: SOLD_OUT.has(serviceCode) });
   }
 }
 

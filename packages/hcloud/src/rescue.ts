@@ -30,11 +30,13 @@ export async function writeDisk(rescue: Rescue, options: CallOptions): Promise<v
   await retry(attempt, { ...options, attempts: 3 });
 }
 
+const quoted = (word: string) => `'${word.replaceAll("'", `'\\''`)}'`;
+
 function writeCommand(imageUrl: string): string {
-  const url = `'${imageUrl.replaceAll("'", `'\\''`)}'`;
   // Discarding first keeps the snapshot, which is billed by size, small.
-  const write = `curl -fsSL ${url} | xz -dc | dd of=/dev/sda bs=4M`;
-  return `set -euo pipefail; blkdiscard -f /dev/sda; ${write}; sync`;
+  const write = `curl -fsSL ${quoted(imageUrl)} | xz -dc | dd of=/dev/sda bs=4M`;
+  // In the shell that SSH starts, pipefail may have no effect, and half an image would pass for a whole one.
+  return `bash -c ${quoted(`set -euo pipefail; blkdiscard -f /dev/sda; ${write}; sync`)}`;
 }
 
 /** Any host key is accepted: a rescue system makes a new one at each boot, and nothing secret is sent. */

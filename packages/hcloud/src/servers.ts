@@ -1,13 +1,16 @@
 // Nodes, routers and test clients, and their successors.
-import { isRetiring, type PlanInput, type ServerSpec, type Wanted } from '@taloskit/cloud-kit';
+import { isRetiring, type Named, type PlanInput, type ServerSpec, type Wanted } from '@taloskit/cloud-kit';
 import { TaloskitError, type CallOptions, type Secret } from '@taloskit/core';
 import { serverRef, successorRef, type Ref } from '@taloskit/engine';
+import { isInStock } from './catalog.js';
 import type { Choices } from './choices.js';
 import { sharedOf } from './desired.js';
 import { serverFixes } from './drift.js';
 import { labelOf, liveOf, type LiveOf, type Site } from './inventory.js';
+import { loginKeyOf } from './login-keys.js';
 import type { Project } from './project.js';
 import type { BootImage } from './snapshots.js';
+import { defaultOffers, describeShortage, isSoldOut, orderFirst, type Offer } from './stock.js';
 import { successorIdentity, successorName } from './successors.js';
 import { wanted } from './wanted.js';
 import type { LiveServer } from './wire.js';
@@ -38,11 +41,9 @@ export function wantedServer(spec: ServerSpec, site: Site, making: Making): Want
   const needs = [
     ...(successor ? [] : orderNeeds(spec, site, making)),
     ...(role === 'router' ? [firewall] : []),
-    // Its first boot installs a package.
-    ...(role === 'test-client' && router ? [serverRef(router.name)] : []),
+    ...(router && waitsForRouter(spec, site, facts) ? [serverRef(router.name)] : []),
   ];
   const ofRouter = () => ({
-    start_after_create: true,
     public_net: { enable_ipv4: true, enable_ipv6: false, ipv4: surroundings().address?.id },
     firewalls: [{ firewall: surroundings().firewall?.id }],
   });
@@ -55,14 +56,14 @@ export function wantedServer(spec: ServerSpec, site: Site, making: Making): Want
     // The network holds the record, and control planes without one count as bootstrapped.
     dependsOn: [network, ...(live.find('server', name) ? [] : needs)],
     body: () => ({ ...orderBody(spec, site, making), ...(role === 'router' && ofRouter()) }),
+    send: (body, options) => order(spec, making, body, options),
     diff,
     onceMade(made) {
       if (isRetiring(made)) {
         const hint = 'Run the same command again.';
         throw new TaloskitError(`The old server ${name} is still being removed.`, { code: 'conflict', hint });
       }
-      // Hetzner answers before it starts a router, which it does by itself.
-      return role === 'router' && made.status !== 'off' ? { ...made, status: 'running' } : made;
+      return made;
     },
   });
   if (!successor) return server;
@@ -75,17 +76,24 @@ export function wantedServer(spec: ServerSpec, site: Site, making: Making): Want
 
 /** For the servers that are to be replaced, and have none in hand. */
 export function wantedSuccessors(site: Site, making: Making): Wanted[] {
-  const { project, facts, userData, inHand } = making;
+  const { facts, userData, inHand } = making;
   return site.servers.flatMap((spec): Wanted[] => {
     const { name, zone } = spec;
     const [obstacle, found] = [facts.shortages.get(name), inHand.get(name)];
     if (!site.live.find('server', name) || found || !(obstacle ?? facts.orders.has(name))) return [];
     const create = (options: CallOptions) => {
       const identity = successorIdentity(spec, userData.get(name)?.reveal() ?? '');
-      return project.create('servers', { ...identity, ...orderBody(spec, site, making) }, options);
+      return order(spec, making, { ...identity, ...orderBody(spec, site, making) }, options);
     };
     return [{ ...successorRef(name), zone, obstacle, dependsOn: orderNeeds(spec, site, making), create }];
   });
+}
+
+/** A test client's first boot installs a package. A node with no way out would be paid for, and waited for, in vain. */
+function waitsForRouter(spec: ServerSpec, { router, live }: Site, { orders }: Choices): boolean {
+  if (!router || spec.role === 'router') return false;
+  const type = live.find('server', router.name) ? undefined : orders.get(router.name)?.type;
+  return spec.role === 'test-client' || (type !== undefined && !isInStock(type, router.location));
 }
 
 const groupOf = ({ role }: ServerSpec, site: Site) =>
@@ -98,17 +106,35 @@ function orderNeeds(spec: ServerSpec, site: Site, { facts, images, sshKey, spare
   return [images.get(spec.name)?.build, sshKey, groupOf(spec, site), ...outdated].filter((ref) => ref !== undefined);
 }
 
-/** It names no network, as Hetzner would pick the address. The server is made stopped, attached, then started. */
-function orderBody(spec: ServerSpec, site: Site, { facts, images, userData, sshKey }: Making) {
+/**
+ * It names no network, as Hetzner would pick the address. The server is made stopped, attached, then started: one that
+ * is attached during its first boot may never see the interface.
+ */
+function orderBody(spec: ServerSpec, site: Site, { userData, sshKey }: Making) {
   const group = groupOf(spec, site);
   return {
-    location: spec.location,
-    server_type: facts.orders.get(spec.name)?.type.name,
-    image: String(images.get(spec.name)?.id),
     user_data: userData.get(spec.name)?.reveal(),
-    ssh_keys: [sshKey.live?.details.name ?? sshKey.name],
+    ssh_keys: [loginKeyOf(spec, site) ?? sshKey.live?.details.name ?? sshKey.name],
     start_after_create: false,
     public_net: { enable_ipv4: false, enable_ipv6: false },
     placement_group: group && site.live.find('placement group', group.name)?.details.id,
   };
+}
+
+/** A type that the spec names is the only one tried. */
+function offersFor(spec: ServerSpec, { facts, images }: Making): Offer[] {
+  if (spec.type === undefined) return defaultOffers(spec, facts.catalog);
+  const [type, id] = [facts.orders.get(spec.name)?.type, images.get(spec.name)?.id];
+  return type && id !== undefined ? [{ type, location: spec.location, image: { id } }] : [];
+}
+
+async function order(spec: ServerSpec, making: Making, body: Named, options: CallOptions): Promise<LiveServer> {
+  try {
+    return await orderFirst(making.project, { body, offers: offersFor(spec, making) }, options);
+  } catch (error) {
+    if (!isSoldOut(error)) throw error;
+    const { code, hint, serviceCode } = error;
+    const message = `${spec.name} ${describeShortage(spec, making.facts.catalog)}. ${error.message}`;
+    throw new TaloskitError(message, { code, hint, serviceCode, soldOut: true });
+  }
 }

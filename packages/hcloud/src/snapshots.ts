@@ -4,14 +4,18 @@ import { groupBy, parseVersion, problemsError } from '@taloskit/core';
 import type { Architecture, CallOptions, Labels, TalosImage } from '@taloskit/core';
 import type { Ref } from '@taloskit/engine';
 import { imageFactory, schematicFor, schematicId } from '@taloskit/image-factory';
+import { sortBy } from 'es-toolkit/array/sortBy';
 import { uniq } from 'es-toolkit/array/uniq';
-import { boots, imageFor, inStock, type Catalog } from './catalog.js';
+import { boots, imageFor, isInStock, onSale, type Catalog } from './catalog.js';
 import type { Order } from './choices.js';
-import { buildSnapshot, type Builder } from './image-builder.js';
+import { buildSnapshot } from './image-builder.js';
 import type { Project } from './project.js';
+import { MOST_TYPES_TRIED, type Offer } from './stock.js';
 import type { HetznerArchitecture, Image } from './wire.js';
 
 const ROLE = 'talos-image';
+/** The rescue system runs from memory, and is not known to start in less. */
+const RESCUE_MEMORY_GB = 2;
 const ARCHITECTURES: Record<HetznerArchitecture, Architecture> = { x86: 'amd64', arm: 'arm64' };
 
 /** They name no cluster, as a project's clusters share snapshots. A label holds only half of a schematic's id. */
@@ -78,32 +82,36 @@ function planBuild(architecture: Architecture, orders: readonly Order[], context
   const { talos } = project.settings;
   const labels = snapshotLabels(talos);
   const name = `talos-${parseVersion(talos.version).tag}-${architecture}`;
-  const builders = buildersFor(orders, catalog);
+  const { builders, growsTo } = buildersFor(orders, catalog);
   const [first] = builders;
-  const message = "must be built, but no Debian image boots a type that is in stock; give a snapshot's id as `image`";
+  const message =
+    "must be built, but no Debian image boots a type that could build it; give a snapshot's id as `image`";
   if (!first) throw problemsError('The Hetzner set-up', [{ path: name, message }]);
   const types = uniq(orders.map(({ type }) => type));
   const create = async (options: CallOptions) => {
     // An interrupted run's snapshot may have been finished since.
     const found = usable(await listSnapshots(project, options, labels), types);
-    const build = { architecture, builders, description: name, labels };
+    const build = { architecture, builders, growsTo, description: name, labels };
     image.id = (found ?? (await buildSnapshot(project, build, options))).id;
   };
-  const summary = `built on a temporary ${first.type.name} in ${first.location}`;
+  const summary = `built on a temporary ${growsTo ?? first.type.name} in ${first.location}`;
   const image: BootImage = { build: { kind: 'snapshot', name, summary, dependsOn, create } };
   return image;
 }
 
 /** Where the nodes are, as a distant snapshot boots slowly. Smallest disk first, as no smaller one can boot it. */
-function buildersFor(orders: readonly Order[], catalog: Catalog): Builder[] {
-  const largestDisk = Math.min(...orders.map(({ type }) => type.disk));
-  return uniq(orders.map(({ spec }) => spec.location))
-    .flatMap((location) =>
-      inStock(catalog, location).flatMap((type) => {
-        const image = imageFor(catalog, type);
-        const fits = type.architecture === orders[0]?.type.architecture && type.disk <= largestDisk;
-        return image && fits ? [{ type, location, image }] : [];
-      }),
-    )
-    .sort((a, b) => a.type.disk - b.type.disk);
+function buildersFor(orders: readonly Order[], catalog: Catalog): { builders: Offer[]; growsTo?: string } {
+  const offers = uniq(orders.map(({ spec }) => spec.location)).flatMap((location) =>
+    onSale(catalog, location).flatMap((type) => {
+      const image = imageFor(catalog, type);
+      return image && type.architecture === orders[0]?.type.architecture ? [{ type, location, image }] : [];
+    }),
+  );
+  const ranked = sortBy(offers, [({ type, location }) => Number(!isInStock(type, location)), ({ type }) => type.disk]);
+  const fits = ({ type }: Offer) => orders.every((order) => type.disk <= order.type.disk);
+  const roomy = ranked.filter(({ type }) => type.memory >= RESCUE_MEMORY_GB);
+  if (roomy.some(fits)) return { builders: roomy.filter(fits).slice(0, MOST_TYPES_TRIED) };
+  const small = ranked.find(fits);
+  const larger = roomy.find(({ location }) => location === small?.location);
+  return small && larger ? { builders: [small], growsTo: larger.type.name } : { builders: [] };
 }

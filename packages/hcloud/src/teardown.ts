@@ -35,9 +35,11 @@ export async function planTeardown(
 
   const servers = state.resources.filter((item) => item.kind === 'server').map(({ details }) => details);
   const locations = new Set(servers.map(({ location }) => location.name));
-  const used = volumes.filter((volume) => project.owns(volume) || servers.some(({ id }) => id === volume.server));
+  const used = volumes.filter((volume) => project.owns(volume) || servers.some(({ id }) => id === serverIdOf(volume)));
   const [doomed, kept] = partition(used, (it) => !!destroy.deleteVolumes && (project.owns(it) || isClaimed(it)));
-  const unattached = volumes.filter((it) => it.server === null && isClaimed(it) && locations.has(it.location.name));
+  const unattached = volumes.filter(
+    (it) => !(it.assignee ?? it.server) && isClaimed(it) && locations.has(it.location.name),
+  );
   const describe = ({ name, size, location }: Volume) => `Volume ${name} (${size} GB in ${location.name})`;
   const data = doomed.map((volume) => ({ ...liveOf('volumes', volume), holdsData: true }));
   // Only its server ties a volume to the cluster, so it is labelled before that goes.
@@ -68,6 +70,10 @@ export async function planTeardown(
 function describeSnapshots(snapshots: readonly Image[]): string {
   const names = snapshots.map(({ description, id }) => `${description} (id ${id})`);
   return `Talos snapshots are kept, as the project's clusters share them: ${abridge(names, 4).join(', ')}.`;
+}
+
+function serverIdOf({ assignee, server }: Volume): number | undefined {
+  return assignee?.type === 'server' ? assignee.id : (server ?? undefined);
 }
 
 /** Made by Hetzner's CSI driver, and not attached by hand. */

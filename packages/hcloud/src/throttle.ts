@@ -8,15 +8,21 @@ const HOUR_MS = 3_600_000;
 const RESERVE = 20;
 const WORTH_MENTIONING_MS = 30_000;
 
-/** Keeps requests few at a time, and within the allowance that Hetzner's headers report. */
+/** Keeps requests few at a time, and within one of Hetzner's allowances, as their replies' headers report it. */
 export class Throttle {
   readonly #slots = pLimit(CONCURRENCY);
-  #limit = 3600;
-  #allowance = 3600;
+  readonly #subject: string;
+  #limit: number;
+  #allowance: number;
   #countedAt = performance.now();
   #inFlight = 0;
   #expected = 0;
   #warned = false;
+
+  constructor(subject: string, limit: number) {
+    this.#subject = subject;
+    this.#limit = this.#allowance = limit;
+  }
 
   /** Notes that about so many requests may follow. Says how long they will take, if the allowance slows them. */
   expect(requests: number): string | undefined {
@@ -65,7 +71,7 @@ export class Throttle {
     if (ms < WORTH_MENTIONING_MS) return undefined;
     const left = Math.max(0, Math.floor(this.#allowance));
     return (
-      `Hetzner's rate limit has ${left} of ${this.#limit} requests left, and about ${requests} are needed. ` +
+      `Hetzner's ${this.#subject} has ${left} of ${this.#limit} requests left, and about ${requests} are needed. ` +
       `Paced to its refill, they take about ${formatDuration(ms)}.`
     );
   }

@@ -10,6 +10,8 @@ import { KIND_WORDS, type Kind, type Kinds } from './wire.js';
 interface Recipe<K extends Kind> extends Named, Pick<Wanted, 'summary' | 'label' | 'dependsOn' | 'obstacle'> {
   /** Of the request that creates it, besides the name and labels. */
   body(): object;
+  /** Default: that one request. */
+  send?(body: Named, options: CallOptions): Promise<Kinds[K]>;
   diff?(live: Kinds[K]): readonly Fix[];
   /** For what one request cannot make whole: its state after that request, from which `diff` does the rest. */
   onceMade?(made: Kinds[K]): Kinds[K];
@@ -32,7 +34,8 @@ export function wanted<K extends Kind>(
     diff: ({ details }) => fixesFor(details),
     update: (found, diff, options) => project.update(path, found.details, (it) => diff(liveOf(path, it)), options),
     async create(options) {
-      const made = await project.create(path, { name, labels, ...recipe.body() }, options);
+      const body = { name, labels, ...recipe.body() };
+      const made = await (recipe.send?.(body, options) ?? project.create(path, body, options));
       live.add(liveOf(path, made) as Live);
       if (recipe.onceMade) await project.applyFixes(path, recipe.onceMade(made), fixesFor, options);
     },

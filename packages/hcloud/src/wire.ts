@@ -41,6 +41,8 @@ interface Deprecable {
 
 export interface ServerType extends Priced {
   readonly name: string;
+  /** Both in GB. */
+  readonly memory: number;
   readonly disk: number;
   readonly architecture: HetznerArchitecture;
   readonly storage_type: string;
@@ -67,6 +69,7 @@ export interface Image {
 interface Attachment {
   readonly network: number;
   readonly ip: string;
+  readonly alias_ips?: readonly string[];
 }
 
 export interface LiveServer extends Resource {
@@ -86,7 +89,7 @@ export interface Route {
 }
 
 export interface Network extends Resource {
-  readonly subnets: readonly { readonly ip_range?: string }[];
+  readonly subnets: readonly { readonly ip_range?: string; readonly network_zone: string }[];
   readonly routes: readonly Route[];
   readonly servers: readonly number[];
   readonly load_balancers?: readonly number[];
@@ -145,7 +148,9 @@ export interface PlacementGroup extends Resource {
 }
 
 export interface Volume extends Resource {
-  readonly server: number | null;
+  /** `assignee` takes the place of `server` on 2027-10-27. Either may be absent. */
+  readonly server?: number | null;
+  readonly assignee?: { readonly type: string; readonly id: number } | null;
   readonly size: number;
   readonly location: Location;
 }

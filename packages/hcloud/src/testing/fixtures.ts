@@ -65,7 +65,7 @@ export function built(desired) {
     private_net: [{ network: 1, ip: server.address }],
   }));
   const { network, balancer } = desired;
-  const subnets = network.subnets.map((ip_range) => ({ ip_range }));
+  const subnets = [...network.subnets, network.spareSubnet].map((ip_range) => ({ ip_range }));
   return {
     servers,
     networks: [{ ...common(1, network), subnets, routes: [network.route], servers: servers.map(({ id }) => id) }],

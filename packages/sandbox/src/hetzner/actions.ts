@@ -71,8 +71,13 @@ export class Actions {
     }
   }
 
+  /** Whether the request is a test's own change, whose timing means nothing. */
+  get isByHand(): boolean {
+    return this.#outcome === 'instant';
+  }
+
   checkIdle(resource: Resource): void {
-    if (!this.#queues.has(resource) || this.#environment.queues() || this.#outcome === 'instant') return;
+    if (!this.#queues.has(resource) || this.#environment.queues() || this.isByHand) return;
     if (resource.kind === 'server') refuse('locked', 'there is already an action running on the server');
     refuse('conflict', `the ${resource.kind} was changed during the request, please retry`);
   }
@@ -94,7 +99,7 @@ export class Actions {
     this.#all.set(action.id, { action, listedUnder });
     const doomed = this.#outcome === 'failed';
     if (!doomed) work.begin?.();
-    if (this.#outcome === 'instant') this.#end(action, work, false);
+    if (this.isByHand) this.#end(action, work, false);
     else this.#enqueue(action, work, doomed);
     return action;
   }

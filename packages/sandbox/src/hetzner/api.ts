@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { breakConnection, sendJson, type HttpCall } from '../serve.js';
 import type { Fault, Traffic } from '../traffic.js';
 import { ApiError, refuse } from './errors.js';
-import type { RateLimit } from './rate-limit.js';
+import type { RateLimits } from './rate-limit.js';
 import type { Answer, Routed, Router } from './router.js';
 
 /** One request, and the answer that the API itself gave it. */
@@ -20,7 +20,7 @@ export interface Exchange {
 export interface ApiOptions {
   readonly router: Router;
   readonly traffic: Traffic;
-  readonly rateLimit: RateLimit;
+  readonly rateLimits: RateLimits;
   readonly tokens: { readonly token: string; readonly readOnlyToken: string };
   readonly observe: (exchange: Exchange) => void;
 }
@@ -38,14 +38,15 @@ function nameIn(body: unknown): string | undefined {
 }
 
 /** The HTTP side of the API: tokens, the rate limit, faults and error bodies. */
-export function apiHandler({ router, traffic, rateLimit, tokens, observe }: ApiOptions): (call: HttpCall) => void {
+export function apiHandler({ router, traffic, rateLimits, tokens, observe }: ApiOptions): (call: HttpCall) => void {
   function answer({ method, url, request, response }: HttpCall, routed: Routed, body: unknown, fault?: Fault): Answer {
     const token = /^Bearer (.+)$/.exec(request.headers.authorization ?? '')?.[1];
     if (!url.pathname.startsWith('/v1/')) refuse('not_found', 'path not found');
     if (token !== tokens.token && token !== tokens.readOnlyToken) refuse('unauthorized', 'unable to authenticate');
+    const rateLimit = rateLimits[url.pathname.split('/').includes('actions') ? 'actions' : 'others'];
     const allowed = fault !== 'throttle' && rateLimit.take();
     for (const [name, value] of Object.entries(rateLimit.headers())) response.setHeader(name, value);
-    if (!allowed) refuse('rate_limit_exceeded', 'limit of 3600 requests per hour reached');
+    if (!allowed) refuse('rate_limit_exceeded', `limit of ${rateLimit.limit} requests per hour reached`);
     if (method !== 'GET' && token !== tokens.token) refuse('token_readonly', 'the token may only read');
     if (fault === 'conflict' && method !== 'GET') refuse('conflict', 'the resource has changed, please retry');
     if (fault === 'conflict' || fault === 'server-error' || (fault === 'failed-action' && !routed.startsAction)) {

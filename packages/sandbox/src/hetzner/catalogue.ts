@@ -102,7 +102,9 @@ export const PRICING = {
   primary_ips: Object.entries({ ipv4: 0.5, ipv6: 0 }).map(([type, monthly]) => {
     return { type, prices: EVERYWHERE.map((location) => rent(location, monthly)) };
   }),
-  floating_ips: [{ type: 'ipv4', prices: EVERYWHERE.map((location) => ({ location, price_monthly: price(3) })) }],
+  floating_ips: Object.entries({ ipv4: 3, ipv6: 1 }).map(([type, monthly]) => {
+    return { type, prices: EVERYWHERE.map((location) => ({ location, price_monthly: price(monthly) })) };
+  }),
   floating_ip: { price_monthly: price(3) },
   image: { price_per_gb_month: price(0.0143) },
   volume: { price_per_gb_month: price(0.0572) },

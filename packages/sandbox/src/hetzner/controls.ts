@@ -3,7 +3,7 @@ import type { Exchange } from './api.js';
 import type { Labels } from './labels.js';
 import type { Resource } from './model.js';
 import type { HetznerSettings, Project } from './project.js';
-import type { RateLimit } from './rate-limit.js';
+import type { RateLimits } from './rate-limit.js';
 import type { Router } from './router.js';
 import type { Table } from './table.js';
 import * as views from './views.js';
@@ -44,13 +44,16 @@ export class HetznerControls {
   readonly settings: HetznerSettings;
   /** Set `remaining` to spend or restore the allowance. */
   readonly rateLimit: { remaining: number };
+  /** The same, for paths with `/actions`. */
+  readonly actionRateLimit: { remaining: number };
   readonly #project: Project;
   readonly #router: Router;
   readonly #observers: Set<(exchange: Exchange) => void>;
 
-  constructor(project: Project, router: Router, rateLimit: RateLimit, observers: Set<(exchange: Exchange) => void>) {
+  constructor(project: Project, router: Router, rateLimits: RateLimits, observers: Set<(exchange: Exchange) => void>) {
     this.settings = project.settings;
-    this.rateLimit = rateLimit;
+    this.rateLimit = rateLimits.others;
+    this.actionRateLimit = rateLimits.actions;
     this.#project = project;
     this.#router = router;
     this.#observers = observers;

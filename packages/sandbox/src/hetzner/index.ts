@@ -20,10 +20,10 @@ export async function startHetzner({ traffic, factory, snapshots, allowance, ...
   const project = new Project(options);
   addInitialImages(project, snapshots);
   const router = new Router(project);
-  const rateLimit = new RateLimit(options.clock);
-  rateLimit.remaining = allowance ?? rateLimit.remaining;
+  const rateLimits = { actions: new RateLimit(options.clock, 7200), others: new RateLimit(options.clock, 3600) };
+  if (allowance !== undefined) rateLimits.others.remaining = allowance;
   const observers = new Set<(exchange: Exchange) => void>();
-  const controls = new HetznerControls(project, router, rateLimit, observers);
+  const controls = new HetznerControls(project, router, rateLimits, observers);
 
   options.world.addEdge(
     publicEdge(project, (server, socket) => {
@@ -37,6 +37,6 @@ export async function startHetzner({ traffic, factory, snapshots, allowance, ...
   const observe = (exchange: Exchange) => {
     for (const observer of observers) observer({ ...exchange, response: copyOf(exchange.response) });
   };
-  const service = await serveHttp(apiHandler({ router, traffic, rateLimit, tokens: controls, observe }));
+  const service = await serveHttp(apiHandler({ router, traffic, rateLimits, tokens: controls, observe }));
   return { ...service, url: `${service.url}/v1`, controls };
 }

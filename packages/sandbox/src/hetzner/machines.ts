@@ -10,6 +10,8 @@ import type { Project } from './project.js';
 export const POWER_ON_SECONDS = 8;
 const RESCUE_BOOT_SECONDS = 25;
 const RESCUE_VALID_SECONDS = 3600;
+/** Nothing shows that the rescue system, which runs from memory, starts in less. */
+const RESCUE_MEMORY_GB = 2;
 
 export const talosArchitecture = ({ type }: Server) => (type.architecture === 'arm' ? 'arm64' : 'amd64');
 
@@ -31,12 +33,13 @@ export function admits(project: Project, server: Server, flow: Flow): boolean {
 }
 
 function attachment(server: Server): Attachment | undefined {
-  const [membership] = attachments(server);
+  const membership = attachments(server).find(({ isUnnoticed }) => !isUnnoticed);
   if (!membership) return undefined;
   const { network, ip } = membership;
   const route = network.routes.find(({ destination }) => destination === '0.0.0.0/0');
   const hop = route && network.members.get(route.gateway);
-  const natRouter = hop?.state === 'attached' && hop.owner.kind === 'server' ? hop.owner.host : undefined;
+  const natRouter =
+    hop?.state === 'attached' && !hop.isUnnoticed && hop.owner.kind === 'server' ? hop.owner.host : undefined;
   return {
     network: `hcloud-${network.id}`,
     address: ip,
@@ -81,10 +84,12 @@ export function powerOn(project: Project, server: Server): void {
   server.nextRescue = undefined;
   if (nextRescue && project.now() - nextRescue.enabledAt < RESCUE_VALID_SECONDS) {
     server.rescue = nextRescue;
-    server.rescue.readyAt = project.now() + RESCUE_BOOT_SECONDS;
+    server.rescue.readyAt = server.type.memory < RESCUE_MEMORY_GB ? Infinity : project.now() + RESCUE_BOOT_SECONDS;
     server.earliestSeconds += RESCUE_BOOT_SECONDS;
     return;
   }
+  server.firstBootAt ??= project.now();
+  for (const membership of server.memberships) membership.isUnnoticed = false;
   server.hasRunTalos = server.disk?.system === 'talos';
   server.host?.powerOn(server.earliestSeconds);
 }

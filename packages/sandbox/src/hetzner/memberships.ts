@@ -8,6 +8,7 @@ import type { Project } from './project.js';
 export const PUBLIC_GATEWAY = '172.31.1.1';
 const SERVERS_PER_NETWORK = 100;
 const NETWORKS_PER_SERVER = 3;
+const FIRST_BOOT_SECONDS = 30;
 
 type Member = Server | Balancer;
 
@@ -57,6 +58,12 @@ export function leave(membership: Membership): void {
   owner.memberships.delete(membership);
 }
 
+/** Debian has been seen to miss an interface that comes while cloud-init first runs. Here it always does. */
+function missesInterface(project: Project, owner: Member): boolean {
+  if (owner.kind !== 'server' || owner.disk?.system !== 'debian' || project.actions.isByHand) return false;
+  return owner.status === 'running' && project.now() - (owner.firstBootAt ?? -Infinity) < FIRST_BOOT_SECONDS;
+}
+
 const attachment = z.object({ network: z.int(), ip: ipv4.optional(), ip_range: cidr.optional() });
 
 export function attach(project: Project, owner: Member, body: unknown, changed: () => void): Action {
@@ -72,6 +79,7 @@ export function attach(project: Project, owner: Member, body: unknown, changed: 
   }
   if (joined.length >= NETWORKS_PER_SERVER) limitReached('server_network_limit');
   const membership = join(network, owner, chooseAddress(network, owner, request), 'attaching');
+  membership.isUnnoticed = missesInterface(project, owner);
   return project.actions.start({
     command: 'attach_to_network',
     seconds: [2, 8],

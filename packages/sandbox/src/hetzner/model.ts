@@ -32,6 +32,8 @@ export interface Membership {
   readonly ip: string;
   readonly owner: Server | Balancer;
   state: 'attaching' | 'attached' | 'detaching';
+  /** The API shows it, but the system has no such interface until it boots again. */
+  isUnnoticed?: boolean;
 }
 
 export interface Rescue {
@@ -57,6 +59,8 @@ export interface Server extends Resource {
   hasRunTalos: boolean;
   status: 'initializing' | 'starting' | 'running' | 'stopping' | 'off' | 'migrating';
   host?: Host;
+  /** When it first booted from its disk, in simulated seconds. */
+  firstBootAt?: number;
   placementGroup?: PlacementGroup;
   /** For the next boot. */
   nextRescue?: Rescue;

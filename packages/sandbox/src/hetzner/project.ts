@@ -2,6 +2,7 @@ import type { Clock } from '../clock.js';
 import type { HostWorld } from '../hosts.js';
 import { Actions } from './actions.js';
 import { publicAddress } from './addresses.js';
+import { limitReached } from './errors.js';
 import type * as model from './model.js';
 import { Table, type Registry } from './table.js';
 
@@ -15,6 +16,12 @@ export interface HetznerSettings {
   quotas: Record<string, number>;
   /** Whether a type can be ordered, by "cax11" or "cax11@nbg1". Default: all but the cx line. */
   stock: Record<string, boolean>;
+  /** What the catalogue says instead, with the same keys. Default: the truth. */
+  listedStock: Record<string, boolean>;
+  /** Whether an order with no stock is refused, or accepted and its action fails. Default: "refuse". */
+  whenSoldOut: 'refuse' | 'fail';
+  /** Whether volumes still have `server` beside `assignee`, as they do until 2027-10-27. Default: true. */
+  volumesNameServer: boolean;
   /** Makes downloads in the rescue system break off. Default: false. */
   failDownloads: boolean;
 }
@@ -54,6 +61,9 @@ export class Project implements Registry {
       listLagSeconds: 0,
       quotas: {},
       stock: {},
+      listedStock: {},
+      whenSoldOut: 'refuse',
+      volumesNameServer: true,
       failDownloads: false,
     };
     this.settings = { ...defaults, ...structuredClone(settings) };
@@ -76,6 +86,20 @@ export class Project implements Registry {
   inStock(type: string, location: string): boolean {
     const { stock } = this.settings;
     return stock[`${type}@${location}`] ?? stock[type] ?? !type.startsWith('cx');
+  }
+
+  isListedInStock(type: string, location: string): boolean {
+    const { listedStock } = this.settings;
+    return listedStock[`${type}@${location}`] ?? listedStock[type] ?? this.inStock(type, location);
+  }
+
+  /** The addresses that balancers were given unasked count too, though the sandbox does not list them. */
+  checkAddressRoom(wanted: number): void {
+    const unlisted = this.balancers
+      .all()
+      .flatMap(({ addresses }) => Object.values(addresses).filter((it) => !it.primary));
+    const total = this.primaryIps.all().length + unlisted.length + wanted;
+    if (wanted > 0 && total > this.quota('primary_ips')) limitReached('primary_ip_limit');
   }
 
   newAddress(type: 'ipv4' | 'ipv6'): string {

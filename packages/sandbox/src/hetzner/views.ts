@@ -14,7 +14,7 @@ const reverseName = (ip: string) => `static.${ip}.sandbox.invalid`;
 
 export function serverTypeView(type: ServerType, project: Project) {
   const locations = type.locations.map(({ id, name }) => {
-    const available = project.inStock(type.name, name);
+    const available = project.isListedInStock(type.name, name);
     return { id, name, deprecation: null, available, recommended: available };
   });
   return { ...type, locations };
@@ -157,14 +157,15 @@ export function sshKeyView(key: model.SshKey) {
   return { ...common(key), fingerprint: key.fingerprint, public_key: key.publicKey };
 }
 
-export function volumeView(volume: model.Volume) {
+export function volumeView(volume: model.Volume, { settings }: Project) {
   const { id, size, location, server } = volume;
   const linux_device = `/dev/disk/by-id/scsi-0HC_Volume_${id}`;
   return {
     ...guarded(volume),
     size,
     location,
-    server: server?.id ?? null,
+    assignee: server ? { type: 'server', id: server.id } : null,
+    ...(settings.volumesNameServer && { server: server?.id ?? null }),
     linux_device,
     status: 'available',
     format: null,

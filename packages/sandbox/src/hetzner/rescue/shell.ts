@@ -20,6 +20,8 @@ interface Result {
 interface Options {
   errexit: boolean;
   pipefail: boolean;
+  /** The shell that SSH starts, in which `pipefail` has been reported to have no effect. */
+  readonly isLogin?: boolean;
 }
 
 const DISK = '/dev/sda';
@@ -85,7 +87,7 @@ class Shell {
       if (result.error) this.errors.push(`${name}: ${result.error}`);
       if (output === DISK) this.#system.writeDisk(result.data ?? 'other');
       data = output ? undefined : result.data;
-      if (result.status !== 0 || !options.pipefail) status = result.status;
+      if (result.status !== 0 || !options.pipefail || options.isLogin) status = result.status;
     }
     return status;
   }
@@ -150,5 +152,5 @@ class Shell {
 
 export function interpret(text: string, system: RescueSystem): { status: number; errors: string[] } {
   const shell = new Shell(system);
-  return { status: shell.run(text, { errexit: false, pipefail: false }), errors: shell.errors };
+  return { status: shell.run(text, { errexit: false, pipefail: false, isLogin: true }), errors: shell.errors };
 }

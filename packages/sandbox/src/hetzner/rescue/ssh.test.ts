@@ -81,13 +81,14 @@ test('a snapshot is spoilt once Talos has run from the disk', async () => {
   expect(await snapshotDisk()).toBeUndefined();
 });
 
-test('a broken download fails the command only with pipefail, and the script only with errexit', async () => {
+test('a broken download fails the command only with pipefail in bash, and the script only with errexit', async () => {
   cloud.hcloud.settings.failDownloads = true;
 
   expect(await ssh(write())).toBe(0);
-  expect(await ssh(`set -o pipefail; ${write()}`)).toBe(18);
-  expect(await ssh(`set -o pipefail; ${write()}; sync`)).toBe(0);
-  expect(await ssh(`set -eo pipefail; ${write()}; sync`)).toBe(18);
+  expect(await ssh(`set -o pipefail; ${write()}`)).toBe(0);
+  expect(await ssh(`bash -c "set -o pipefail; ${write()}"`)).toBe(18);
+  expect(await ssh(`bash -c "set -o pipefail; ${write()}; sync"`)).toBe(0);
+  expect(await ssh(`bash -c "set -eo pipefail; ${write()}; sync"`)).toBe(18);
   expect(await ssh(`set -o pipefail; bash -c "${write()}"`)).toBe(0);
   expect(await snapshotDisk()).toBeUndefined();
 });

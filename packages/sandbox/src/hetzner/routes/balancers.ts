@@ -51,6 +51,7 @@ function build(project: Project, body: unknown): Balancer {
   const location = inZone ?? lookUp(LOCATIONS, 'location', request.location ?? '');
   project.balancers.checkRoom(name);
   checkServices({ services, type });
+  project.checkAddressRoom([request.public_net.ipv4, request.public_net.ipv6].filter((id) => !id).length);
   const address = (version: 'ipv4' | 'ipv6') => {
     const id = request.public_net[version];
     const primary = id ? freeAddress(project, id, version, location, 'primary_ip_location_mismatch') : undefined;

@@ -4,7 +4,7 @@ import { resolveTargets } from '../backends.js';
 import { LOCATIONS } from '../catalogue.js';
 import { invalid, limitReached, parse, refuse } from '../errors.js';
 import { PUBLIC_GATEWAY, leave } from '../memberships.js';
-import type { Network } from '../model.js';
+import type { Network, Subnet } from '../model.js';
 import type { Project } from '../project.js';
 import { networkView } from '../views.js';
 import { checkUnprotected, collectionRoutes, named, type Routes } from './collection.js';
@@ -24,6 +24,10 @@ const creation = z.strictObject({
 });
 
 type Layout = Pick<Network, 'ipRange' | 'gateway' | 'subnets' | 'routes'>;
+
+/** Hetzner keeps subnets in this order, whichever came first. */
+const byRange = (subnets: readonly Subnet[]) =>
+  subnets.toSorted((a, b) => toRange(a.ip_range).first - toRange(b.ip_range).first);
 
 function checkLayout({ ipRange, gateway, subnets, routes }: Layout): void {
   const whole = toRange(ipRange);
@@ -68,7 +72,7 @@ export function networkRoutes(project: Project): Routes {
     ...collectionRoutes(project, { table: networks, view: networkView }),
     'POST /networks'({ body }) {
       const { name, labels, ip_range: ipRange, subnets, routes } = parse(creation, body);
-      const layout = { ipRange, gateway: toAddress(toRange(ipRange).first + 1), subnets, routes };
+      const layout = { ipRange, gateway: toAddress(toRange(ipRange).first + 1), subnets: byRange(subnets), routes };
       checkLayout(layout);
       return { network: networkView(networks.add({ name, labels, ...layout, members: new Map() })) };
     },
@@ -84,7 +88,7 @@ export function networkRoutes(project: Project): Routes {
       return undefined;
     },
     'POST /networks/{id}/actions/add_subnet': ({ id, body }) =>
-      edit(id, 'add_subnet', ({ subnets }) => ({ subnets: [...subnets, parse(subnet, body)] })),
+      edit(id, 'add_subnet', ({ subnets }) => ({ subnets: byRange([...subnets, parse(subnet, body)]) })),
     'POST /networks/{id}/actions/delete_subnet': ({ id, body }) =>
       edit(id, 'delete_subnet', ({ subnets, members }) => {
         const { ip_range } = parse(z.strictObject({ ip_range: cidr }), body);

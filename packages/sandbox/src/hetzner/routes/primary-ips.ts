@@ -92,6 +92,8 @@ export function primaryIpRoutes(project: Project): Routes {
       if (!server === !request.location) invalid('location', 'give either a location or an assignee');
       const location = server?.location ?? lookUp(LOCATIONS, 'location', request.location ?? '');
       if (server) checkAssignable(server, { type, location });
+      primaryIps.checkRoom(name);
+      project.checkAddressRoom(1);
       const address = primaryIps.add({ name, labels, type, location, autoDelete, ip: project.newAddress(type) });
       const action = server && startAssigning(address, server);
       return { primary_ip: primaryIpView(address), action };

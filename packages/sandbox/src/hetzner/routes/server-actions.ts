@@ -3,7 +3,7 @@ import * as z from 'zod';
 import type { Work } from '../actions.js';
 import { retarget } from '../backends.js';
 import { SERVER_TYPES, lookUp, type Location, type ServerType } from '../catalogue.js';
-import { invalid, limitReached, parse, refuse } from '../errors.js';
+import { limitReached, parse, refuse } from '../errors.js';
 import { labels } from '../labels.js';
 import { POWER_ON_SECONDS, powerOff, powerOn, shutDown } from '../machines.js';
 import { attach, detach } from '../memberships.js';
@@ -22,9 +22,15 @@ export function checkGroupRoom({ servers }: PlacementGroup): void {
   if (servers.size >= SERVERS_PER_GROUP) refuse('placement_error', 'the placement group is full');
 }
 
-export function checkOrderable(project: Project, type: ServerType, location: Location): void {
-  if (!type.locations.includes(location)) invalid('server_type', `is not offered in ${location.name}`);
-  if (!project.inStock(type.name, location.name)) refuse('resource_unavailable', 'the server type is out of stock');
+/** Returns a check for the end of the action, since an order that was accepted can still find no room. */
+export function checkOrderable(project: Project, type: ServerType, location: Location): () => void {
+  if (!type.locations.includes(location)) refuse('invalid_input', 'unsupported location for server type');
+  const isInStock = project.inStock(type.name, location.name);
+  const checkPlaced = () => {
+    if (!isInStock) refuse('resource_unavailable', 'error during placement');
+  };
+  if (project.settings.whenSoldOut === 'refuse') checkPlaced();
+  return checkPlaced;
 }
 
 const typeChange = z.object({ server_type: idOrName, upgrade_disk: z.boolean() });
@@ -75,12 +81,14 @@ export function serverActionRoutes(project: Project): Routes {
       if (type.architecture !== on.type.architecture || type.disk < on.diskSize) {
         refuse('invalid_server_type', 'the server type does not fit the server');
       }
-      checkOrderable(project, type, on.location);
+      const checkPlaced = checkOrderable(project, type, on.location);
       return start(on, {
         command: 'change_server_type',
         seconds: 30,
         begin: () => (on.status = 'migrating'),
+        fail: () => (on.status = 'off'),
         finish() {
+          checkPlaced();
           on.type = type;
           if (request.upgrade_disk) on.diskSize = type.disk;
           powerOn(project, on);

@@ -67,9 +67,7 @@ function publicAddresses(project: Project, request: Creation['public_net'], loca
     };
     return [{ isNew: !given, make }];
   });
-  const wanted = makers.filter(({ isNew }) => isNew).length;
-  if (wanted > 0 && project.primaryIps.all().length + wanted > project.quota('primary_ips'))
-    limitReached('primary_ip_limit');
+  project.checkAddressRoom(makers.filter(({ isNew }) => isNew).length);
   return makers.map(({ make }) => make);
 }
 
@@ -152,6 +150,7 @@ export function serverRoutes(project: Project): Routes {
     'POST /servers'({ body }) {
       const request = parse(creation, body);
       const on = build(project, request);
+      const checkPlaced = checkOrderable(project, on.type, on.location);
       const check = () => void servers.get(on.id);
       const action = actions.start({
         command: 'create_server',
@@ -160,6 +159,7 @@ export function serverRoutes(project: Project): Routes {
         check,
         seconds: on.image.type === 'snapshot' ? [69 - POWER_ON_SECONDS, 131 - POWER_ON_SECONDS] : 4,
         finish() {
+          checkPlaced();
           on.status = request.start_after_create ? 'starting' : 'off';
           insertDisk(project, on, on.image.disk);
         },

@@ -23,7 +23,7 @@ export function volumeRoutes(project: Project): Routes {
       const location = server?.location ?? lookUp(LOCATIONS, 'location', request.location ?? '');
       const on = volumes.add({ name, labels, size, location, server });
       const action = actions.start({ command: 'create_volume', seconds: 2, on, fail: () => volumes.remove(on) });
-      return { volume: volumeView(on), action, next_actions: [] };
+      return { volume: volumeView(on, project), action, next_actions: [] };
     },
     'POST /volumes/{id}/actions/detach'({ id }) {
       const on = volumes.get(id);
