@@ -1,7 +1,7 @@
 // Two Kubernetes APIs on loopback, both started from one cluster's own certificate authorities.
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { openSync, readFileSync, writeFileSync } from 'node:fs';
+import { closeSync, openSync, readFileSync, writeFileSync } from 'node:fs';
 import { createServer as createHttpsServer } from 'node:https';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
@@ -40,7 +40,25 @@ export async function freePorts(count) {
   return ports;
 }
 
-export async function startReal(secrets, folder) {
+/** Runs an outside server, with its log in `folder`. */
+export function runJudge(name, flags, folder) {
+  const logFile = join(folder, `${flags.name ?? name}.log`);
+  const log = openSync(logFile, 'w');
+  const args = Object.entries(flags).map(([flag, value]) => `--${flag}=${value}`);
+  const child = spawn(judge(name), args, { env: { HOME: folder }, stdio: ['ignore', log, log] });
+  const exited = once(child, 'exit');
+  closeSync(log);
+  return {
+    // A graceful stop takes the API server a minute.
+    kill: () => (child.kill('SIGKILL'), exited),
+    throwIfStopped() {
+      if (child.exitCode !== null) throw new Error(`${name} stopped: ${readFileSync(logFile, 'utf8').slice(-2000)}`);
+    },
+  };
+}
+
+/** `startApi` starts etcd and the API server again after a `stop`, on the same ports and from what `etcdData` holds. */
+export async function startReal(secrets, folder, { controllers = true } = {}) {
   const { certs } = secrets.reveal();
   const save = (name, text) => {
     writeFileSync(join(folder, name), text, { mode: 0o600 });
@@ -60,19 +78,14 @@ export async function startReal(secrets, folder) {
     `${HOST}:${apiPort}`,
   ];
 
+  const etcdData = join(folder, 'etcd');
   const children = [];
-  const run = (name, flags) => {
-    const log = openSync(join(folder, `${name}.log`), 'w');
-    const args = Object.entries(flags).map(([flag, value]) => `--${flag}=${value}`);
-    const child = spawn(judge(name), args, { env: { HOME: folder }, stdio: ['ignore', log, log] });
-    children.push({ name, child, exited: once(child, 'exit') });
-  };
-  // A graceful stop takes the API server a minute.
-  const stop = () => Promise.all(children.map(({ child, exited }) => (child.kill('SIGKILL'), exited)));
+  const run = (name, flags) => children.push(runJudge(name, flags, folder));
+  const stop = () => Promise.all(children.splice(0).map((child) => child.kill()));
 
-  run('etcd', {
+  const etcdFlags = {
     name: 'only',
-    'data-dir': join(folder, 'etcd'),
+    'data-dir': etcdData,
     'listen-client-urls': etcdUrl,
     'advertise-client-urls': etcdUrl,
     'listen-peer-urls': peerUrl,
@@ -83,8 +96,8 @@ export async function startReal(secrets, folder) {
     'trusted-ca-file': etcd.ca,
     'client-cert-auth': true,
     'unsafe-no-fsync': true,
-  });
-  run('kube-apiserver', {
+  };
+  const apiFlags = {
     'bind-address': HOST,
     'advertise-address': HOST,
     'endpoint-reconciler-type': 'none',
@@ -105,28 +118,39 @@ export async function startReal(secrets, folder) {
     'disable-admission-plugins': 'ServiceAccount',
     // Due for removal in 1.37.
     'runtime-config': 'networking.k8s.io/v1beta1=true',
-  });
-
-  const kube = kubeClient({ endpoints: [endpoint], credentials: kubernetesCredentials(secrets) });
-  const ready = () => {
-    const dead = children.find(({ child }) => child.exitCode !== null);
-    if (dead)
-      throw new Error(`${dead.name} stopped: ${readFileSync(join(folder, `${dead.name}.log`), 'utf8').slice(-2000)}`);
-    return kube.ready();
   };
-  try {
-    await waitFor('kube-apiserver', ready, { timeoutMs: 110_000, intervalMs: 200, hint: `See the logs in ${folder}.` });
-  } catch (error) {
-    await stop();
-    throw error;
-  } finally {
-    kube.close();
+
+  async function startApi() {
+    run('etcd', etcdFlags);
+    run('kube-apiserver', apiFlags);
+    const kube = kubeClient({ endpoints: [endpoint], credentials: kubernetesCredentials(secrets) });
+    const ready = () => {
+      for (const child of children) child.throwIfStopped();
+      return kube.ready();
+    };
+    try {
+      await waitFor('kube-apiserver', ready, {
+        timeoutMs: 110_000,
+        intervalMs: 200,
+        hint: `See the logs in ${folder}.`,
+      });
+    } catch (error) {
+      await stop();
+      throw error;
+    } finally {
+      kube.close();
+    }
   }
-  run('kube-controller-manager', {
-    kubeconfig: save('manager.yaml', kubeconfig({ secrets, cluster: 'demo', server: `https://${endpoint}` }).reveal()),
-    controllers: 'disruption,namespace,pvc-protection',
-    'leader-elect': false,
-    'secure-port': 0,
-  });
-  return { endpoint, stop };
+
+  await startApi();
+  const manager = kubeconfig({ secrets, cluster: 'demo', server: `https://${endpoint}` }).reveal();
+  if (controllers) {
+    run('kube-controller-manager', {
+      kubeconfig: save('manager.yaml', manager),
+      controllers: 'disruption,namespace,pvc-protection',
+      'leader-elect': false,
+      'secure-port': 0,
+    });
+  }
+  return { endpoint, stop, startApi, etcd: { url: etcdUrl, data: etcdData, files: etcd } };
 }

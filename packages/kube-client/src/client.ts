@@ -50,6 +50,15 @@ export class KubeClient extends ObjectClient {
     return this.#transport.send({ method: 'GET', path: '/readyz' }, checkReady, options);
   }
 
+  /** The revision that etcd has reached. */
+  revision(options?: CallOptions): Promise<bigint> {
+    const read = (reply: Reply) => {
+      const { metadata } = bodyOf(reply, 'list Node objects') as { metadata: { resourceVersion: string } };
+      return BigInt(metadata.resourceVersion);
+    };
+    return this.#transport.send({ method: 'GET', path: '/api/v1/nodes', query: { limit: '1' } }, read, options);
+  }
+
   nodes(options?: CallOptions): Promise<KubeNode[]> {
     return this.list(NODE, options, toNode);
   }

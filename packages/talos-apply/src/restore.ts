@@ -1,8 +1,9 @@
-import { NotYet, TaloskitError, waitFor, type CallOptions } from '@taloskit/core';
+import { NotYet, TaloskitError, messageOf, waitFor, type CallOptions } from '@taloskit/core';
 import { firstControlPlane, startEtcd } from './bootstrap.js';
 import { faultOf, listMembers, probeEtcdData, retryRead, waitForVoter } from './etcd.js';
 import { nodeWait, type Fleet, type NodeRef } from './fleet.js';
 import { throughReboot } from './restart.js';
+import { raiseRevision } from './restore-revision.js';
 import type { PendingRestore } from './snapshots.js';
 import { snapshotKeeperOf } from './take-snapshot.js';
 
@@ -47,13 +48,25 @@ async function restoreIfNeeded(
 
   await keeper.setAwaitingRestore({ snapshot, mayWipe: false });
   const first = firstControlPlane(fleet);
+  const raised = raisedIfPossible(snapshot, options);
   await startEtcd(fleet, first, {
     ...options,
-    prepareRecovery: () => fleet.talos(first).etcdRecover(snapshot, options),
+    prepareRecovery: () => fleet.talos(first).etcdRecover(raised, options),
   });
   await waitForVoter(fleet, first, options);
   await keeper.setAwaitingRestore(undefined);
   return true;
+}
+
+/** By now the old data is gone, and a cluster with deaf workers is better than none. */
+function raisedIfPossible(snapshot: Buffer, { onProgress }: CallOptions): Buffer {
+  try {
+    return raiseRevision(snapshot);
+  } catch (error) {
+    const message = `${messageOf(error)} It is restored as it is, so each worker that stayed up needs a reboot.`;
+    onProgress?.({ type: 'notice', message });
+    return snapshot;
+  }
 }
 
 async function holdersOfData(fleet: Fleet, options: CallOptions): Promise<NodeRef[]> {

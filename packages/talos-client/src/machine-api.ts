@@ -124,9 +124,10 @@ export function machineApi(calls: NodeCalls): MachineApi {
 
     async listFiles(root, options) {
       const entries = await calls.stream(machine.list, { root, recurse: false }, options);
-      return entries.map(({ relativeName, isDir, error }) => ({
+      return entries.map(({ relativeName, isDir, modified, error }) => ({
         name: relativeName,
         isDirectory: isDir,
+        ...(modified > 0n && { modified: Number(modified) }),
         ...(error && { error }),
       }));
     },

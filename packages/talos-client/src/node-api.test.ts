@@ -71,14 +71,14 @@ describe('the machine', () => {
 
   test('files keep their errors, and an empty boot id is refused', async () => {
     let content = 'abc\n';
-    const entry = { name: '', isDir: true, error: '', relativeName: '.' };
+    const entry = { name: '', modified: 0n, isDir: true, error: '', relativeName: '.' };
     const { node } = await nodeWith({
       'Machine/Read': () => ({ bytes: Buffer.from(content) }),
-      'Machine/List': () => [entry, { ...entry, relativeName: 'member', error: 'denied' }],
+      'Machine/List': () => [entry, { ...entry, relativeName: 'member', modified: 7n, error: 'denied' }],
     });
     expect(await node.listFiles('/var/lib/etcd')).toEqual([
       { name: '.', isDirectory: true },
-      { name: 'member', isDirectory: true, error: 'denied' },
+      { name: 'member', isDirectory: true, modified: 7, error: 'denied' },
     ]);
     expect(await node.bootId()).toBe('abc');
     content = '';

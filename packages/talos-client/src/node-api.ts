@@ -46,6 +46,8 @@ export interface FileEntry {
   /** Relative to the root, which is itself listed as ".". */
   readonly name: string;
   readonly isDirectory: boolean;
+  /** In Unix seconds, by the node's clock. */
+  readonly modified?: number;
   readonly error?: string;
 }
 

@@ -13,6 +13,15 @@ import { Store } from './store.js';
 const SYSTEM_NAMESPACES = ['default', 'kube-system', 'kube-public', 'kube-node-lease'];
 const CREATED_FIRST = ['CustomResourceDefinition', 'Namespace'];
 
+interface KubeClusterOptions {
+  readonly clock: Clock;
+  readonly traffic: Traffic;
+  readonly snapshot?: Buffer;
+  /** The revision up to which the snapshot says that history is gone. */
+  readonly compacted?: number;
+  readonly brokenImages?: ReadonlySet<string>;
+}
+
 /** The content of one etcd cluster, served as a minimal Kubernetes API. */
 export class KubeCluster {
   readonly #store = new Store();
@@ -20,10 +29,11 @@ export class KubeCluster {
   readonly #controllers: Controllers;
   readonly #traffic: Traffic;
   readonly #listeners = new Set<() => void>();
+  readonly #firstRevision: number;
   #announced = 0;
 
-  constructor(options: { clock: Clock; traffic: Traffic; snapshot?: Buffer; brokenImages?: ReadonlySet<string> }) {
-    const { clock, traffic, snapshot, brokenImages = new Set() } = options;
+  constructor(options: KubeClusterOptions) {
+    const { clock, traffic, snapshot, compacted = 0, brokenImages = new Set() } = options;
     this.#traffic = traffic;
     const afterTimer = () => this.#settle();
     this.#controllers = new Controllers({
@@ -33,13 +43,26 @@ export class KubeCluster {
       afterTimer,
       brokenImages,
     });
-    if (snapshot) this.#store.restore(snapshot);
+    if (snapshot) this.#store.restore(snapshot, compacted);
+    this.#firstRevision = this.#store.revision;
     for (const { metadata } of this.#store.all(NODE)) this.#controllers.setKubelet(metadata.name, 'down');
     for (const name of snapshot ? [] : SYSTEM_NAMESPACES) {
       const namespace = { apiVersion: 'v1', kind: 'Namespace', metadata: { name } };
       this.#registry.create(NAMESPACE, undefined, namespace, { manager: 'kube-apiserver' });
     }
     this.#settle();
+  }
+
+  get revision(): number {
+    return this.#store.revision;
+  }
+
+  /**
+   * Whether a watcher from before this cluster was restored learns its state. One that resumes from an earlier revision
+   * is told to list again. One from a later revision is told nothing, and misses all that happens up to it.
+   */
+  isHeardFrom(revision: number): boolean {
+    return revision <= this.#firstRevision;
   }
 
   /** For a TLS server that has asked for a client certificate and checked its chain. */

@@ -149,7 +149,7 @@ export class Controllers {
     else if (kubelet) this.#runPods(node, kubelet);
   }
 
-  #runPods(node: ApiObject, { name, address, staticPods }: NodeReport): void {
+  #runPods(node: ApiObject, { name, address, staticPods, heardOf }: NodeReport): void {
     const mirrors = new Map(
       staticPods.map((pod) => mirrorPod(node, address, pod)).map((pod) => [pod.metadata.name, pod]),
     );
@@ -161,6 +161,8 @@ export class Controllers {
         const isCurrent = mirror?.metadata.annotations?.[MIRROR] === metadata.annotations?.[MIRROR];
         if (!mirror || !isCurrent || isTerminating(pod)) this.#store.remove(POD, metadata);
         else mirror.metadata = metadata;
+      } else if (heardOf) {
+        if (heardOf.has(metadata.uid)) this.#runPod(pod, name, address);
       } else if (!isTerminating(pod)) {
         const runs = isReady(node) || metadata.ownerReferences?.[0]?.kind === 'DaemonSet';
         if (runs) this.#runPod(pod, name, address);

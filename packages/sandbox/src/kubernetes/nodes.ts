@@ -19,6 +19,8 @@ export interface NodeReport {
   /** Used only when the Node is created. */
   readonly registerTaints: readonly Taint[];
   readonly staticPods: readonly StaticPod[];
+  /** Set while its watch is deaf: the uids of the pods that it runs on. It starts and stops no pod. */
+  readonly heardOf?: ReadonlySet<string | undefined> | undefined;
 }
 
 export const MIRROR = 'kubernetes.io/config.mirror';

@@ -79,14 +79,19 @@ export class Store {
     return Buffer.from(JSON.stringify({ revision: this.#revision, entries: this.everything() }));
   }
 
-  restore(snapshot: Buffer): void {
+  /** Objects keep their resourceVersions, and the revision goes back to the snapshot's, or on to `compacted`. */
+  restore(snapshot: Buffer, compacted: number): void {
     const { revision, entries } = JSON.parse(snapshot.toString()) as {
       revision: number;
       entries: [Resource, ApiObject][];
     };
-    this.#revision = revision;
     const known = new Map(this.served().map((resource) => [tableName(resource), resource]));
-    for (const [resource, object] of entries) this.put(known.get(tableName(resource)) ?? resource, object);
+    for (const [stored, after] of entries) {
+      const resource = known.get(tableName(stored)) ?? stored;
+      this.#table(resource).set(keyOf(after.metadata), after);
+      this.#changed({ resource, before: undefined, after });
+    }
+    this.#revision = Math.max(revision, compacted);
   }
 
   #table(resource: Resource): Table['objects'] {

@@ -9,7 +9,7 @@ import type { Simulation } from './simulation.js';
 import { TalosNode } from './talos/node.js';
 
 export interface WorldFault {
-  readonly kind: 'router' | 'node' | 'no-quorum' | 'no-cni' | 'rollout' | 'no-room-for-pods';
+  readonly kind: 'router' | 'node' | 'deaf' | 'no-quorum' | 'no-cni' | 'rollout' | 'no-room-for-pods';
   /** A server or a workload. Absent where the whole cluster is meant. */
   readonly name?: string;
 }
@@ -24,6 +24,9 @@ export function faultsOf({ hosts, clusters }: Simulation): WorldFault[] {
     ...nodes
       .filter((node) => !new NodeHandle(node).ready)
       .map(({ spec }) => ({ kind: 'node', name: spec.name }) as const),
+    ...nodes
+      .filter((node) => new NodeHandle(node).deafWatchers.length > 0)
+      .map(({ spec }) => ({ kind: 'deaf', name: spec.name }) as const),
     ...(cluster?.leader ? kubernetesFaults(cluster.kube) : [{ kind: 'no-quorum' } as const]),
   ];
 }

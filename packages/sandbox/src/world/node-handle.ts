@@ -41,6 +41,11 @@ export class NodeHandle {
     return this.#node.ephemeral;
   }
 
+  /** What has heard nothing from Kubernetes since a restore: "kubelet", and NAMESPACE/NAME of pods. */
+  get deafWatchers(): string[] {
+    return this.#node.boot?.watchers.deaf() ?? [];
+  }
+
   /** What the next boot will use. */
   get storedConfig(): string | undefined {
     return this.#node.stored?.text;

@@ -1,10 +1,11 @@
 // Every health check, in the order of the chain.
-import type { CallOptions } from '@taloskit/core';
+import { abridge, type CallOptions } from '@taloskit/core';
 import { chainOf } from '../chain.js';
 import { withLogLine } from '../diagnosis.js';
 import type { Fleet, NodeRef } from '../fleet.js';
 import { leftovers, nodeFinder, takesPods } from '../kube-nodes.js';
 import { describeFault, precedes, type Link } from '../links.js';
+import { deafWorkers } from '../restore-survivors.js';
 import { staticPodFault } from '../static-pods.js';
 import type { Vitals } from '../vitals.js';
 import type { AddOnSurvey } from './add-on-survey.js';
@@ -87,6 +88,10 @@ export function checksOf(fleet: Fleet, { vitals, addOns }: Seen, options: Health
     ...leftovers(fleet, kubeNodes).map(({ name }) => `${name} is left over`),
     ...kubeNodes.map(({ name, unschedulable }) => unschedulable && `${name} is cordoned`),
   ];
+  const hearing = async () => {
+    const deaf = abridge((await deafWorkers(fleet, vitals, options)).map(({ name }) => name)).join(', ');
+    return deaf ? { lacks: `${deaf}: deaf to Kubernetes since etcd was restored, with all pods there` } : [];
+  };
   const room = () => {
     const [fault] = broken('scheduling');
     const lifted = options.essentialsOnly ? LAGGING_TAINT : PASSING_TAINT;
@@ -123,6 +128,7 @@ export function checksOf(fleet: Fleet, { vitals, addOns }: Seen, options: Health
     ),
     check('kubernetes-api', 'control plane pods are ready', staticPods),
     check('node', 'kubelets report to Kubernetes'),
+    aside('node', 'no restore has left a node deaf', hearing, 'Run `taloskit apply`: it reboots them in turn.'),
     ...extra('node', 'no Node is cordoned or left over', strays),
     check('cni', 'a CNI runs', async () => (await addOns()).cni),
     check(

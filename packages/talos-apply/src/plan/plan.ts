@@ -15,6 +15,7 @@ import { ETCD, SPEC_MANIFESTS, cordonIntents, manifestIntents, nodeSettingIntent
 import { talosManifestIntents } from './kubernetes.js';
 import { componentRepairs, configIntents, kubernetesStages, reboots, talosIntents, waitsForRoll } from './nodes.js';
 import { guardRestore } from './restore-guard.js';
+import { survivorIntents } from './restore-reboots.js';
 import { onNode, rollout, type Draft } from './rollout.js';
 import { serverIntents, staleKubeNodes } from './servers.js';
 import { RESTORE_HINT, checkEtcdSurvives, guardDetached } from './unseen.js';
@@ -56,13 +57,19 @@ export async function proposeMachines(
   ]);
   const versionStages = [rollout(context, upgrades), rollout(context, rolledConfigs)];
   const etcd = await guardRestore(context, etcdIntents(context, isRecorded), options);
+  const survivors = await survivorIntents(context, options);
   const removals = rollout(context, servers.removals);
   const isMoving = input.moveEndpoint && configs.length > 0;
   const phases = {
-    repair: inStages(chunk([...repairs, ...componentRepairs(context)], 1)),
-    settle: [...etcd, ...manifests.drafts, ...settleNodes(context, liveConfigs, restarted), ...staleKubeNodes(context)],
+    repair: [...inStages(chunk([...repairs, ...componentRepairs(context)], 1)), ...survivors.rejoins],
+    settle: [
+      ...etcd,
+      ...manifests.drafts,
+      ...settleNodes(context, liveConfigs, [...restarted, ...survivors.forgotten]),
+      ...staleKubeNodes(context),
+    ],
     // Nodes must know a new endpoint before those behind the old one go.
-    shrink: isMoving ? [] : inStages(removals),
+    shrink: inStages([...rollout(context, survivors.wakes), ...(isMoving ? [] : removals)]),
     roll: inStages([
       ...rollout(context, servers.remakes),
       ...chunk(servers.routers, 1),
@@ -77,7 +84,7 @@ export async function proposeMachines(
 
   return {
     intents: hasCluster ? await withWorkloadCosts(context, intents, options) : intents,
-    pending: manifests.pending,
+    pending: [...manifests.pending, ...survivors.pending],
     observed: [
       ...(state.members ? [ETCD] : []),
       ...(manifests.drafts.length === 0 ? [SPEC_MANIFESTS] : []),
@@ -88,6 +95,7 @@ export async function proposeMachines(
     notices: [
       ...manifests.notices,
       ...talosManifests.notices,
+      ...survivors.notices,
       ...(state.members && !state.kubeNodes
         ? ['The Kubernetes API does not answer, so Nodes and manifests were not compared.']
         : []),
@@ -160,7 +168,7 @@ function waitIntent(node: NodeRef): Draft {
 function etcdIntents({ fleet, state, restore }: PlanContext, isRecorded: boolean): Draft[] {
   const etcd = { ref: ETCD, after: fleet.controlPlanes.map(({ name }) => serverRef(name)), impact: 'none' } as const;
   if (restore) {
-    const summary = 'restore from the snapshot';
+    const summary = 'restore from the snapshot; workers that joined after it reboot, and the others stay up';
     return [{ ...etcd, action: 'replace', summary, impact: ['data-loss'], work: { do: 'restore-etcd' } }];
   }
   if (isRecorded) return state.members ? [] : [{ ...etcd, action: 'check', work: { do: 'wait-for-etcd' } }];

@@ -10,7 +10,7 @@ import { applyBootstrapManifests } from '../kubernetes/bootstrap-manifests.js';
 import type { Approved } from '../kubernetes/impacts.js';
 import { applyManifests } from '../kubernetes/manifests.js';
 import { syncNodeSettings } from '../kubernetes/node-settings.js';
-import { waitForKubernetes, waitForNode, waitForRouter } from '../readiness.js';
+import { waitForKubernetes, waitForRouter } from '../readiness.js';
 import { uncordon } from '../restart.js';
 import { resumeRestore } from '../restore.js';
 import { operateRouter, operateServer, refuseIfProtected, removeNode, replaceNode, resizeNode } from '../servers.js';
@@ -19,6 +19,7 @@ import { pullImages, upgradeComponent, type ComponentStep } from '../upgrade-kub
 import { upgradeTalos } from '../upgrade-talos.js';
 import type { PlanContext } from './context.js';
 import { wipedByRestore } from './restore-guard.js';
+import { rebootSurvivor, waitUnlessForgotten } from './restore-steps.js';
 
 /** The intent's ref names the node. Configs hold secrets, so they stay with the observation. */
 export type Work =
@@ -26,6 +27,7 @@ export type Work =
   | { readonly do: 'apply-talos-manifests'; readonly only?: Approved }
   | { readonly do: 'apply-manifests'; readonly prune: boolean; readonly only?: Approved }
   | { readonly do: 'wait-for-node' | 'sync-node-settings' | 'uncordon' | 'apply-config' | 'delete-kube-node' }
+  | { readonly do: 'reboot-survivor'; readonly isGated: boolean }
   | { readonly do: 'wait-for-router'; readonly zone: string }
   | { readonly do: 'upgrade-talos'; readonly installer: string }
   | { readonly do: 'prepare-kubernetes'; readonly version?: string }
@@ -66,7 +68,9 @@ export async function perform(
         only: work.only,
       });
     case 'wait-for-node':
-      return waitForNode(fleet, node(), options);
+      return waitUnlessForgotten(context, node(), options);
+    case 'reboot-survivor':
+      return rebootSurvivor(fleet, node(), work.isGated, options);
     case 'wait-for-router':
       return waitForRouter(fleet, { name: ref.name, zone: work.zone }, options);
     case 'sync-node-settings': {

@@ -52,7 +52,7 @@ function wipes({ work }: Planned): boolean {
 
 function drains(context: PlanContext, { ref, work, impact = [] }: Planned): boolean {
   const node = context.nodes.get(ref.name);
-  if (!node || work.do === 'operate-server') return false;
+  if (!node || work.do === 'operate-server' || work.do === 'reboot-survivor') return false;
   if (work.do !== 'operate-node') return impact !== 'none' && impact.includes('reboot');
   // A lone control plane comes back from a snapshot, with its pods.
   return work.operation.action !== 'replace' || !isLoneMember(context, node);

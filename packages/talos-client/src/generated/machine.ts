@@ -151,6 +151,7 @@ export interface ListRequest {
 export interface FileInfo {
   metadata: Metadata | undefined;
   name: string;
+  modified: bigint;
   isDir: boolean;
   error: string;
   relativeName: string;
@@ -1846,7 +1847,7 @@ export const ListRequest: MessageFns<ListRequest> = {
 };
 
 function createBaseFileInfo(): FileInfo {
-  return { metadata: undefined, name: "", isDir: false, error: "", relativeName: "" };
+  return { metadata: undefined, name: "", modified: 0n, isDir: false, error: "", relativeName: "" };
 }
 
 export const FileInfo: MessageFns<FileInfo> = {
@@ -1856,6 +1857,12 @@ export const FileInfo: MessageFns<FileInfo> = {
     }
     if (message.name !== "") {
       writer.uint32(18).string(message.name);
+    }
+    if (message.modified !== 0n) {
+      if (BigInt.asIntN(64, message.modified) !== message.modified) {
+        throw new globalThis.Error("value provided for field message.modified of type int64 too large");
+      }
+      writer.uint32(40).int64(message.modified);
     }
     if (message.isDir !== false) {
       writer.uint32(48).bool(message.isDir);
@@ -1896,6 +1903,14 @@ export const FileInfo: MessageFns<FileInfo> = {
             }
 
             message.name = reader.string();
+            continue;
+          }
+          case 5: {
+            if (tag !== 40) {
+              break;
+            }
+
+            message.modified = reader.int64() as bigint;
             continue;
           }
           case 6: {
@@ -1943,6 +1958,7 @@ export const FileInfo: MessageFns<FileInfo> = {
       ? Metadata.fromPartial(object.metadata)
       : undefined;
     message.name = object.name ?? "";
+    message.modified = (object.modified !== undefined && object.modified !== null) ? BigInt(object.modified) : 0n;
     message.isDir = object.isDir ?? false;
     message.error = object.error ?? "";
     message.relativeName = object.relativeName ?? "";

@@ -5,6 +5,7 @@ import { issueCertificate } from '@taloskit/talos-config';
 import { stringify } from 'yaml';
 import type { MachineConfig } from '../config/machine-config.js';
 import { egressOf } from '../network/reach.js';
+import { datedFiles, unixTime } from '../talos/dated-files.js';
 import { servicesOf, statusOf, type MachineStatus } from '../talos/status.js';
 import { activeConfig, ADMIN, method, READER, type Call } from './method.js';
 
@@ -95,6 +96,8 @@ export const inspectionMethods = [
 
   method(service.read, commonProto.Data, { roles: ADMIN }, ({ node, boot }, { path }) => {
     if (path === '/proc/meminfo') return { bytes: Buffer.from(`MemTotal: ${node.memoryMib * 1024} kB\n`) };
+    if (path === '/proc/stat')
+      return { bytes: Buffer.from(`ctxt 1\nbtime ${unixTime(boot.poweredAt)}\nprocesses 1\n`) };
     if (path !== '/proc/sys/kernel/random/boot_id') throw new Error(`stat ${path}: no such file or directory`);
     return { bytes: Buffer.from(`${boot.id}\n`) };
   }),
@@ -112,6 +115,15 @@ export const inspectionMethods = [
   }),
 
   method(service.list, machineProto.FileInfo, { roles: READER }, ({ node, boot }, { root }) => {
+    const dated = datedFiles(node, root);
+    if (dated) {
+      const files = Object.entries(dated).map(([name, at]) => ({
+        name: `${root}/${name}`,
+        relativeName: name,
+        modified: unixTime(at),
+      }));
+      return [{ name: root, relativeName: '.', isDir: true }, ...files];
+    }
     const data = node.ephemeral.etcd;
     const mounted = boot.steps.done('cri') && (data ?? boot.etcdHalt ?? boot.steps.done('etcd-prepare'));
     if (root.replace(/\/$/, '') !== ETCD_DIRECTORY || !mounted)
@@ -120,7 +132,12 @@ export const inspectionMethods = [
     const entries = data?.member.name ? ['member'] : [];
     return [
       { name: ETCD_DIRECTORY, relativeName: '.', isDir: true },
-      ...entries.map((relativeName) => ({ name: `${ETCD_DIRECTORY}/${relativeName}`, relativeName, isDir: true })),
+      ...entries.map((relativeName) => ({
+        name: `${ETCD_DIRECTORY}/${relativeName}`,
+        relativeName,
+        isDir: true,
+        modified: unixTime(data?.member.addedAt ?? 0),
+      })),
     ];
   }),
 

@@ -5,6 +5,7 @@ import type { KubeCluster } from '../../kubernetes/index.js';
 import type { Authority, MachineConfig } from '../config/machine-config.js';
 import { Steps } from '../steps.js';
 import type { NodeIndex } from './node-index.js';
+import { Watchers } from './watchers.js';
 
 /** Real time for a reply to leave before an orderly stop cuts its connection. */
 const FLUSH_MS = 50;
@@ -24,7 +25,10 @@ export class Boot {
   readonly id = randomUUID();
   readonly startedAt = new Date();
   readonly earliest: number;
+  /** In simulated seconds. */
+  readonly poweredAt: number;
   readonly steps: Steps;
+  readonly watchers = new Watchers();
   /** Each is called once, when the boot ends. */
   readonly endListeners = new Set<() => void>();
   ended = false;
@@ -63,6 +67,7 @@ export class Boot {
   constructor(clock: Clock, earliest: number, advance: () => void) {
     this.#clock = clock;
     this.earliest = earliest;
+    this.poweredAt = clock.now();
     this.steps = new Steps(clock, advance);
   }
 

@@ -4,6 +4,7 @@ import { KubeCluster } from '../../kubernetes/index.js';
 import type { Traffic } from '../../traffic.js';
 import { reaches, type NetworkNode } from '../network/reach.js';
 import type { Cause, Records } from '../records.js';
+import type { SnapshotContent } from './etcd-snapshot.js';
 import { NodeIndex } from './node-index.js';
 
 export const ETCD_PORTS = { client: 2379, peer: 2380 } as const;
@@ -31,6 +32,10 @@ export interface Member {
   readonly id: bigint;
   readonly node: EtcdHost;
   readonly address: string;
+  /** In simulated seconds. */
+  readonly addedAt: number;
+  /** Whether its data directory was made from a snapshot. */
+  readonly restored: boolean;
   /** Empty until the member has started once. */
   name: string;
   learner: boolean;
@@ -51,14 +56,16 @@ export class EtcdCluster {
   /** When the membership last changed, for the critical path. */
   earliest = 0;
   readonly #environment: EtcdEnvironment;
+  readonly #isRestored: boolean;
 
-  constructor(environment: EtcdEnvironment, snapshot?: Buffer) {
+  constructor(environment: EtcdEnvironment, snapshot?: SnapshotContent) {
     this.#environment = environment;
+    this.#isRestored = snapshot !== undefined;
     this.kube = new KubeCluster({
       clock: environment.clock,
       traffic: environment.traffic,
       brokenImages: environment.brokenImages,
-      ...(snapshot && { snapshot }),
+      ...(snapshot && { snapshot: snapshot.objects, compacted: snapshot.compacted }),
     });
     this.nodes = new NodeIndex(this.kube);
   }
@@ -105,7 +112,8 @@ export class EtcdCluster {
     if (!this.voters.every((voter) => this.serves(voter))) throw new Error('etcdserver: unhealthy cluster');
     if (this.members.some((member) => member.address === address)) throw new Error('Peer URLs already exists');
     if (this.members.length > this.voters.length) throw new Error('etcdserver: too many learner members in cluster');
-    const member = { id: randomBytes(8).readBigUInt64BE(), node, address, name: '', learner };
+    const origin = { addedAt: this.#environment.clock.now(), restored: this.#isRestored && !learner };
+    const member = { id: randomBytes(8).readBigUInt64BE(), node, address, name: '', learner, ...origin };
     this.members.push(member);
     return member;
   }

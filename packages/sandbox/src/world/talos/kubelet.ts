@@ -77,6 +77,9 @@ function report(
   const summary = JSON.stringify([boot.configVersion, boot.steps.finishedAt('kubelet'), staticPods]);
   if (boot.reported?.cluster !== cluster || boot.reported.name !== name) boot.stopReporting();
   if (boot.reported?.summary === summary) return;
+  node.ephemeral.kubeletCertifiedAt ??= node.simulation.clock.now();
+  boot.watchers.resume(cluster.kube, name, boot.steps.finishedAt('kubelet'));
+  if (boot.watchers.isForgotten) return;
   boot.reported = { cluster, name, summary };
   cluster.kube.reportNode({
     name,
@@ -87,6 +90,7 @@ function report(
     labels: mapAt(config.main, 'machine.nodeLabels'),
     registerTaints: taintsOf(config),
     staticPods,
+    heardOf: boot.watchers.heardOf,
   });
   if (node.cordoned) cluster.kube.uncordon(name);
   node.cordoned = false;

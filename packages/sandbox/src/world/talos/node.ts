@@ -18,6 +18,8 @@ export interface Ephemeral {
   /** The system volumes that were encrypted when they were made. */
   encrypted?: string;
   recoverySnapshot?: Buffer | undefined;
+  /** When the kubelet first reached an API server. */
+  kubeletCertifiedAt?: number;
 }
 
 /** How running nodes find each other. */
