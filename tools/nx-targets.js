@@ -65,7 +65,9 @@ function rootProject() {
         inputs: LINT_INPUTS,
       },
       test: { ...jest('quick', ...elsewhere.map((path) => `--testPathIgnorePatterns=${path}`)), ...NEEDS_DIST },
-      ...Object.fromEntries(SLOW_SUITES.map((suite) => [suite, { ...jest(suite), ...NEEDS_DIST }])),
+      ...Object.fromEntries(
+        SLOW_SUITES.map((suite) => [suite, { ...jest(suite), ...(suite !== 'boot' && NEEDS_DIST) }]),
+      ),
     },
   };
 }

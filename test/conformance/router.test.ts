@@ -7,7 +7,8 @@ import { routerCloudInit, testClientCloudInit } from '@taloskit/cloud-kit';
 import { wireguardPort } from '@taloskit/core';
 import { parse } from 'yaml';
 import { describeWithJudges, judge } from '../support/judges.js';
-import { LAB_TOOLS, Lab, WEB_SERVER } from './router/lab.js';
+import { LAB_JUDGES, Lab, WEB_SERVER } from '../support/network-lab.js';
+import { until } from '../support/rig.js';
 
 const readUserData = (text) => parse(text, { version: '1.1' });
 
@@ -39,7 +40,7 @@ describeWithJudges(['cloud-init'], 'cloud-init', () => {
 
   test('control: a misspelt key is caught at either level', () => {
     const userData = routerCloudInit('10.1.11.0/24');
-    expect(check(userData.replace('defer:', 'deferr:')).isValid).toBe(false);
+    expect(check(userData.replace('content:', 'contents:')).isValid).toBe(false);
     expect(check(userData.replace('runcmd:', 'run_cmd:')).unknownKeys).toEqual(['run_cmd']);
   });
 
@@ -48,12 +49,12 @@ describeWithJudges(['cloud-init'], 'cloud-init', () => {
   });
 });
 
-/** Loads the two files of the real user data. */
+const fileOf = (userData, name) => readUserData(userData).write_files.find(({ path }) => path.endsWith(name)).content;
+
+/** Loads the two files of the real user data. The boot suite runs all of it. */
 async function boot({ router, cidr }, edit = (ruleset) => ruleset) {
-  const { write_files: files } = readUserData(routerCloudInit(cidr));
-  const content = (prefix) => files.find(({ path }) => path.startsWith(prefix)).content;
-  await router.run('nft -f -', edit(content('/etc/nftables.conf')));
-  await router.run('sysctl -q -p -', content('/etc/sysctl.d/'));
+  await router.run('nft -f -', edit(fileOf(routerCloudInit(cidr), 'nftables.conf')));
+  await router.run('sysctl -q -p -', fileOf(routerCloudInit(cidr), 'forwarding.conf'));
 }
 
 const withoutPortMap = (ruleset) => ruleset.replace(/^.* map @.*\n/gm, '');
@@ -88,18 +89,13 @@ async function mesh(zones, publicPort) {
 /** Returns at the first answer to a full-size packet. */
 const carries = ({ from, to }, seconds) => from.host.succeeds(`ping -c1 -i0.3 -w${seconds} -Mdo -s1342 ${to.tunnel}`);
 
-/** Counts the packets that reach a host and match. */
-async function counter(host, match) {
-  const chain = `chain seen { type filter hook prerouting priority raw; ${match} counter; }`;
-  await host.run('nft -f -', `table ip watch {\n${chain}\n}\n`);
-  return async () => Number(/packets (\d+)/.exec(await host.run('nft list table ip watch'))![1]);
-}
+const listenOn = (port) =>
+  `'${process.execPath}' -e "require('net').createServer((socket) => socket.destroy()).listen(${port})" >/dev/null 2>&1 &`;
+const connect = (address, port) => `timeout 1 bash -c 'exec 3</dev/tcp/${address}/${port}'`;
+const keepTrying = (address, port) =>
+  `for try in $(seq 100); do ${connect(address, port)} && exit; sleep 0.3; done; exit 1`;
 
-const canIsolate = spawnSync('/usr/bin/unshare', ['--net', '--mount', '--pid', '--fork', 'test', '-w', '/dev/net/tun']);
-// No program has this name, so without root the suite goes the way of one whose judge is missing.
-const root = canIsolate.status === 0 ? [] : ['root on Linux'];
-
-describeWithJudges([...root, ...LAB_TOOLS], "the router's ruleset, in network namespaces", () => {
+describeWithJudges([...LAB_JUDGES, 'wireguard-go', 'wg'], "the router's ruleset, in network namespaces", () => {
   let lab: Lab;
   beforeEach(() => (lab = new Lab()).start());
   afterEach(() => lab.close());
@@ -150,15 +146,30 @@ describeWithJudges([...root, ...LAB_TOOLS], "the router's ruleset, in network na
 
   test.each(['hetzner', 'aws'])('on %s, admits SSH from the zone alone', async (cloud) => {
     const [zone] = await zonesOf(cloud);
-    const listen = `require('net').createServer((socket) => socket.destroy()).listen(22)`;
-    await zone.router.run(`'${process.execPath}' -e "${listen}" >/dev/null 2>&1 &`);
-    const connect = (address) => `timeout 1 bash -c 'exec 3</dev/tcp/${address}/22'`;
-    const keepTrying = (address) => `for try in $(seq 100); do ${connect(address)} && exit; sleep 0.3; done; exit 1`;
-    expect(await lab.web.succeeds(keepTrying(zone.publicAddress))).toBe(true);
+    await zone.router.run(listenOn(22));
+    expect(await lab.web.succeeds(keepTrying(zone.publicAddress, 22))).toBe(true);
 
     await boot(zone);
-    expect(await zone.nodes[0].host.succeeds(keepTrying(zone.routerAddress))).toBe(true);
-    expect(await lab.web.succeeds(connect(zone.publicAddress))).toBe(false);
+    expect(await zone.nodes[0].host.succeeds(keepTrying(zone.routerAddress, 22))).toBe(true);
+    expect(await lab.web.succeeds(connect(zone.publicAddress, 22))).toBe(false);
+  });
+
+  test.each([
+    ['hetzner', 1410],
+    ['aws', 1460],
+  ])('on %s, holds TCP segments to the %i bytes that fit all the way', async (cloud, size) => {
+    const [zone] = await zonesOf(cloud);
+    const { host } = zone.nodes[0];
+    await boot(zone);
+    // As a server in another VPC would: it has jumbo frames too, but the way there does not.
+    await lab.web.run(`ip route add ${zone.publicAddress} dev eth0 advmss 8961`);
+    const [offered, answered] = await Promise.all(
+      [lab.web, host].map((end) => end.counter(`tcp flags syn tcp option maxseg size ${size}`)),
+    );
+    await lab.web.run(listenOn(80));
+
+    await host.run(keepTrying(WEB_SERVER, 80));
+    expect([(await offered()) > 0, (await answered()) > 0]).toEqual([true, true]);
   });
 
   // On AWS only packets for the Elastic IP arrive at all.
@@ -168,8 +179,8 @@ describeWithJudges([...root, ...LAB_TOOLS], "the router's ruleset, in network na
     const borrowed = zone.cidr.replace('0/24', '77');
     const neighbour = await lab.publicHost('203.0.113.100');
     await neighbour.run(`ip route replace default via ${zone.publicAddress}; ip address add ${borrowed}/32 dev lo`);
-    const atWeb = await counter(lab.web, `ip daddr ${WEB_SERVER} icmp type echo-request`);
-    const atNode = await counter(node.host, 'icmp type echo-request');
+    const atWeb = await lab.web.counter(`ip daddr ${WEB_SERVER} icmp type echo-request`);
+    const atNode = await node.host.counter('icmp type echo-request');
     const arrivals = async () => {
       const counts: number[] = [];
       for (const [route, count] of [
@@ -190,17 +201,28 @@ describeWithJudges([...root, ...LAB_TOOLS], "the router's ruleset, in network na
     expect(await arrivals()).toEqual([true, true, true]);
   });
 
-  test("a test client's boot commands give it a route and resolvers, and treat its settings as text", async () => {
+  test('a test client gets its route and resolvers back when it loses them', async () => {
     const [zone] = await zonesOf('hetzner');
     const { host } = zone.nodes[0];
     await boot(zone);
-    const nameservers = ['192.0.2.1', `it's $(not) %s "run"`];
-    const { bootcmd } = readUserData(testClientCloudInit({ gateway: '10.0.0.1', nameservers }));
-    // As cloud-init turns a list into a line of shell. Only /run is this host's own, so the file goes there.
-    const lines = bootcmd.map((words) => words.map((word) => `'${word.replaceAll("'", `'\\''`)}'`).join(' '));
-    await host.run(['ip route del default', ...lines].join('\n').replaceAll('/etc/', '/run/'));
+    const userData = testClientCloudInit({ gateway: '10.0.0.1', nameservers: ['192.0.2.1', '192.0.2.2'] });
+    // Only /run is this host's own, so the files go there.
+    const script = fileOf(userData, 'network.sh')
+      .replaceAll('/etc/', '/run/')
+      .replace(/sleep \d+/, 'sleep 0.1');
+    await host.run('mkdir /run/taloskit; cat >/run/taloskit/resolv.conf', fileOf(userData, 'resolv.conf'));
+    await host.run('cat >/run/script; sh -e /run/script >/dev/null 2>&1 &', script);
 
-    expect(await host.run('cat /run/resolv.conf')).toBe(nameservers.map((name) => `nameserver ${name}\n`).join(''));
-    expect(await host.succeeds(`ping -c1 -w30 ${WEB_SERVER}`)).toBe(true);
+    for (let round = 0; round < 2; round++) {
+      await host.run('ip route del default; ln -sf /run/gone/resolv.conf /run/resolv.conf');
+      await until(() => host.succeeds(`cmp /run/resolv.conf /run/taloskit/resolv.conf; ping -c1 -w1 ${WEB_SERVER}`));
+    }
+    expect(await host.run('cat /run/resolv.conf')).toBe('nameserver 192.0.2.1\nnameserver 192.0.2.2\n');
+  });
+
+  test("a test client's gateway is text, not shell", async () => {
+    const gateway = `it's $(not) "run"`;
+    const [line] = /ip route .*/.exec(fileOf(testClientCloudInit({ gateway }), 'network.sh'));
+    expect(await lab.web.run(`ip() { printf %s "$5"; }; ${line}`)).toBe(gateway);
   });
 });

@@ -45,5 +45,5 @@ test('every test file is in one suite, and the moto suite takes its tests from t
       .filter(([, patterns]) => patterns.some((pattern) => new RegExp(pattern).test(join(root, file))))
       .map(([suite]) => suite);
   const found = new Set(files.filter((file) => file.endsWith('.test.ts')).map((file) => suitesOf(file).join(' and ')));
-  expect(found).toEqual(new Set(['quick', 'quick and moto', 'safety', 'survival', 'conformance', 'packaging']));
+  expect(found).toEqual(new Set(['quick', 'quick and moto', 'safety', 'survival', 'conformance', 'boot', 'packaging']));
 });

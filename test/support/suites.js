@@ -9,6 +9,7 @@ const PATHS = {
   safety: ['test/safety/'],
   survival: ['test/survival/'],
   conformance: ['test/conformance/', 'test/kubernetes/kubernetes.test.ts', 'test/hcloud/conformance.test.ts'],
+  boot: ['test/boot/'],
   packaging: [
     'test/packaging/install.test.ts',
     'test/compatibility/',

@@ -1,7 +1,9 @@
 import { PORTS, wireguardPort } from '@taloskit/core';
-import { stringify } from 'yaml';
+import { FOLDER, cloudConfig, install } from './cloud-config.js';
 
 const LAST_HOST = 254;
+/** What fits the internet's MTU of 1500. On AWS the route's own MTU is 9001. The kernel only ever lowers a size. */
+const LARGEST_SEGMENT = 1460;
 // Handshakes to other zones' private addresses would look like a network scan, and the last holds the router's metadata.
 const NOT_ON_THE_INTERNET = ['10.0.0.0/8', '172.16.0.0/12', '192.168.0.0/16', '169.254.0.0/16'];
 
@@ -39,6 +41,7 @@ table ip taloskit {
     type filter hook forward priority filter; policy drop;
     ct state invalid drop
     tcp flags syn tcp option maxseg size set rt mtu
+    tcp flags syn tcp option maxseg size set ${LARGEST_SEGMENT}
     ct state established,related accept
     ct status dnat accept
     ip saddr ${cidr} ip daddr != { ${NOT_ON_THE_INTERNET.join(', ')} } accept
@@ -61,37 +64,24 @@ table inet taloskit_host {
 `;
 }
 
-function cloudConfig(config: object): string {
-  return `#cloud-config\n${stringify(config, { lineWidth: 0, compat: 'yaml-1.1' })}`;
-}
-
 /** User data for a Debian router. */
 export function routerCloudInit(cidr: string): string {
-  return cloudConfig({
-    ssh_pwauth: false,
-    packages: ['nftables'],
-    write_files: [
-      // Deferred, as the package owns this file.
-      { path: '/etc/nftables.conf', defer: true, content: routerRuleset(cidr) },
-      { path: '/etc/sysctl.d/90-forwarding.conf', defer: true, content: 'net.ipv4.ip_forward = 1\n' },
-    ],
+  const service = 'taloskit-router';
+  const forwarding = '/etc/sysctl.d/90-forwarding.conf';
+  const setUp = [
+    ...install('nft', 'nftables'),
+    // Only now, as the package owns this file.
+    `cp ${FOLDER}/nftables.conf /etc/nftables.conf`,
+    'systemctl enable nftables',
+    'systemctl reload-or-restart nftables',
     // Forwarding starts last, and only behind the ruleset: a flow that began before it would keep the wrong port.
-    runcmd: ['systemctl enable nftables && systemctl restart nftables && sysctl --system'],
-  });
-}
-
-/** User data for a Debian test client. Give `gateway` and `nameservers` where DHCP gives none. */
-export function testClientCloudInit({
-  gateway,
-  nameservers = [],
-}: {
-  gateway?: string;
-  nameservers?: readonly string[];
-}): string {
-  const writeResolvers = ['sh', '-c', 'printf "nameserver %s\\n" "$@" > /etc/resolv.conf', 'sh', ...nameservers];
-  const bootcmd = [
-    ...(gateway ? [['ip', 'route', 'replace', 'default', 'via', gateway]] : []),
-    ...(nameservers.length > 0 ? [writeResolvers] : []),
+    `cp ${FOLDER}/forwarding.conf ${forwarding}`,
+    `sysctl -p ${forwarding}`,
+    // From here on Debian loads both files by itself, before it raises any link.
+    `systemctl disable --no-reload ${service}`,
   ];
-  return cloudConfig({ ssh_pwauth: false, ...(bootcmd.length > 0 && { bootcmd }), packages: ['curl'] });
+  return cloudConfig({
+    files: { 'nftables.conf': routerRuleset(cidr), 'forwarding.conf': 'net.ipv4.ip_forward = 1\n' },
+    services: { [service]: setUp },
+  });
 }

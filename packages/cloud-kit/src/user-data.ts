@@ -1,6 +1,7 @@
 import { Secret, type ClusterConfigs, type Problem } from '@taloskit/core';
 import { optionOf, type Blueprint, type ServerSpec } from './blueprint.js';
-import { routerCloudInit, testClientCloudInit } from './router.js';
+import { routerCloudInit } from './router.js';
+import { testClientCloudInit } from './test-client.js';
 
 /** Real addresses are longer than stand-ins, and compress less well. */
 const STAND_IN_MARGIN = 256;

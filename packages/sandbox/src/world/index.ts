@@ -8,7 +8,7 @@ import { serveApid } from './api/apid.js';
 import { serveKubernetes } from './api/kube-apiserver.js';
 import { criticalPathSeconds } from './critical-path.js';
 import { faultsOf, type WorldFault } from './faults.js';
-import { DebianHost } from './network/debian-host.js';
+import { DebianHost, type WayOut } from './network/debian-host.js';
 import { NodeHandle } from './node-handle.js';
 import { Simulation, type SimulatedHost } from './simulation.js';
 import type { Records } from './records.js';
@@ -91,6 +91,13 @@ export class World implements HostWorld {
     const host = this.#host(name);
     if (!(host instanceof TalosNode)) throw new Error(`${name} does not run Talos.`);
     return new NodeHandle(host);
+  }
+
+  /** How a test client behind a router reaches the internet, if it does. */
+  wayOut(name: string): WayOut | undefined {
+    const host = this.#host(name);
+    if (!(host instanceof DebianHost)) throw new Error(`${name} does not run Debian.`);
+    return host.wayOut();
   }
 
   /** A node or router dies, unknown to its cloud, and stays dead through power cycles until it is revived. */

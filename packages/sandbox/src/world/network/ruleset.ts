@@ -1,5 +1,7 @@
 import { inRange, PORTS } from './addresses.js';
 
+const TCP_HEADERS = 40;
+
 /** The parts of an nftables ruleset that decide what a router does for its zone. */
 export class Ruleset {
   readonly #masqueraded: string[];
@@ -7,6 +9,8 @@ export class Ruleset {
   readonly #forwarded: string[] | undefined;
   readonly #inbound = new Map<string, string>();
   readonly #outbound: Map<string, string>;
+  /** Each a number, or `rt mtu`. */
+  readonly #clamps: string[];
   readonly #verdicts = new Map<string, boolean>();
 
   constructor(source: string) {
@@ -28,6 +32,7 @@ export class Ruleset {
     this.#outbound = map(portMap.exec(first ?? '')?.[1]);
 
     const forward = rules('forward');
+    this.#clamps = forward.flatMap((line) => /tcp option maxseg size set (rt mtu|\d+)/.exec(line)?.[1] ?? []);
     const open = !forward.some((line) => line.includes('policy drop'));
     const accepted = forward.filter((line) => /\baccept\s*$/.test(line));
     const answers = accepted.some((line) => line.includes('established'));
@@ -47,6 +52,11 @@ export class Ruleset {
       this.#verdicts.get(address) ?? (covers(this.#masqueraded) && (!this.#forwarded || covers(this.#forwarded)));
     this.#verdicts.set(address, verdict);
     return verdict;
+  }
+
+  /** The largest TCP segment that the two ends may agree on, where the router's routes have this MTU. */
+  largestSegment(routeMtu: number): number {
+    return Math.min(...this.#clamps.map((size) => (size === 'rt mtu' ? routeMtu - TCP_HEADERS : Number(size))));
   }
 
   /** Whether this port of the router stands for the host's WireGuard port, in both directions. */

@@ -1,11 +1,15 @@
-import { execFile, spawn } from 'node:child_process';
+import { execFile, spawn, spawnSync } from 'node:child_process';
 import { once } from 'node:events';
 import { dirname } from 'node:path';
-import { judge } from '../../support/judges.js';
+import { judge } from './judges.js';
 
-export const LAB_TOOLS = ['nft', 'wireguard-go', 'wg', 'ip', 'ping', 'unshare', 'nsenter'];
+const TOOLS = ['nft', 'ip', 'ping', 'unshare', 'nsenter'];
+const canIsolate = spawnSync('/usr/bin/unshare', ['--net', '--mount', '--pid', '--fork', 'test', '-w', '/dev/net/tun']);
 
-const environment = () => ({ PATH: [...LAB_TOOLS.map((name) => dirname(judge(name))), '/usr/bin', '/bin'].join(':') });
+/** For `describeWithJudges`. No program is named "root on Linux", so without root a suite lacks a judge. */
+export const LAB_JUDGES = [...(canIsolate.status === 0 ? [] : ['root on Linux']), ...TOOLS];
+
+const environment = () => ({ PATH: [...TOOLS.map((name) => dirname(judge(name))), '/usr/bin', '/bin'].join(':') });
 
 function execute(program: string, args: string[], input = ''): Promise<string> {
   return new Promise((resolve, reject) => {
@@ -32,6 +36,7 @@ export class Host {
     this.#holder.stdout.once('data', resolve);
     this.#holder.once('close', () => reject(new Error('Could not make a network namespace.')));
   });
+  #counters = 0;
 
   async run(script: string, input?: string): Promise<string> {
     await this.#ready;
@@ -45,6 +50,16 @@ export class Host {
       () => true,
       () => false,
     );
+  }
+
+  /** Counts, from now on, the packets that arrive and match. */
+  async counter(match: string): Promise<() => Promise<number>> {
+    const table = `table ip counter${this.#counters++}`;
+    await this.run(
+      'nft -f -',
+      `${table} {\nchain seen { type filter hook prerouting priority raw; ${match} counter; }\n}\n`,
+    );
+    return async () => Number(/packets (\d+)/.exec(await this.run(`nft list ${table}`))![1]);
   }
 
   async link(name: string, peer: Host, peerName: string, mtu = 1500): Promise<void> {
@@ -62,8 +77,8 @@ export class Host {
 
 export const WEB_SERVER = '198.51.100.1';
 export const FORWARD = 'sysctl -qw net.ipv4.ip_forward=1';
-const UPSTREAM = '203.0.113.254';
-const PRIVATE_MTU = 1450;
+export const UPSTREAM = '203.0.113.254';
+export const PRIVATE_MTU = { hetzner: 1450, aws: 9001 };
 
 /** One public segment, 203.0.113.0/24, with a web server beyond it and zones plugged into it. */
 export class Lab {
@@ -93,18 +108,18 @@ export class Lab {
   async hetzner(number: number) {
     const [prefix, publicAddress] = [`10.1.${10 + number}`, `203.0.113.${number}`];
     const [gateway, router] = [await this.#host(), await this.publicHost(publicAddress)];
-    await this.#attach(router, 'enp7s0', gateway, `${prefix}.10`, '10.0.0.1');
+    await this.#attach(router, 'enp7s0', gateway, `${prefix}.10`, '10.0.0.1', PRIVATE_MTU.hetzner);
     await router.run('ip route add 10.0.0.0/8 via 10.0.0.1');
     await gateway.run(`${FORWARD}; ip route add default via ${prefix}.10`);
-    const nodes = await this.#nodes(gateway, prefix, '10.0.0.1');
-    return { cidr: `${prefix}.0/24`, publicAddress, routerAddress: `${prefix}.10`, router, nodes };
+    const nodes = await this.#nodes(gateway, prefix, '10.0.0.1', PRIVATE_MTU.hetzner);
+    return { cidr: `${prefix}.0/24`, publicAddress, routerAddress: `${prefix}.10`, router, gateway, nodes };
   }
 
   /** The router has one interface, in the public subnet. The VPC swaps its address for the Elastic IP, without state. */
   async aws(number: number) {
     const [prefix, publicAddress, routerAddress] = [`10.2.${10 + number}`, `203.0.113.${number}`, '100.64.0.10'];
     const [vpc, router] = [await this.publicHost(publicAddress), await this.#host()];
-    await router.link('ens5', vpc, 'public');
+    await router.link('ens5', vpc, 'public', PRIVATE_MTU.aws);
     await router.run(`ip address add ${routerAddress}/27 dev ens5; ip route add default via 100.64.0.1`);
     await vpc.run(
       `${FORWARD}; ip address add 100.64.0.1/27 dev public; nft -f -
@@ -123,7 +138,7 @@ export class Lab {
         }
       }\n`,
     );
-    const nodes = await this.#nodes(vpc, prefix, `${prefix}.1`);
+    const nodes = await this.#nodes(vpc, prefix, `${prefix}.1`, PRIVATE_MTU.aws);
     return { cidr: `${prefix}.0/24`, publicAddress, routerAddress, router, nodes };
   }
 
@@ -141,20 +156,20 @@ export class Lab {
   }
 
   /** The first control plane and the last possible worker. */
-  #nodes(gateway: Host, prefix: string, gatewayAddress: string) {
+  #nodes(gateway: Host, prefix: string, gatewayAddress: string, mtu: number) {
     return Promise.all(
       [`${prefix}.11`, `${prefix}.249`].map(async (address) => {
         const host = await this.#host();
-        await this.#attach(host, 'eth0', gateway, address, gatewayAddress);
+        await this.#attach(host, 'eth0', gateway, address, gatewayAddress, mtu);
         await host.run(`ip route add default via ${gatewayAddress}`);
         return { host, address };
       }),
     );
   }
 
-  async #attach(host: Host, name: string, gateway: Host, address: string, gatewayAddress: string): Promise<void> {
+  async #attach(host: Host, name: string, gateway: Host, address: string, gatewayAddress: string, mtu: number) {
     const port = `host${address.split('.').at(-1)}`;
-    await host.link(name, gateway, port, PRIVATE_MTU);
+    await host.link(name, gateway, port, mtu);
     await host.run(`ip address add ${address} peer ${gatewayAddress} dev ${name}`);
     await gateway.run(`ip address add ${gatewayAddress} peer ${address} dev ${port}`);
   }
