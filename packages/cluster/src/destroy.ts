@@ -1,7 +1,9 @@
 import { hasCode, type CallOptions } from '@taloskit/core';
 import { destroyClouds, isBeingLoaded, type Destruction, type ObservedClouds } from '@taloskit/engine';
+import type { SecretsBundle } from '@taloskit/talos-config';
 import { isLive, observeInfrastructure, observeWithSecrets, open } from './context.js';
 import type { ClusterOptions, ClusterSource } from './context.js';
+import { readyToForgetAll } from './discovery.js';
 import { readNote, type Note } from './note.js';
 import { describeRegions, noteDestroyed, unseenRegions } from './whereabouts.js';
 
@@ -18,7 +20,7 @@ export interface DestroyResult extends Destruction {
   readonly cluster: string;
 }
 
-/** Deletes what carries the cluster's labels, through the cloud APIs alone. The secrets and snapshots stay. */
+/** Deletes what carries the cluster's labels, and contacts no node. The secrets and snapshots stay. */
 export async function destroy(source: ClusterSource, options: DestroyOptions = {}): Promise<DestroyResult> {
   const context = await open(source, options);
   const { confirm, deleteVolumes, withoutSecrets } = options;
@@ -30,14 +32,17 @@ export async function destroy(source: ClusterSource, options: DestroyOptions = {
     if (!withoutSecrets || hasCode(error, 'aborted')) throw error;
   };
   let note: Note | undefined;
+  let secrets: SecretsBundle | undefined;
+  let forgetNodes: (() => Promise<void>) | undefined;
   const observe = async (options: CallOptions) => {
-    const { clouds, reading } = withoutSecrets
+    const { clouds, reading, ...found } = withoutSecrets
       ? {
+          secrets: undefined,
           clouds: await observeInfrastructure(context, options),
           reading: await readNote(local.store, options).catch(tolerate),
         }
       : await observeWithSecrets(context, options);
-    note = reading?.note;
+    [note, secrets] = [reading?.note, found.secrets];
     if (isLive(clouds)) await local.checkNotCopied(note?.source);
     return clouds;
   };
@@ -50,9 +55,13 @@ export async function destroy(source: ClusterSource, options: DestroyOptions = {
   const destruction = await destroyClouds(observe, {
     ...{ ...call, deleteVolumes, planners: [unseen] },
     confirm: confirm && ((shown) => confirm({ cluster, ...shown })),
-    // First, so that `watch` does not mend a cluster whose destruction was interrupted.
-    begin: (clouds, options) => noteDestroyed(context, clouds, options).catch(tolerate),
+    async begin(clouds, options) {
+      // First, so that `watch` does not mend a cluster whose destruction was interrupted.
+      await noteDestroyed(context, clouds, options).catch(tolerate);
+      if (secrets) forgetNodes = await readyToForgetAll(context, { ...clouds, secrets }, options);
+    },
   });
+  await forgetNodes?.();
   if (destruction.changes.length > 0 || Object.keys(note?.regions ?? {}).length === 0) await local.forget();
   return { cluster, ...destruction };
 }

@@ -5,6 +5,7 @@ import type { CostEstimate, Plan, Planner, ServerOperation } from '@taloskit/eng
 import { generateSecrets } from '@taloskit/talos-config';
 import { dnsNotice, fragilities } from './advice.js';
 import { isLive, open, type ClusterSource, type Context } from './context.js';
+import { forgettingPredecessors } from './discovery.js';
 import { clusterObserver, type ObservedCluster, type PlanOptions } from './observe.js';
 import { proposeFirstNote } from './whereabouts.js';
 
@@ -27,6 +28,7 @@ export async function plan(source: ClusterSource, options: PlanOptions = {}): Pr
 }
 
 export function clusterPlanners(context: Context, settings: PlanOptions) {
+  const forgetting = forgettingPredecessors(context);
   const clouds: Planner<ObservedCluster> = async (observed, options) => {
     const proposals = await (observed.machines ? planClouds : planCloudsAlone)(observed, options);
     if (!settings.replaceAllControlPlanes) checkTurnover(observed, await operationsOf(observed, options));
@@ -35,7 +37,7 @@ export function clusterPlanners(context: Context, settings: PlanOptions) {
       : dnsNotice(context.definition, observed.configs);
     const { reading, keeper, configs } = observed;
     const note = observed.record ? {} : proposeFirstNote(context, { reading, record: keeper.record }, proposals);
-    return [{ notices: configs.notices, alerts: [...alerts, ...moveAlert(observed)] }, ...proposals, note];
+    return [{ notices: configs.notices, alerts: [...alerts, ...moveAlert(observed)] }, ...forgetting(proposals, configs), note];
   };
   // Loaded on demand, since gRPC is slow to import.
   const machines: Planner<ObservedCluster> = async (observed, options) =>

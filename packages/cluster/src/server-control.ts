@@ -2,6 +2,7 @@ import { TaloskitError, hasCode, messageOf } from '@taloskit/core';
 import { driverOf, planClouds } from '@taloskit/engine';
 import type { CloudGoal, Permissions, Server, ServerControl } from '@taloskit/engine';
 import { observeInfrastructure, type Context } from './context.js';
+import { readyToForget } from './discovery.js';
 import { serverMaker } from './server-maker.js';
 
 export function serverControl(
@@ -18,9 +19,14 @@ export function serverControl(
   return {
     protectionOf: async (server, options) => driverOf(goal, server).protectionOf?.(server, options),
     retire: (server, options) => driverOf(goal, server).retireServer(server, options),
-    delete: (server, options) => driverOf(goal, server).deleteServer(server, options),
     resize: (server, type, options) => driverOf(goal, server).resizeServer(server, type, options),
     recreate,
+
+    async delete(server, options) {
+      const forget = server.role === 'router' ? undefined : await readyToForget(context, goal.bootConfigs, options);
+      await driverOf(goal, server).deleteServer(server, options);
+      await forget?.([server], options);
+    },
 
     async prepare(server, options) {
       if (!driverOf(goal, server).makesSuccessors) return;

@@ -9,7 +9,17 @@ export interface HostPort {
  * Maps an address to the one to connect to, for a tunnel or the sandbox.
  * Certificates are still checked against the original host.
  */
-export type Dial = (target: HostPort) => HostPort | Promise<HostPort>;
+export type Dial = (target: DialTarget) => Dialled | Promise<Dialled>;
+
+interface DialTarget extends HostPort {
+  /** Set for a service outside the cluster. */
+  readonly service?: 'discovery';
+}
+
+interface Dialled extends HostPort {
+  /** The sandbox's stand-in for such a service. It is on loopback, and has no TLS. */
+  readonly simulated?: boolean;
+}
 
 export const dialDirectly: Dial = (target) => target;
 

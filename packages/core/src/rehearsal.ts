@@ -35,7 +35,8 @@ export function rehearsalOf(env: Readonly<Record<string, string | undefined>> = 
 
 function sandboxDial(url: string): Dial {
   return async (target) => {
-    const query = new URLSearchParams({ host: target.host, port: String(target.port) });
+    const { host, port, service } = target;
+    const query = new URLSearchParams({ host, port: String(port), ...(service && { service }) });
     const answer: unknown = await fetch(`${url}?${query.toString()}`, { signal: AbortSignal.timeout(30_000) })
       .then((response) => response.json())
       .catch((error: unknown) => {
@@ -44,7 +45,9 @@ function sandboxDial(url: string): Dial {
           transient: true,
         });
       });
-    if (isRecord(answer) && typeof answer.port === 'number') return { host: '127.0.0.1', port: answer.port };
+    if (isRecord(answer) && typeof answer.port === 'number') {
+      return { host: '127.0.0.1', port: answer.port, ...(service && { simulated: true }) };
+    }
     throw new TaloskitError(`The sandbox has no port for ${formatHostPort(target)}.`, { code: 'unreachable' });
   };
 }

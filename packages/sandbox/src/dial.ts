@@ -4,6 +4,10 @@ import { LOOPBACK, listen, sendJson, serveHttp, type Listener } from './serve.js
 export interface Address {
   readonly host: string;
   readonly port: number;
+  /** Asks for a stand-in for a service on the internet, whatever its host. */
+  readonly service?: 'discovery';
+  /** Marks such a stand-in in an answer. It has no TLS. */
+  readonly simulated?: boolean;
 }
 
 export interface DialService {
@@ -17,19 +21,20 @@ export async function startDialService(connect: (target: Address, socket: Socket
   const listeners = new Map<string, Promise<Listener>>();
   let closed = false;
 
-  async function dial({ host, port }: Address): Promise<Address> {
+  async function dial({ host, port, service }: Address): Promise<Address> {
     if (closed) throw new Error('The sandbox is closed.');
-    const key = `${host}:${port}`;
+    const key = `${host}:${port} ${service ?? ''}`;
     const listener =
-      listeners.get(key) ?? listen(createServer({ noDelay: true }, (socket) => connect({ host, port }, socket)));
+      listeners.get(key) ?? listen(createServer({ noDelay: true }, (socket) => connect({ host, port, service }, socket)));
     listeners.set(key, listener);
-    return { host: LOOPBACK, port: (await listener).port };
+    return { host: LOOPBACK, port: (await listener).port, ...(service && { simulated: true }) };
   }
 
   const service = await serveHttp(async ({ url, response }) => {
     const host = url.searchParams.get('host');
     const port = Number(url.searchParams.get('port'));
-    if (host && Number.isInteger(port) && port > 0 && port < 65536) sendJson(response, 200, await dial({ host, port }));
+    const wanted = url.searchParams.get('service') === 'discovery' ? 'discovery' : undefined;
+    if (host && Number.isInteger(port) && port > 0 && port < 65536) sendJson(response, 200, await dial({ host, port, service: wanted }));
     else sendJson(response, 400, { error: 'Give a host and a port.' });
   });
 

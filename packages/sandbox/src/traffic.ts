@@ -1,5 +1,5 @@
 export interface Call {
-  readonly service: 'hcloud' | 'aws' | 'talos' | 'kubernetes' | 'image-factory';
+  readonly service: 'hcloud' | 'aws' | 'talos' | 'kubernetes' | 'image-factory' | 'discovery';
   /** Without ids, such as "POST /servers/{id}/actions/poweron", "RunInstances" or "Bootstrap". */
   readonly operation: string;
   /** The resource or node, where the call names one. */

@@ -1,6 +1,7 @@
 export { bootstrap, type BootstrapOptions } from './bootstrap.js';
 export { chainOf, type Chain } from './chain.js';
 export { applyConfig, applyInMaintenance } from './configure.js';
+export { discoveryRegistry, type DiscoveryRegistry } from './discovery/registry.js';
 export { observeEtcd, removeMember, type EtcdMember } from './etcd.js';
 export { connect, fetchKubeconfig } from './fleet.js';
 export type { Access, Fleet, FleetOptions, Limits, NodeRef, Outages, RouterRef } from './fleet.js';

@@ -34,7 +34,7 @@ const CHANNEL_OPTIONS = {
 };
 
 /** grpc-js never closes a socket whose peer has gone silent, and that would keep the process alive. */
-class SocketTracker extends ChannelCredentials {
+export class SocketTracker extends ChannelCredentials {
   readonly #inner: ChannelCredentials;
   readonly #track: (socket: Socket) => void;
 
@@ -45,7 +45,7 @@ class SocketTracker extends ChannelCredentials {
   }
 
   override _isSecure(): boolean {
-    return true;
+    return this.#inner._isSecure();
   }
 
   override _equals(other: ChannelCredentials): boolean {
@@ -173,7 +173,7 @@ export class Connection {
 }
 
 /** Drops grpc-js's wrapping, whose timestamp would make each repeat of one fault look new. */
-function reasonIn(details: string): string {
+export function reasonIn(details: string): string {
   return details
     .replace(/^No connection established\. Last error: (Error: )?/, '')
     .replace(/\.? Resolution note:.*$/s, '')

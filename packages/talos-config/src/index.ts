@@ -6,6 +6,7 @@ export { classifyDiff, diffConfigs, type ClassifiedDiff, type ConfigDiff } from 
 export { withFirewallOf, withImageTags, withImages } from './live/edit.js';
 export { fixedChanges, fixedName, fixedSettings, type FixedChange, type FixedSettings } from './live/fixed-settings.js';
 export type { KubernetesComponent } from './live/images.js';
+export { meshOf, type Mesh } from './live/mesh.js';
 export { patchConfig, type PatchConfigOptions } from './patches/patch-config.js';
 export { defaultContract, skewProblem, supportsKubernetes, talosUpgradeProblem } from './releases.js';
 export { isRestrictedLabel } from './render/labels.js';

@@ -1,12 +1,15 @@
 // What runs on the simulated clouds' servers: Debian routers, and Talos nodes with their API, etcd and Kubernetes.
 import type { Socket } from 'node:net';
 import type { Clock } from '../clock.js';
+import type { Address } from '../dial.js';
 import { OPERATOR_ADDRESS, type Host, type HostSpec, type HostWorld, type PublicEdge } from '../hosts.js';
 import type { KubeCluster } from '../kubernetes/index.js';
 import type { Traffic } from '../traffic.js';
 import { serveApid } from './api/apid.js';
 import { serveKubernetes } from './api/kube-apiserver.js';
 import { criticalPathSeconds } from './critical-path.js';
+import type { DiscoveryView } from './discovery/rosters.js';
+import { discoveryServices } from './discovery/service.js';
 import { faultsOf, type WorldFault } from './faults.js';
 import { DebianHost, type WayOut } from './network/debian-host.js';
 import { NodeHandle } from './node-handle.js';
@@ -33,10 +36,12 @@ export interface ClusterView {
 export class World implements HostWorld {
   readonly #simulation: Simulation;
   readonly #environment: NodeEnvironment;
+  readonly #serveDiscovery: ReturnType<typeof discoveryServices>;
   readonly #standalone = new Map<string, TalosNode>();
 
   constructor(options: { clock: Clock; traffic: Traffic }) {
     this.#simulation = new Simulation(options);
+    this.#serveDiscovery = discoveryServices(this.#simulation);
     this.#environment = {
       simulation: this.#simulation,
       directory: { controlPlanes: new Set(), byAddress: new Map() },
@@ -48,6 +53,10 @@ export class World implements HostWorld {
   /** Bootstraps, reboots and other stops, upgrades, config applies, quorum losses, and most control planes down. */
   get records(): Records {
     return this.#simulation.records;
+  }
+
+  get discovery(): DiscoveryView {
+    return this.#simulation.discovery;
   }
 
   /** Every etcd cluster ever formed, oldest first. */
@@ -139,7 +148,11 @@ export class World implements HostWorld {
   }
 
   /** Takes a connection from the operator. */
-  connect({ host, port }: { host: string; port: number }, socket: Socket): void {
+  connect({ host, port, service }: Address, socket: Socket): void {
+    if (service === 'discovery') {
+      this.#serveDiscovery(`${host}:${port}`, socket);
+      return;
+    }
     const { edges } = this.#simulation;
     const addresses = this.#simulation.resolve(host);
     // As a client tries each of a name's addresses in turn.

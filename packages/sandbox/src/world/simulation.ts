@@ -2,6 +2,7 @@ import { isIP } from 'node:net';
 import type { Clock } from '../clock.js';
 import type { Host, PublicEdge } from '../hosts.js';
 import type { Traffic } from '../traffic.js';
+import { Discovery } from './discovery/rosters.js';
 import { DURATIONS } from './durations.js';
 import { Records, type Cause } from './records.js';
 import { when, type Earliest, type Steps } from './steps.js';
@@ -23,6 +24,7 @@ export interface SimulatedHost extends Host {
 export class Simulation {
   readonly clock: Clock;
   readonly traffic: Traffic;
+  readonly discovery: Discovery;
   readonly records = new Records();
   readonly hosts = new Set<SimulatedHost>();
   readonly clusters: EtcdCluster[] = [];
@@ -39,6 +41,7 @@ export class Simulation {
   constructor({ clock, traffic }: { clock: Clock; traffic: Traffic }) {
     this.clock = clock;
     this.traffic = traffic;
+    this.discovery = new Discovery(clock, () => this.changed('injected'));
   }
 
   /** Something changed that other hosts depend on. Quorum is checked at once, so that a loss gets the right cause. */

@@ -9,6 +9,7 @@ import { quorumProblem, type Disruption } from '../quorum.js';
 import { snapshotKeeperOf } from '../take-snapshot.js';
 import { routerWaits, unknownParts } from './broken-links.js';
 import { planContext, type PlanContext } from './context.js';
+import { planDiscovery } from './discovery.js';
 import { checkFixedSettings } from './fixed.js';
 import type { PlanInput } from './input.js';
 import { ETCD, SPEC_MANIFESTS, cordonIntents, manifestIntents, nodeSettingIntents } from './kubernetes.js';
@@ -51,7 +52,8 @@ export async function proposeMachines(
   if (drifts.some(({ node, talos }) => talos && node.role === 'control-plane')) snapshotKeeperOf(fleet);
 
   const kubernetes = await kubernetesStages(context, options);
-  const [manifests, talosManifests] = await Promise.all([
+  const [discovery, manifests, talosManifests] = await Promise.all([
+    planDiscovery(context, options),
     manifestIntents(context, hasCluster, options),
     talosManifestIntents(context, kubernetes.length > 0, options),
   ]);
@@ -63,6 +65,7 @@ export async function proposeMachines(
   const phases = {
     repair: [...inStages(chunk([...repairs, ...componentRepairs(context)], 1)), ...survivors.rejoins],
     settle: [
+      ...discovery.drafts,
       ...etcd,
       ...manifests.drafts,
       ...settleNodes(context, liveConfigs, [...restarted, ...survivors.forgotten]),
@@ -93,6 +96,7 @@ export async function proposeMachines(
     ],
     unknown: unknownParts(context, hasCluster),
     notices: [
+      ...discovery.notices,
       ...manifests.notices,
       ...talosManifests.notices,
       ...survivors.notices,
@@ -101,7 +105,7 @@ export async function proposeMachines(
         : []),
       ...(hasCluster && !state.members && !context.restore ? etcdNotices(state) : []),
     ],
-    run: (intent, call) => perform(context, intent, call),
+    run: (intent, call) => discovery.during(() => perform(context, intent, call), call),
   };
 }
 

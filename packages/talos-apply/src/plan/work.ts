@@ -1,8 +1,10 @@
 // What a machine intent says, and how that is carried out.
 import { retry, type CallOptions } from '@taloskit/core';
 import type { Intent, ServerOperation } from '@taloskit/engine';
+import type { DiscoveryEntry } from '@taloskit/talos-client';
 import { bootstrap, waitForEtcd } from '../bootstrap.js';
 import { applyConfig } from '../configure.js';
+import { discoveryRegistry } from '../discovery/registry.js';
 import { memberFault, removeMember } from '../etcd.js';
 import { bootstrapManifests } from '../fleet.js';
 import { waitUntilSafe } from '../gate.js';
@@ -32,6 +34,7 @@ export type Work =
   | { readonly do: 'upgrade-talos'; readonly installer: string }
   | { readonly do: 'prepare-kubernetes'; readonly version?: string }
   | ({ readonly do: 'upgrade-component' } & ComponentStep)
+  | { readonly do: 'remove-discovery-entries'; readonly entries: readonly DiscoveryEntry[] }
   | { readonly do: 'remove-member'; readonly id: string }
   /** Behind the gate, and a node also behind a drain. */
   | { readonly do: 'operate-node' | 'operate-router'; readonly operation: ServerOperation }
@@ -90,6 +93,8 @@ export async function perform(
       return work.version && keepSnapshot(fleet, `before-kubernetes-${work.version}`, options);
     case 'upgrade-component':
       return upgradeComponent(fleet, node(), work, options);
+    case 'remove-discovery-entries':
+      return discoveryRegistry(context.targets, fleet.dial)?.remove(work.entries, options);
     case 'remove-member': {
       const member = present(context.state.members?.find(({ id }) => String(id) === work.id));
       // A cloud's list can lag; a member that answers is not gone.

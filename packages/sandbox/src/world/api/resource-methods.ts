@@ -106,6 +106,12 @@ const KINDS: Kind[] = [
     items: ({ node }) => Object.fromEntries(node.diagnostics.map((id) => [id, yaml({ message: id })])),
   },
   {
+    namespace: 'cluster',
+    type: 'Identities.cluster.talos.dev',
+    aliases: ['identity'],
+    items: ({ node }) => ({ local: yaml({ nodeId: node.simulation.discovery.identityOf(node).id }) }),
+  },
+  {
     namespace: 'etcd',
     type: 'EtcdMembers.etcd.talos.dev',
     aliases: ['etcdmember'],

@@ -3,7 +3,7 @@ import { status, type ServerDuplexStream } from '@grpc/grpc-js';
 import type { Fault } from '../../traffic.js';
 import { minorOf } from '../config/versions.js';
 import { PORTS } from '../network/addresses.js';
-import { egressOf, reaches } from '../network/reach.js';
+import { egressOf, reaches, tunnels } from '../network/reach.js';
 import type { Boot } from '../talos/boot.js';
 import type { TalosNode } from '../talos/node.js';
 import { GrpcError, type Method } from './method.js';
@@ -55,13 +55,19 @@ function dials(from: TalosNode, to: TalosNode, address: string): boolean {
   return !!source && to.spec.admits({ protocol: 'tcp', port: PORTS.apid, source });
 }
 
+function meshPeer(from: TalosNode, kubeSpanAddress: string): TalosNode | undefined {
+  const peer = from.simulation.discovery.peerAt(from, kubeSpanAddress) as TalosNode | undefined;
+  return peer && (peer === from || tunnels(from, peer) !== undefined) ? peer : undefined;
+}
+
 /** The node that a call for `target` lands on. */
 function forward({ node, boot }: Incoming, target: string): TalosNode {
   const host = target.replace(/:50000$/, '');
   if ([node.hostname, ...node.addresses, '127.0.0.1', 'localhost'].includes(host)) return node;
   if (!boot.config?.controlPlane) throw new GrpcError(status.PERMISSION_DENIED, 'no request forwarding');
   const failure = (reason: string) => new GrpcError(status.UNAVAILABLE, `connection error: ${host}:50000: ${reason}`);
-  const remote = [...(node.directory.byAddress.get(host) ?? [])].find((other) => dials(node, other, host));
+  const remote =
+    [...(node.directory.byAddress.get(host) ?? [])].find((other) => dials(node, other, host)) ?? meshPeer(node, host);
   if (!remote) throw failure('i/o timeout');
   if (!remote.listens(PORTS.apid)) throw failure('connection refused');
   const [ours, theirs] = [boot.config, remote.boot?.config];

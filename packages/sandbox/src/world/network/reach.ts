@@ -2,6 +2,7 @@
 import type { Attachment, Host, HostSpec } from '../../hosts.js';
 import { linkOf } from '../config/links.js';
 import { mapAt } from '../data.js';
+import type { Discovery } from '../discovery/rosters.js';
 import { all, when, type Earliest } from '../steps.js';
 import type { Boot } from '../talos/boot.js';
 import { matchesFilters, PORTS } from './addresses.js';
@@ -13,6 +14,7 @@ export interface NetworkNode {
   readonly spec: HostSpec;
   readonly platform: HostSpec['platform'] | 'metal';
   readonly boot: Boot | undefined;
+  readonly simulation: { readonly discovery: Discovery };
 }
 
 export interface Router extends Host {
@@ -66,7 +68,7 @@ export function egressOf(node: NetworkNode): Egress | undefined {
 
 /** When the two found each other through the discovery service. */
 export function discovered(a: NetworkNode, b: NetworkNode): Earliest {
-  const same = a.boot?.config?.discoveryId === b.boot?.config?.discoveryId;
+  const same = a.boot?.config?.discoveryId === b.boot?.config?.discoveryId && a.simulation.discovery.listsBoth(a, b);
   return when(same, all(a.boot?.steps.earliest('discovery'), b.boot?.steps.earliest('discovery')));
 }
 
@@ -118,17 +120,26 @@ export function reaches(from: NetworkNode, to: NetworkNode, port: number): Earli
   const [here, there] = [attachmentOf(from), attachmentOf(to)];
   if (!here || !there) return undefined;
   if (from === to) return 0;
-  const neighbours = here.network === there.network;
-  const peers = when(from.boot?.config?.kubeSpan && to.boot?.config?.kubeSpan, discovered(from, to));
-  if (peers === undefined) {
-    const flow = { protocol: 'tcp', port, source: here.address } as const;
-    return when(neighbours && admitsPrivately(to, flow) && passesIngress(to.boot?.config, flow), 0);
-  }
+  const { discovery } = from.simulation;
+  if (discovery.misroutes(from, to, there.address) || discovery.misroutes(to, from, here.address)) return undefined;
+  // Peers use the tunnel even within a zone.
+  if (peered(from, to) !== undefined) return tunnels(from, to);
+  const flow = { protocol: 'tcp', port, source: here.address } as const;
+  return when(here.network === there.network && admitsPrivately(to, flow) && passesIngress(to.boot?.config, flow), 0);
+}
 
-  // Peers use the tunnel even within a zone. One side that holds a working endpoint is enough.
+function peered(a: NetworkNode, b: NetworkNode): Earliest {
+  return when(a.boot?.config?.kubeSpan && b.boot?.config?.kubeSpan, discovered(a, b));
+}
+
+/** When the tunnel between two peers came up, which is all that their KubeSpan addresses need. */
+export function tunnels(from: NetworkNode, to: NetworkNode): Earliest {
+  const [here, there, peers] = [attachmentOf(from), attachmentOf(to), peered(from, to)];
+  if (!here || !there || peers === undefined) return undefined;
   if (!carriesTunnel(from, here.address) || !carriesTunnel(to, there.address)) return undefined;
+  // One side that holds a working endpoint is enough.
   const direct =
-    neighbours &&
+    here.network === there.network &&
     hearsWireguard(to, here.address) &&
     hearsWireguard(from, there.address) &&
     ((announces(to, there.address) && admitsWireguard(to, here.address)) ||

@@ -98,8 +98,9 @@ export function reset(node: TalosNode, boot: Boot, { graceful, reboot: reboots, 
     }
     await stopServices(node, 'reset', wait);
     await wait(DURATIONS.wipe);
-    node.stop('reset', 'call');
     const wipes = (label: string) => wipe === 'disk' || wipe.includes(label);
+    node.stop('reset', 'call');
+    node.simulation.discovery.withdraw(node, { losesIdentity: wipes('STATE') });
     if (wipes('STATE')) node.stored = undefined;
     if (wipes('EPHEMERAL')) node.ephemeral = { images: new Set() };
     node.erased = wipe === 'disk';

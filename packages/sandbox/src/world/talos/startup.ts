@@ -72,6 +72,7 @@ export function startUp(node: TalosNode, boot: Boot): void {
   const time = steps.once('time', keepsTimeOffline(node, config) ? kernel : online, DURATIONS.timeSync);
   const runtime = steps.once('cri', kernel, DURATIONS.containerRuntime);
   const found = steps.once('discovery', when(config.discoveryId, online), DURATIONS.discovery, config.discoveryId);
+  if (found !== undefined) node.simulation.discovery.announce(node);
   const endpoints = config.derive('mesh', () => JSON.stringify(config.kubeSpan ?? ''));
   steps.hold('mesh', when(config.kubeSpan, all(found, online)), DURATIONS.crossZoneHandshake, endpoints);
 

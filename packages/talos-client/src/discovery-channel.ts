@@ -1,0 +1,61 @@
+import { isIP, type Socket } from 'node:net';
+import { ChannelCredentials, Client, status, type ServiceError } from '@grpc/grpc-js';
+import { TaloskitError, abortedError, formatHostPort, throwIfAborted } from '@taloskit/core';
+import type { CallOptions, Dial, HostPort } from '@taloskit/core';
+import { SocketTracker, reasonIn } from './connection.js';
+import type { Method } from './transport.js';
+
+export interface DiscoveryChannel {
+  call<Request, Reply>(method: Method<Request, Reply>, request: Request, options?: CallOptions): Promise<Reply>;
+  close(): void;
+}
+
+const PASSING = [status.UNAVAILABLE, status.RESOURCE_EXHAUSTED, status.ABORTED];
+
+/** The service is on the internet, so grpc-js's own settings for proxies and private CAs apply. */
+export async function openChannel(
+  target: HostPort,
+  { tls, dial, timeoutMs }: { tls: boolean; dial: Dial; timeoutMs: number },
+): Promise<DiscoveryChannel> {
+  const dialled = await dial({ ...target, service: 'discovery' });
+  const isLocal = ['127.0.0.1', '::1', 'localhost'].includes(dialled.host);
+  const isPlain = !tls || (isLocal && dialled.simulated);
+  const sockets: Socket[] = [];
+  const credentials = isPlain ? ChannelCredentials.createInsecure() : ChannelCredentials.createSsl();
+  const client = new Client(`dns:${formatHostPort(dialled)}`, new SocketTracker(credentials, (it) => sockets.push(it)), {
+    'grpc.default_authority': formatHostPort(target),
+    ...(!isPlain && !isIP(target.host) && { 'grpc.ssl_target_name_override': target.host }),
+    'grpc.enable_http_proxy': isLocal ? 0 : 1,
+    'grpc.use_local_subchannel_pool': 1,
+    'grpc.enable_channelz': 0,
+    'grpc.service_config_disable_resolution': 1,
+  });
+
+  const failure = ({ code, details }: ServiceError) => {
+    const reason = code === status.DEADLINE_EXCEEDED ? `no answer within ${timeoutMs / 1000} s` : reasonIn(details);
+    return new TaloskitError(`The discovery service at ${formatHostPort(target)} failed: ${reason}`, {
+      code: 'unreachable',
+      serviceCode: status[code],
+      transient: PASSING.includes(code),
+    });
+  };
+
+  return {
+    call: ({ path, requestSerialize, responseDeserialize }, request, { signal } = {}) =>
+      new Promise((resolve, reject) => {
+        throwIfAborted({ signal });
+        const cancel = () => sent.cancel();
+        const limits = { deadline: Date.now() + timeoutMs };
+        const sent = client.makeUnaryRequest(path, requestSerialize, responseDeserialize, request, limits, (error, reply) => {
+          signal?.removeEventListener('abort', cancel);
+          if (error) reject(signal?.aborted ? abortedError(signal) : failure(error));
+          else resolve(reply as NonNullable<typeof reply>);
+        });
+        signal?.addEventListener('abort', cancel);
+      }),
+    close() {
+      client.close();
+      for (const socket of sockets) socket.destroy();
+    },
+  };
+}

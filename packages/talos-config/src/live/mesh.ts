@@ -1,0 +1,37 @@
+import { Secret } from '@taloskit/core';
+import { documentsOfKind, setting, type Config } from '../documents/config.js';
+import { asText } from '../fields/value.js';
+import { readLive } from './read-live.js';
+
+/** How a node takes part in KubeSpan. */
+export interface Mesh {
+  readonly mtu: number;
+  /** The URLs of the discovery services that it announces itself to. */
+  readonly discoveryEndpoints: readonly string[];
+  readonly clusterId: string;
+  readonly clusterSecret: Secret;
+}
+
+const DEFAULT_MTU = 1420;
+const PUBLIC_DISCOVERY = 'https://discovery.talos.dev/';
+
+function discoveryEndpoints(config: Config): string[] {
+  const services = documentsOfKind(config, 'DiscoveryServiceConfig');
+  if (services.length > 0) return services.map(({ body }) => asText(body.endpoint));
+  const discovery = (path: string) => setting(config, `cluster.discovery.${path}`);
+  if (discovery('enabled') !== true || discovery('registries.service.disabled') === true) return [];
+  return [asText(discovery('registries.service.endpoint')) || PUBLIC_DISCOVERY];
+}
+
+/** Undefined if KubeSpan is off. */
+export function meshOf(text: string): Mesh | undefined {
+  const config = readLive(text);
+  const kubeSpan = (field: string) => setting(config, `KubeSpanConfig.${field}`, `machine.network.kubespan.${field}`);
+  if (kubeSpan('enabled') !== true) return undefined;
+  return {
+    mtu: Number(kubeSpan('mtu')) || DEFAULT_MTU,
+    discoveryEndpoints: discoveryEndpoints(config),
+    clusterId: asText(setting(config, 'DiscoveryIdentityConfig.clusterID', 'cluster.id')),
+    clusterSecret: new Secret(asText(setting(config, 'DiscoveryIdentityConfig.clusterSecret', 'cluster.secret'))),
+  };
+}
