@@ -45,7 +45,9 @@ export async function readyToForgetAll(
     throwIfAborted(options);
     options.onProgress?.({ type: 'debug', message: `Discovery entries are left to expire: ${messageOf(error)}` });
   };
-  const configs = servers.length > 0 ? await renderConfigs(context.definition, clouds).catch(skip) : undefined;
+  // What a half-built cluster leaves is removed when its addresses are next used.
+  const hasRun = servers.length > 0 && clouds.record?.bootstrap.state === 'done';
+  const configs = hasRun ? await renderConfigs(context.definition, clouds).catch(skip) : undefined;
   const forget = configs && (await readyToForget(context, configs, options));
   return async () => forget?.(servers, context.call);
 }
@@ -56,7 +58,9 @@ export function forgettingPredecessors(context: Context) {
   const made = new Set<string>();
 
   return <P extends Proposal>(proposals: readonly P[], configs: ClusterConfigs): P[] => {
-    const nodes = new Map(configs.pools.flatMap((pool) => pool.nodes).map((node) => [keyOf(serverRef(node.name)), node]));
+    const nodes = new Map(
+      configs.pools.flatMap((pool) => pool.nodes).map((node) => [keyOf(serverRef(node.name)), node]),
+    );
     let listing: Promise<Forget> | undefined;
     return proposals.map((proposal) => {
       const run: Proposal['run'] = async (intent, options) => {

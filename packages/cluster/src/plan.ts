@@ -37,7 +37,13 @@ export function clusterPlanners(context: Context, settings: PlanOptions) {
       : dnsNotice(context.definition, observed.configs);
     const { reading, keeper, configs } = observed;
     const note = observed.record ? {} : proposeFirstNote(context, { reading, record: keeper.record }, proposals);
-    return [{ notices: configs.notices, alerts: [...alerts, ...moveAlert(observed)] }, ...forgetting(proposals, configs), note];
+    // Until there is a cluster, nodes need each other only in a run that contacts them.
+    const mayBeCutOff = observed.machines !== undefined || keeper.record.bootstrap.state === 'done';
+    return [
+      { notices: configs.notices, alerts: [...alerts, ...moveAlert(observed)] },
+      ...(mayBeCutOff ? forgetting(proposals, configs) : proposals),
+      note,
+    ];
   };
   // Loaded on demand, since gRPC is slow to import.
   const machines: Planner<ObservedCluster> = async (observed, options) =>

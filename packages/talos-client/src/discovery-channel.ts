@@ -1,4 +1,5 @@
 import { isIP, type Socket } from 'node:net';
+import { checkServerIdentity } from 'node:tls';
 import { ChannelCredentials, Client, status, type ServiceError } from '@grpc/grpc-js';
 import { TaloskitError, abortedError, formatHostPort, throwIfAborted } from '@taloskit/core';
 import type { CallOptions, Dial, HostPort } from '@taloskit/core';
@@ -21,15 +22,24 @@ export async function openChannel(
   const isLocal = ['127.0.0.1', '::1', 'localhost'].includes(dialled.host);
   const isPlain = !tls || (isLocal && dialled.simulated);
   const sockets: Socket[] = [];
-  const credentials = isPlain ? ChannelCredentials.createInsecure() : ChannelCredentials.createSsl();
-  const client = new Client(`dns:${formatHostPort(dialled)}`, new SocketTracker(credentials, (it) => sockets.push(it)), {
-    'grpc.default_authority': formatHostPort(target),
-    ...(!isPlain && !isIP(target.host) && { 'grpc.ssl_target_name_override': target.host }),
-    'grpc.enable_http_proxy': isLocal ? 0 : 1,
-    'grpc.use_local_subchannel_pool': 1,
-    'grpc.enable_channelz': 0,
-    'grpc.service_config_disable_resolution': 1,
-  });
+  const credentials = isPlain
+    ? ChannelCredentials.createInsecure()
+    : ChannelCredentials.createSsl(null, null, null, {
+        checkServerIdentity: (_, it) => checkServerIdentity(target.host, it),
+      });
+  const client = new Client(
+    `dns:${formatHostPort(dialled)}`,
+    new SocketTracker(credentials, (it) => sockets.push(it)),
+    {
+      'grpc.default_authority': formatHostPort(target),
+      // TLS forbids an address as the server name, and Node warns about it.
+      'grpc.ssl_target_name_override': isIP(target.host) ? 'discovery' : target.host,
+      'grpc.enable_http_proxy': isLocal ? 0 : 1,
+      'grpc.use_local_subchannel_pool': 1,
+      'grpc.enable_channelz': 0,
+      'grpc.service_config_disable_resolution': 1,
+    },
+  );
 
   const failure = ({ code, details }: ServiceError) => {
     const reason = code === status.DEADLINE_EXCEEDED ? `no answer within ${timeoutMs / 1000} s` : reasonIn(details);
@@ -46,11 +56,18 @@ export async function openChannel(
         throwIfAborted({ signal });
         const cancel = () => sent.cancel();
         const limits = { deadline: Date.now() + timeoutMs };
-        const sent = client.makeUnaryRequest(path, requestSerialize, responseDeserialize, request, limits, (error, reply) => {
-          signal?.removeEventListener('abort', cancel);
-          if (error) reject(signal?.aborted ? abortedError(signal) : failure(error));
-          else resolve(reply as NonNullable<typeof reply>);
-        });
+        const sent = client.makeUnaryRequest(
+          path,
+          requestSerialize,
+          responseDeserialize,
+          request,
+          limits,
+          (error, reply) => {
+            signal?.removeEventListener('abort', cancel);
+            if (error) reject(signal?.aborted ? abortedError(signal) : failure(error));
+            else resolve(reply as NonNullable<typeof reply>);
+          },
+        );
         signal?.addEventListener('abort', cancel);
       }),
     close() {

@@ -24,11 +24,10 @@ export interface Membership {
 
 function serviceUrls(config: MachineConfig): string[] {
   const documents = config.documents.filter(({ kind }) => kind === 'DiscoveryServiceConfig');
+  if (documents.length > 0) return documents.flatMap((document) => textAt(document, 'endpoint') ?? []);
   const registry = 'cluster.discovery.registries.service';
   const legacy = config.flag('cluster.discovery.enabled') && !config.flag(`${registry}.disabled`);
-  return legacy
-    ? [config.field(`${registry}.endpoint`) ?? 'https://discovery.talos.dev/']
-    : documents.flatMap((document) => textAt(document, 'endpoint') ?? []);
+  return legacy ? [config.field(`${registry}.endpoint`) ?? 'https://discovery.talos.dev/'] : [];
 }
 
 export function membershipOf(config: MachineConfig): Membership {

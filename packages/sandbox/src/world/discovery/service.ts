@@ -59,7 +59,7 @@ function start(service: string, { clock, traffic, discovery }: Surroundings): Co
     list: handler('List', (roster) => ({
       affiliates: discovery.list(roster).map((entry) => ({ id: entry.id, data: seal(entry) })),
     })),
-    affiliateDelete: handler('AffiliateDelete', (roster, { affiliateId = '' }) => {
+    affiliateDelete: handler('AffiliateDelete', (roster, { affiliateId }: discoveryProto.AffiliateDeleteRequest) => {
       discovery.delete(roster, affiliateId);
       return {};
     }),
