@@ -3,13 +3,14 @@ import type { Config } from '../documents/config.js';
 import { readConfig } from '../documents/read.js';
 import { talosMinor } from '../releases.js';
 import { formClashes, nameClashes } from './clashes.js';
+import { fieldRules } from './field-rules.js';
 import type { CheckContext, Finding } from './finding.js';
 import { closedApis } from './firewall.js';
 import { HAZARDS } from './hazards.js';
 import { inlineManifests } from './inline-manifests.js';
 import { VALIDATION_CHECKS } from './validation.js';
 
-const CHECKS = [formClashes, nameClashes, ...VALIDATION_CHECKS, ...HAZARDS, closedApis, inlineManifests];
+const CHECKS = [fieldRules, formClashes, nameClashes, ...VALIDATION_CHECKS, ...HAZARDS, closedApis, inlineManifests];
 
 export function findings(config: Config, context: CheckContext): Finding[] {
   return CHECKS.flatMap((check) => check(config, context));
@@ -27,7 +28,7 @@ export function checkConfig(config: string | Secret | YamlInput, options: CheckC
   checkOptions('checkConfig', options, { talosVersion: true, allowUnknown: true });
   const { talosVersion, allowUnknown } = options;
   const minor = talosVersion === undefined ? undefined : talosMinor(talosVersion);
-  const found = findings(readConfig(reveal(config), { minor, allowUnknown }), { minor });
+  const found = findings(readConfig(reveal(config), { minor, allowUnknown }), { minor, allowUnknown });
   const problems = found.filter(({ notice }) => !notice).map(({ path, message }) => ({ path, message }));
   throwProblems((config instanceof YamlInput ? config.file : undefined) ?? 'The machine config', problems);
   return found.filter(({ notice }) => notice).map((notice) => `${formatProblem(notice)}.`);

@@ -37,7 +37,7 @@ test.each([
   ['all', 'cluster: {network: {podSubnets: [10.16.0.0/16]}}', 'overlaps serviceSubnets'],
   ['all', 'cluster: {network: {serviceSubnets: [10.128.0.0/9]}}', 'wider than Kubernetes accepts'],
   ['all', document('NetworkDefaultActionConfig', 'ingress: block'), 'lock you out of TCP port 50000'],
-  ['all', document('NetworkRuleConfig', 'name: a, portSelector: {ports: [1]}'), 'is incomplete'],
+  ['all', document('NetworkRuleConfig', 'name: a, portSelector: {ports: [1]}'), 'is missing'],
   ['all', document('TimeSyncConfig', 'ptp: {devices: [a]}, ntp: {servers: [b]}'), 'cannot be used with ntp'],
   [
     'all',

@@ -1,6 +1,8 @@
 import { groupBy } from '@taloskit/core';
+import { uniq } from 'es-toolkit/array/uniq';
 import { setting } from '../documents/config.js';
 import { LINK_KINDS } from '../fields/network-kinds.js';
+import { hasEntries, isSet } from '../fields/rule.js';
 import { asText, isList, ownValue, valueAt } from '../fields/value.js';
 import { findingIf, type Check } from './finding.js';
 
@@ -27,7 +29,7 @@ const OLDER_FORMS: Readonly<Record<string, readonly string[]>> = {
   KubeClusterConfig: ['cluster.clusterName', 'cluster.controlPlane.endpoint'],
   KubeControllerManagerConfig: ['cluster.controllerManager', 'machine.controlPlane.controllerManager'],
   KubeCoreDNSConfig: ['cluster.coreDNS'],
-  KubeCredentialProviderConfig: ['machine.kubelet.credentialProviderConfig'],
+  KubeCredentialProviderConfig: ['machine.kubelet'],
   KubeEtcdEncryptionConfig: ['cluster.secretboxEncryptionSecret', 'cluster.aescbcEncryptionSecret'],
   KubeFlannelCNIConfig: ['cluster.network'],
   KubeletConfig: ['machine.kubelet'],
@@ -48,31 +50,47 @@ const OLDER_FORMS: Readonly<Record<string, readonly string[]>> = {
 /** Fields of a document that clash, where the document alone does not. */
 const OLDER_FIELDS = [
   ['ResolverConfig', 'hostDNS', 'machine.features.hostDNS'],
-  ['VolumeConfig/STATE', 'encryption', 'machine.systemDiskEncryption.state'],
-  ['VolumeConfig/EPHEMERAL', 'encryption', 'machine.systemDiskEncryption.ephemeral'],
+  ['VolumeConfig/STATE', 'encryption.keys', 'machine.systemDiskEncryption.state'],
+  ['VolumeConfig/EPHEMERAL', 'encryption.keys', 'machine.systemDiskEncryption.ephemeral'],
 ] as const;
+
+const OFF_IS_UNSET = /\.(stableHostname|disableSearchDomain|time\.disabled)$/;
 
 export const formClashes: Check = (config) => {
   const clash = (id: string, path: string) => {
     const value = setting(config, path);
-    const isSet = isList(value) ? value.length > 0 : Boolean(value);
+    const isTaken = isSet(value) && (value !== false || !OFF_IS_UNSET.test(path));
     const hint = `set it in ${id} instead, or remove one of the two with "$patch: delete"`;
-    return findingIf(isSet, path, `clashes with the ${id} document; ${hint}`, { related: id });
+    return findingIf(isTaken, path, `clashes with the ${id} document; ${hint}`, { related: id });
   };
   return [
     ...[...config.values()].flatMap(
       ({ id, kind }) => ownValue(OLDER_FORMS, kind)?.flatMap((path) => clash(id, path)) ?? [],
     ),
-    ...OLDER_FIELDS.flatMap(([id, key, path]) => (valueAt(config.get(id)?.body, key) ? clash(id, path) : [])),
+    ...OLDER_FIELDS.flatMap(([id, key, path]) => {
+      const value = valueAt(config.get(id)?.body, key);
+      return isSet(value) && (isList(value) || hasEntries(value)) ? clash(id, path) : [];
+    }),
   ];
 };
 
-const MOUNTED_VOLUMES = ['UserVolumeConfig', 'ExistingVolumeConfig', 'ExternalVolumeConfig'];
+/** Within each set of kinds, a name can be used once. */
+const NAME_SPACES = [
+  Object.keys(LINK_KINDS),
+  ['UserVolumeConfig', 'ExistingVolumeConfig', 'ExternalVolumeConfig'],
+  ['Layer2VIPConfig', 'HCloudVIPConfig'],
+];
 
 export const nameClashes: Check = (config) =>
-  [Object.keys(LINK_KINDS), MOUNTED_VOLUMES].flatMap((kinds) => {
-    const documents = [...config.values()].filter(({ kind }) => kinds.includes(kind));
-    return [...groupBy(documents, ({ body }) => asText(body.name)).values()].flatMap(([first, second]) =>
+  NAME_SPACES.flatMap((kinds) => {
+    const claims = [...config.values()]
+      .filter(({ kind }) => kinds.includes(kind))
+      .flatMap(({ id, body }) =>
+        uniq([body.name, valueAt(body, 'peer.name')])
+          .filter(isSet)
+          .map((name) => ({ id, name })),
+      );
+    return [...groupBy(claims, ({ name }) => asText(name)).values()].flatMap(([first, second]) =>
       first && second ? [{ path: second.id, message: `has the same name as ${first.id}; rename or remove one` }] : [],
     );
   });

@@ -1,8 +1,8 @@
 import type { NodePool } from '@taloskit/core';
 import { setting, type Config } from '../documents/config.js';
+import { overlap, rangesOf } from '../fields/formats.js';
 import { hostnameOf } from '../live/describe.js';
 import { checkAt, findingIf, type Finding } from './finding.js';
-import { overlap, rangesOf } from './hazards.js';
 import { usesKubeSpan } from './validation.js';
 
 const SUBNETS = ['cluster.network.podSubnets', 'cluster.network.serviceSubnets'];

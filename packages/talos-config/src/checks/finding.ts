@@ -14,6 +14,8 @@ export interface CheckContext {
   readonly minor: number | undefined;
   /** The config before any patch, if we made it. */
   readonly base?: Config;
+  /** Kinds and paths whose rules a newer Talos may have relaxed. */
+  readonly allowUnknown?: readonly string[];
 }
 
 export type Check = (config: Config, context: CheckContext) => readonly Finding[];

@@ -3,10 +3,11 @@ import { PORTS, STAND_IN_ADDRESS, type Machine, type NodePool, type Platforms } 
 import { uniq } from 'es-toolkit/array/uniq';
 import ipaddr from 'ipaddr.js';
 import { documentsOfKind, setting, type Config } from '../documents/config.js';
-import { asList, asText, valueAt, type Value } from '../fields/value.js';
+import { rangesOf } from '../fields/formats.js';
+import { portsOf } from '../fields/scalars.js';
+import { asList, valueAt, type Value } from '../fields/value.js';
 import { cniOf, roleOf } from '../live/describe.js';
 import { findingIf, type Check, type Finding } from './finding.js';
-import { rangesOf } from './hazards.js';
 import { usesKubeSpan } from './validation.js';
 
 const DEFAULT_ACTION = 'NetworkDefaultActionConfig.ingress';
@@ -28,7 +29,7 @@ const nameOf = ({ protocol, port }: Service) => `${protocol.toUpperCase()} port 
 
 function rulesFor(config: Config, { protocol, port }: Service) {
   const covers = (ports: Value) => {
-    const [low = 0, high = low] = typeof ports === 'number' ? [ports] : asText(ports).split('-').map(Number);
+    const [low, high] = portsOf(ports);
     return low <= port && port <= high;
   };
   return documentsOfKind(config, 'NetworkRuleConfig')

@@ -1,9 +1,10 @@
 // Settings that break a node or the cluster, although Talos's own validation accepts most of them.
-import ipaddr from 'ipaddr.js';
 import { setting } from '../documents/config.js';
-import { isSubnet } from '../fields/scalars.js';
-import { asList, asMapping, asText, entriesOf, valueAt, type Value } from '../fields/value.js';
-import { describe, roleOf } from '../live/describe.js';
+import { overlap, rangesOf, type Range } from '../fields/formats.js';
+import { SET_BY_TALOS } from '../fields/machine.js';
+import { isSet } from '../fields/rule.js';
+import { asList, asMapping, asText, entriesOf, valueAt } from '../fields/value.js';
+import { describe, hostnameOf, roleOf } from '../live/describe.js';
 import { isRestrictedLabel } from '../render/labels.js';
 import { keyMatchesCertificate } from '../secrets/index.js';
 import { checkAt, duplicates, findingIf, type Check } from './finding.js';
@@ -37,6 +38,30 @@ const selfBootstrap: Check = (config) =>
     'is "init", which starts an etcd of its own whenever its disk is empty; use "controlplane"',
   );
 
+const hostname: Check = (config) => {
+  const name = hostnameOf(config);
+  const path = setting(config, 'HostnameConfig.hostname') ? 'HostnameConfig.hostname' : 'machine.network.hostname';
+  const isValid =
+    name === undefined || (name.length <= 253 && /^[a-z\d]([a-z\d-]{0,61}[a-z\d])?(\.[a-z\d-]+)*$/i.test(name));
+  return [
+    ...findingIf(!isValid, path, 'is not a host name; use up to 63 letters, digits and inner hyphens'),
+    ...findingIf(
+      name === undefined && setting(config, 'HostnameConfig.auto') === 'off',
+      'HostnameConfig.auto',
+      'is off, with no hostname, which the first releases of Talos 1.12 and 1.13 refuse; give one',
+      { notice: true },
+    ),
+  ];
+};
+
+const kernelArguments: Check = (config) =>
+  findingIf(
+    setting(config, 'machine.install.grubUseUKICmdline') && isSet(setting(config, 'machine.install.extraKernelArgs')),
+    'machine.install.extraKernelArgs',
+    "has no effect while grubUseUKICmdline is true; put the arguments in the image's kernelArgs",
+    { notice: true },
+  );
+
 const CRI_CUSTOMIZATION = '/etc/cri/conf.d/20-customization.part';
 
 const files = checkAt('machine.files', (items, list) =>
@@ -67,8 +92,6 @@ const files = checkAt('machine.files', (items, list) =>
 
 /** Keys that Talos sets itself. With one of them, it never starts the component. */
 const RESERVED_KEYS = {
-  'machine.kubelet.extraConfig':
-    'apiVersion authentication authorization cgroupRoot kind kubeletCgroups port protectKernelDefaults resolvConf rotateCertificates systemCgroups staticPodPath seccompDefault',
   'machine.kubelet.extraArgs':
     'bootstrap-kubeconfig kubeconfig container-runtime container-runtime-endpoint config cert-dir',
   'cluster.apiServer.extraArgs':
@@ -80,11 +103,7 @@ const RESERVED_KEYS = {
 
 const reservedKeys = Object.entries(RESERVED_KEYS).map(([path, keys]) =>
   checkAt(path, (map) =>
-    keys
-      .split(' ')
-      .flatMap((key) =>
-        findingIf(key in asMapping(map), `${path}.${key}`, 'is set by Talos, which refuses another value; remove it'),
-      ),
+    keys.split(' ').flatMap((key) => findingIf(key in asMapping(map), `${path}.${key}`, SET_BY_TALOS)),
   ),
 );
 
@@ -136,20 +155,6 @@ const networking: Check = (config) => {
   ];
 };
 
-type Range = ReturnType<typeof ipaddr.parseCIDR>;
-
-export const rangesOf = (subnets: Value | undefined): Range[] =>
-  asList(subnets)
-    .map(asText)
-    .filter(isSubnet)
-    .map((subnet) => ipaddr.parseCIDR(subnet));
-
-export function overlap(some: readonly Range[], others: readonly Range[]): boolean {
-  return some.some(([a, aBits]) =>
-    others.some(([b, bBits]) => a.kind() === b.kind() && a.match(b, Math.min(aBits, bBits))),
-  );
-}
-
 const subnets = checkAt('cluster.network', (network, path) => {
   const [pods, services] = [rangesOf(valueAt(network, 'podSubnets')), rangesOf(valueAt(network, 'serviceSubnets'))];
   const isTooWide = ([address, bits]: Range) => bits < (address.kind() === 'ipv4' ? 12 : 108);
@@ -169,6 +174,8 @@ export const HAZARDS: readonly Check[] = [
   ...keyPairs,
   identity,
   selfBootstrap,
+  hostname,
+  kernelArguments,
   files,
   ...reservedKeys,
   exemptions,

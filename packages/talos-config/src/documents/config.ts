@@ -23,9 +23,7 @@ export function configOf(documents: readonly ConfigDocument[]): Map<string, Conf
   return new Map(documents.map((document) => [document.id, document]));
 }
 
-export function childPath(path: string, key: string): string {
-  return path === '' ? key : `${path}.${key}`;
-}
+export { childPath } from '../fields/path.js';
 
 /** Splits "HostnameConfig.auto" or "machine.type" into a document's id and the path inside it. */
 export function splitPath(path: string): [id: string, inner: string] {

@@ -36,6 +36,9 @@ const isNull = (node: Node | null) => node === null || (isScalar(node) && node.v
 /** A key that does not look like a name may be a misplaced secret, so errors do not quote it. */
 export const printableName = (name: string): string => (/^[A-Za-z_$][\w$-]{0,39}$/.test(name) ? name : '(unreadable)');
 
+/** As `allowUnknown` lists it: without the document's name and the places in lists. */
+export const plainPath = (path: string): string => path.replace(/^([A-Z]\w+)\/[^.]*/, '$1').replace(/\[\d+\]/g, '');
+
 /** Reads YAML nodes as Talos's types would. Methods return undefined for what is unset, deleted or wrong. */
 export class Decoder {
   readonly problems: Problem[] = [];
@@ -56,8 +59,7 @@ export class Decoder {
 
   allows(name: string, path = name): boolean {
     const { allowUnknown = [] } = this.#options;
-    const plainPath = path.replace(/^([A-Z]\w+)\/[^.]*/, '$1').replace(/\[\d+\]/g, '');
-    return allowUnknown === true || allowUnknown.includes(name) || allowUnknown.includes(plainPath);
+    return allowUnknown === true || allowUnknown.includes(name) || allowUnknown.includes(plainPath(path));
   }
 
   /** Why the target release would refuse something that arrived in Talos 1.`since`, if it would. */

@@ -1,6 +1,7 @@
 // The builders of the field table. Each also carries the type that a patch may give for it.
 import type { Scalar } from 'yaml';
 import type { ChangeTraits } from './change-traits.js';
+import type { Rule } from './rule.js';
 import type { Mapping, Value } from './value.js';
 
 interface Traits extends ChangeTraits {
@@ -11,9 +12,13 @@ interface Traits extends ChangeTraits {
   /** Never shown in a plan. */
   readonly secret?: boolean;
   /** `replace`: a patch's value takes the old one's place. `reset`: so does its absence. Default: merged. */
-  readonly rule?: 'replace' | 'reset';
+  readonly merging?: 'replace' | 'reset';
   /** Absent differs from empty, so "", 0 and {} count as values. */
   readonly nullable?: boolean;
+  /** Talos refuses a config whose parent section lacks it. */
+  readonly required?: boolean;
+  /** Judged in the merged config, if it is set. A group is always set. */
+  readonly rules?: readonly Rule[];
 }
 
 export interface ScalarField extends Traits {
@@ -97,8 +102,13 @@ export const free: FreeField & Accepts<Readonly<Record<string, unknown>>> = { sh
 export const nonSecretFree: typeof free = { shape: 'free', nonSecret: true };
 
 export const since = <F extends Field>(minor: number, field: F): F => ({ ...field, since: minor });
+export const required = <F extends Field>(field: F): F => ({ ...field, required: true });
+export const where = <F extends Field>(field: F, ...rules: Rule[]): F => ({
+  ...field,
+  rules: [...(field.rules ?? []), ...rules],
+});
 export const keepEmpty = <F extends Field>(field: F): F => ({ ...field, keepEmpty: true });
 export const secret = <F extends Field>(field: F): F => ({ ...field, secret: true });
-export const replaced = <F extends Field>(field: F): F => ({ ...field, rule: 'replace' });
+export const replaced = <F extends Field>(field: F): F => ({ ...field, merging: 'replace' });
 export const indivisible = <F extends StructField>(field: F): F => ({ ...replaced(field), indivisible: true });
 export const nullable = <F extends Field>(field: F): F => ({ ...field, nullable: true });

@@ -3,8 +3,9 @@ import { isIP } from 'node:net';
 import type { Secret } from '@taloskit/core';
 import type { Scalar } from 'yaml';
 import { durationText } from './duration.js';
-import { keepEmpty, list, map, nullable, secret, type Accepts, type ScalarField } from './field.js';
-import { Literal, type Value } from './value.js';
+import { keepEmpty, list, map, nullable, required, secret, type Accepts, type ScalarField } from './field.js';
+import { mergeUrls, urlParts } from './url.js';
+import { Literal, asText, type Value } from './value.js';
 
 type Of<T> = ScalarField & Accepts<T>;
 
@@ -52,12 +53,12 @@ function integerIn(least: number, most: number): Of<number> {
 
 export const text = textual('text', (source) => source);
 export const texts = list(text);
-export const name = keepEmpty(text);
+export const optionalName = keepEmpty(text);
+export const requiredText = required(keepEmpty(text));
+export const name = requiredText;
 export const secretText = secret<Of<string | Secret>>(text);
 /** For the values of maps such as sysctls, which are often written as numbers. */
 export const anyText: Of<string | number | boolean | Secret> = text;
-/** In CEL, which only the node can check. */
-export const expression: Of<string> = { ...text, rule: 'reset' };
 export const textMap = map(anyText);
 export const flags = map<Of<string | number | boolean | Secret | readonly string[]>>({ ...text, flag: true });
 
@@ -89,10 +90,15 @@ export function choice<const Name extends string>(...names: [Name, ...Name[]]): 
 
 export const option = <const Name extends string>(...names: [Name, ...Name[]]) => nullable(choice(...names));
 
+export const caseSensitive = <F extends ScalarField>(field: F): F => ({
+  ...field,
+  read: (scalar: Scalar) => (field.read(scalar) === sourceOf(scalar) ? sourceOf(scalar) : undefined),
+});
+
 export const duration: Of<string> = { ...textual('a duration with a unit, such as 90s', durationText), zero: '0s' };
 
 export function isSubnet(source: string): boolean {
-  const [, host = '', bits] = /^([^/]+)\/(\d{1,3})$/.exec(source) ?? [];
+  const [, host = '', bits] = /^([^/%]+)\/(0|[1-9]\d{0,2})$/.exec(source) ?? [];
   return isIP(host) > 0 && Number(bits) <= (isIP(host) === 4 ? 32 : 128);
 }
 
@@ -115,35 +121,42 @@ export const portRange: Of<number | string> = {
   },
 };
 
+export function portsOf(range: Value): [low: number, high: number] {
+  const [low = 0, high = low] = typeof range === 'number' ? [range] : asText(range).split('-').map(Number);
+  return [low, high];
+}
+
+export function isBase64(source: string): boolean {
+  const joined = source.replace(/[\r\n]/g, '');
+  return joined.length % 4 === 0 && /^[A-Za-z\d+/]*={0,2}$/.test(joined);
+}
+
 export const base64 = secret(
-  textual<string | Secret>('base64 text', (source) => {
-    const joined = source.replace(/[\r\n]/g, '');
-    return joined.length % 4 === 0 && /^[A-Za-z\d+/]*={0,2}$/.test(joined) ? joined : undefined;
-  }),
+  textual<string | Secret>('base64 text', (source) => (isBase64(source) ? source.replace(/[\r\n]/g, '') : undefined)),
 );
 
-const URL_PARTS = /^([a-z][a-z\d+.-]*:)?(\/\/)?((?<=\/\/)[^/?#]*@)?((?<=\/\/|@)[^/?#]*)?([^?#]*)(\?[^#]*)?(#.*)?$/is;
+export const url: Of<string> = { ...checked('a URL', (source) => urlParts(source) !== undefined), merge: mergeUrls };
 
-/** Talos merges a URL part by part, so a new host keeps the old path. */
-export const url: Of<string> = {
-  ...checked('a URL', (source) => !/^[^/]*\/\/[^/]*\s|^[^a-z/][^/]*:/i.test(source)),
-  merge(left, right) {
-    const old = URL_PARTS.exec(left) ?? [];
-    const parts: (string | undefined)[] = URL_PARTS.exec(right)?.slice(1) ?? [];
-    return parts.map((part, index) => part || (old[index + 1] ?? '')).join('');
-  },
-};
+const BYTES = /^([\d.,]+)\s*(?:([kmgtpe])(i)?)?b?\s*$/i;
+const PERCENT = /^-?(100(\.0+)?|\d\d?(\.\d+)?)%$/;
 
-const BYTES = /^-?\d[\d.,]* *([kmgtpe]i?)?b?$/i;
-const PERCENT = /^-?(100|\d\d?(\.\d+)?)%$/;
+/** Undefined for anything but a size without a sign. */
+export function bytesOf(source: string): number | undefined {
+  const [, digits, prefix, binary] = BYTES.exec(source) ?? [];
+  const power = prefix ? 'kmgtpe'.indexOf(prefix.toLowerCase()) + 1 : 0;
+  const bytes = Number.parseFloat(digits?.replaceAll(',', '') ?? '') * (binary ? 1024 : 1000) ** power;
+  return bytes < 2 ** 64 && !/\..*\./.test(source) ? bytes : undefined;
+}
+
+const isSize = (source: string) => bytesOf(source.replace(/^-/, '')) !== undefined;
 
 export const byteSize: Of<string | number> = {
-  ...checked<string | number>('a size such as 20GiB', (source) => BYTES.test(source)),
-  rule: 'reset',
+  ...checked<string | number>('a size such as 20GiB', isSize),
+  merging: 'reset',
 };
 
 /** Talos holds both forms side by side, and bytes win. */
 export const sizeOrShare: Of<string | number> = {
-  ...checked<string | number>('a size such as 20GiB or 80%', (source) => BYTES.test(source) || PERCENT.test(source)),
-  merge: (left, right) => (PERCENT.test(right) && BYTES.test(left) ? left : right),
+  ...checked<string | number>('a size such as 20GiB or 80%', (source) => isSize(source) || PERCENT.test(source)),
+  merge: (left, right) => (PERCENT.test(right) && isSize(left) ? left : right),
 };

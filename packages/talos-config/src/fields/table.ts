@@ -1,9 +1,10 @@
 import { live, needsReboot } from './change-class.js';
 import { cluster } from './cluster.js';
-import { group, keepEmpty, type Accepted, type Deletion, type StructField } from './field.js';
+import { group, keepEmpty, required, where, type Accepted, type Deletion, type StructField } from './field.js';
 import { KUBERNETES_KINDS } from './kubernetes-kinds.js';
 import { machine } from './machine.js';
 import { NETWORK_KINDS } from './network-kinds.js';
+import { refuse } from './rule.js';
 import { bool, text } from './scalars.js';
 import { STORAGE_KINDS } from './storage-kinds.js';
 import { SYSTEM_KINDS } from './system-kinds.js';
@@ -12,9 +13,14 @@ import { ownValue } from './value.js';
 const V1ALPHA1 = group({
   version: needsReboot(keepEmpty(text)),
   debug: live(bool),
-  persist: needsReboot(bool),
-  machine: keepEmpty(machine),
-  cluster: keepEmpty(cluster),
+  persist: needsReboot(
+    where(
+      bool,
+      refuse('', (value) => !value, 'must be true; remove it'),
+    ),
+  ),
+  machine: required(keepEmpty(machine)),
+  cluster: required(keepEmpty(cluster)),
 });
 
 const KINDS = { ...NETWORK_KINDS, ...STORAGE_KINDS, ...SYSTEM_KINDS, ...KUBERNETES_KINDS };

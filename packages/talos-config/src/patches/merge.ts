@@ -46,7 +46,7 @@ export function mergeValues(left: Value, right: Value, merge: Merge): Value {
   }
   if (left === null) return right;
   if (field && right === null) return left;
-  if (field?.rule === 'replace') return field.shape === 'free' && entriesOf(right).length === 0 ? left : right;
+  if (field?.merging === 'replace') return field.shape === 'free' && entriesOf(right).length === 0 ? left : right;
   if (typeName(left) !== typeName(right)) {
     const types = `is ${typeName(right)}, but the config has ${typeName(left)} there`;
     context.report(path, `${types}; to change or clear it, delete it first with "$patch: delete"`);
@@ -91,7 +91,7 @@ function withoutResetFields(struct: Mapping, fields: StructField['fields'], patc
   for (const key in struct) {
     const field = ownValue(fields, key);
     if (key in patched) continue;
-    if (field?.rule === 'reset') result = { ...result, [key]: undefined };
+    if (field?.merging === 'reset') result = { ...result, [key]: undefined };
     else if (field?.shape === 'struct' && !field.nullable) {
       result = { ...result, [key]: withoutResetFields(asMapping(struct[key]), field.fields, EMPTY) };
     }

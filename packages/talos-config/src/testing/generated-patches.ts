@@ -1,7 +1,6 @@
 // Patches as YAML text, drawn from the field table as Talos 1.12.6 has it. Values come from small pools, and the
 // patches of a sequence share their fields, so that they collide.
 import fc from 'fast-check';
-import * as scalars from '../fields/scalars.js';
 import { KIND_NAMES, MAIN, fieldsOfKind } from '../fields/table.js';
 
 const DELETE = '{$patch: delete}';
@@ -76,7 +75,7 @@ const NEWER_CHOICES = ['swapi', 'virtiofs', 'btrfs', 'external'];
 const ALWAYS_SET = { protocol: 'tcp', provider: 'luks2', portSelector: '{protocol: udp}' };
 
 function scalarPool(field, key) {
-  if (BY_KEY[key] && [scalars.text, scalars.expression].includes(field)) return BY_KEY[key];
+  if (BY_KEY[key] && field.expected === 'text') return BY_KEY[key];
   const [, names] = /^one of (.*)/.exec(field.expected) ?? [];
   return (
     names?.split(', ').filter((name) => !NEWER_CHOICES.includes(name)) ??
