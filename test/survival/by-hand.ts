@@ -4,12 +4,11 @@ import { CreateTagsCommand, EC2Client } from '@aws-sdk/client-ec2';
 const NO_UNDO = () => undefined;
 
 function onHetzner({ sandbox: { hcloud } }, pick) {
-  const any = (kinds, isAllowed = (_) => true) =>
-    pick(kinds.flatMap((kind) => hcloud.list(kind).map((resource) => ({ kind, ...resource }))).filter(isAllowed));
+  const any = (kind) => ({ kind, ...pick(hcloud.list(kind)) });
   return {
     unlabel() {
       const kind = pick(['networks', 'networks', 'servers', 'load_balancers', 'firewalls', 'primary_ips']);
-      const { id, name, labels } = any([kind]);
+      const { id, name, labels } = any(kind);
       hcloud.removeLabels(kind, name);
       const undo = () => {
         const now = hcloud.list(kind).find((resource) => resource.id === id);
@@ -19,7 +18,7 @@ function onHetzner({ sandbox: { hcloud } }, pick) {
     },
     protect() {
       const kind = pick(['servers', 'servers', 'load_balancers', 'networks', 'primary_ips']);
-      const { id, name } = any([kind]);
+      const { id, name } = any(kind);
       hcloud.setProtection(kind, name);
       return {
         story: `protect ${kind} ${name}`,
@@ -28,7 +27,7 @@ function onHetzner({ sandbox: { hcloud } }, pick) {
       };
     },
     deletePlumbing() {
-      const { kind, id, name } = any([pick(['load_balancers', 'networks'])]);
+      const { kind, id, name } = any(pick(['load_balancers', 'networks']));
       hcloud.byHand('DELETE', `/${kind}/${id}`);
       return { story: `delete ${kind} ${name}`, undo: NO_UNDO };
     },

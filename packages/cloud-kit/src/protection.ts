@@ -65,7 +65,7 @@ export function protectionTasks<Live extends Resource>(
   { servers, live }: Network<BlueprintZone, Live>,
   replaced: ReadonlySet<string>,
 ): Task[] {
-  return servers.filter(isNode).flatMap(({ name, zone, ...spec }: ServerSpec): Task[] => {
+  return servers.filter(isNode).flatMap(({ name, zone, ...spec }): Task[] => {
     const found = live.find('server', name);
     const task = (summary: string, work: typeof protect<Live>): Task => ({
       ref: { kind: 'protection', name },

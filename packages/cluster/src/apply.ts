@@ -60,7 +60,7 @@ export async function reconcileCluster(
   const observe = clusterObserver(context, options, generateSecrets);
   // Planned as if it were marked already, until `begin` does mark it.
   let unmarked = repair;
-  let hasBegun = false;
+  let hasBegun = false as boolean;
   let health: HealthReport | undefined;
   const { planners, release } = clusterPlanners(context, options);
   const guard = async (observed: ObservedCluster) => {

@@ -29,7 +29,7 @@ const textOf = (path: string) => readFile(path, 'utf8').catch(() => undefined);
 
 async function spells(program: string, name: string): Promise<boolean> {
   const text = (await textOf(program)) ?? '';
-  return [...`'"\``].some((quote) => text.includes(quote + name + quote));
+  return ["'", '"', '`'].some((quote) => text.includes(quote + name + quote));
 }
 
 async function nameIn(file: string): Promise<string | undefined> {

@@ -67,7 +67,9 @@ export async function startAwsProxy(options: AwsProxyOptions): Promise<AwsProxy>
     for (const region of regions.values()) {
       const all = await region.enqueue(() => liveResources(region, kind));
       const found = all.find(({ id, tags }) => id === key || tags.Name === key);
-      if (found) return void (await region.enqueue(() => Promise.resolve(edit(region, found))));
+      if (!found) continue;
+      await region.enqueue(() => Promise.resolve(edit(region, found)));
+      return;
     }
     throw new Error(`The sandbox has no ${kind} "${key}".`);
   }
