@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { afterAll, beforeAll, expect, test } from '@jest/globals';
 import { startSandbox } from 'taloskit/sandbox';
-import { NETWORK, service } from '../../packages/sandbox/src/hetzner/testing/client.js';
+import { NETWORK } from '../../packages/sandbox/src/hetzner/testing/client.js';
 import { describeWithJudges, judge } from '../support/judges.js';
 
 describeWithJudges(['hcloud'], "Hetzner's own command line against the sandbox", () => {
@@ -38,8 +38,7 @@ describeWithJudges(['hcloud'], "Hetzner's own command line against the sandbox",
     await hcloud('load-balancer create --name front --type lb11 --location nbg1');
     await hcloud('load-balancer attach-to-network front --network net --ip 10.1.11.5');
     await hcloud('load-balancer add-target front --label-selector role=router --use-private-ip');
-    const [{ id }] = sandbox.hcloud.list('load_balancers');
-    sandbox.hcloud.byHand('POST', `/load_balancers/${id}/actions/add_service`, service(6443));
+    await hcloud('load-balancer add-service front --protocol tcp --listen-port 6443 --destination-port 6443');
 
     expect(await hcloud('server list --selector role=router')).toMatch(/router +running +203\.0\.113\.1 /);
     expect(await hcloud('network describe net')).toContain('10.1.11.10');

@@ -33,16 +33,20 @@ describeWithJudges(['hcloud-openapi.json'], "the sandbox against Hetzner's OpenA
     await server.act('attach_to_network', { network: network.id, ip: '10.1.11.11' });
     await server.act('detach_from_network', { network: network.id });
     await server.act('attach_to_network', { network: network.id });
+    await server.act('change_alias_ips', { network: network.id, alias_ips: ['10.1.11.99'] });
     await server.act('add_to_placement_group', { placement_group: group.id });
     await api.done('GET', server.path);
     await server.act('remove_from_placement_group');
     const address = await make('primary_ip', { name: 'spare', type: 'ipv4', location: 'nbg1' });
     await address.act('assign', { assignee_type: 'server', assignee_id: server.id });
+    const reverse = { ip: (await api.done('GET', address.path)).primary_ip.ip, dns_ptr: 'a.example.com' };
+    for (const owner of [server, address]) await owner.act('change_dns_ptr', reverse);
     await server.act('enable_rescue', { type: 'linux64', ssh_keys: [key.id] });
     await server.act('disable_rescue');
     await address.act('unassign');
     await server.act('change_type', { server_type: 'cpx32', upgrade_disk: false });
-    for (const action of ['reboot', 'reset', 'shutdown', 'poweroff', 'poweron']) await server.act(action);
+    for (const action of ['reboot', 'reset_password', 'reset', 'shutdown', 'poweroff', 'poweron'])
+      await server.act(action);
     const { image } = await server.act('create_image', { type: 'snapshot', labels: { a: 'b' } });
     return { server, address, image: { path: `/images/${image.id}` } };
   }
@@ -70,6 +74,7 @@ describeWithJudges(['hcloud-openapi.json'], "the sandbox against Hetzner's OpenA
     await balancer.act('add_target', { type: 'server', server: { id: server.id }, use_private_ip: true });
     await until(async () => JSON.stringify(await api.done('GET', balancer.path)).includes('unhealthy'));
     await balancer.act('remove_target', { type: 'server', server: { id: server.id } });
+    await balancer.act('change_dns_ptr', { ip: (await api.done('GET', address.path)).primary_ip.ip, dns_ptr: null });
     await balancer.act('change_algorithm', { type: 'least_connections' });
     await balancer.act('change_type', { load_balancer_type: 'lb21' });
     await balancer.act('disable_public_interface');
@@ -103,6 +108,12 @@ describeWithJudges(['hcloud-openapi.json'], "the sandbox against Hetzner's OpenA
     await api.done('POST', `${path}/actions/set_records`, records(2));
     await api.done('POST', `${path}/actions/add_records`, records(3));
     await api.done('POST', `${path}/actions/remove_records`, records(2));
+    await api.done('POST', `${path}/actions/update_records`, { records: [{ value: '203.0.113.3', comment: '' }] });
+    await zone.act('change_ttl', { ttl: 600 });
+    const primaries = { primary_nameservers: [{ address: '203.0.113.1' }] };
+    const secondary = await make('zone', { name: 'example.net', mode: 'secondary', ...primaries });
+    await secondary.act('change_primary_nameservers', primaries);
+    await api.done('GET', secondary.path);
     await api.done('POST', `${path}/actions/change_ttl`, { ttl: null });
     await api.done('POST', `${path}/actions/change_protection`, { change: false });
     await api.done('PUT', path, { labels: { a: 'b' } });
@@ -114,6 +125,9 @@ describeWithJudges(['hcloud-openapi.json'], "the sandbox against Hetzner's OpenA
 
   test('every simulated operation takes and gives what the document says', async () => {
     const network = await make('network', NETWORK);
+    await (
+      await make('network', { name: 'small', ip_range: '10.0.0.0/24' })
+    ).act('change_ip_range', { ip_range: '10.0.0.0/16' });
     const route = { destination: '0.0.0.0/0', gateway: '10.1.11.10' };
     await network.act('add_route', route);
     await network.act('add_subnet', { ...SUBNET, ip_range: '10.16.0.0/12' });
@@ -125,6 +139,8 @@ describeWithJudges(['hcloud-openapi.json'], "the sandbox against Hetzner's OpenA
     const { server, address, image } = await driveServers(network, group, key);
     const balancer = await driveBalancer(network, server);
     const volume = await make('volume', { name: 'data', size: 10, server: server.id });
+    await volume.act('attach', { server: server.id });
+    await volume.act('resize', { size: 20 });
     await volume.act('detach');
     const zone = await driveDns();
     const resources = [server, balancer, address, image, volume, group, key, await driveFirewall(), network, zone];
@@ -148,7 +164,7 @@ describeWithJudges(['hcloud-openapi.json'], "the sandbox against Hetzner's OpenA
     for (const path of ['/datacenters', '/datacenters/1']) {
       expect(await api.refusal('GET', path)).toBe('410 deprecated_api_endpoint');
     }
-    for (const { path } of resources.filter((each) => each !== zone)) await api.done('DELETE', path);
+    for (const { path } of resources) await api.done('DELETE', path);
 
     expect(exchanges.flatMap(openApiProblems)).toEqual([]);
     const driven = new Set(sandbox.traffic.calls.map(({ operation }) => operation));

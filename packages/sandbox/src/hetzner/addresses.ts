@@ -21,6 +21,12 @@ export const contains = (outer: Range, inner: Range) => outer.first <= inner.fir
 export const overlap = (a: Range, b: Range) => a.first <= b.last && b.first <= a.last;
 export const holds = (cidr: string, address: string) => contains(toRange(cidr), toRange(`${address}/32`));
 
+/** Whether it is the given address, or lies in the given IPv6 range. */
+export function isWithin(address: string, owned: string): boolean {
+  if (!owned.includes('/')) return address === owned;
+  return ipaddr.IPv6.isValid(address) && ipaddr.IPv6.parse(address).match(ipaddr.IPv6.parseCIDR(owned));
+}
+
 const PRIVATE_RANGES = ['10.0.0.0/8', '172.16.0.0/12', '192.168.0.0/16'].map(toRange);
 export const isPrivate = (range: Range) => PRIVATE_RANGES.some((outer) => contains(outer, range));
 

@@ -10,7 +10,7 @@ test('a wrong token may do nothing, and a read-only one may only read', async ()
 
   expect(await clientOf(cloud, 'wrong').refusal('GET', '/servers')).toBe('401 unauthorized');
   expect(await reader.refusal('GET', '/servers')).toBe('200');
-  expect(await reader.refusal('POST', '/networks', NETWORK)).toBe('401 token_readonly');
+  expect(await reader.refusal('POST', '/networks', NETWORK)).toBe('403 forbidden');
 });
 
 test.each([
@@ -19,6 +19,7 @@ test.each([
   ['GET', '/actions?id[]=1', undefined, '410 deprecated_api_endpoint'],
   ['GET', '/servers?page=0', undefined, '422 invalid_input'],
   ['GET', '/servers?label_selector=a%3Db%3Dc', undefined, '422 invalid_input'],
+  ['GET', '/servers?label_selector=a%3D', undefined, '422 invalid_input'],
   ['POST', '/networks', 'text', '400 json_error'],
   ['POST', '/networks', { ...NETWORK, colour: 'red' }, '422 invalid_input'],
   ['POST', '/networks', { ...NETWORK, labels: { a: 'f'.repeat(64) } }, '422 invalid_input'],
@@ -32,7 +33,8 @@ test.each([
 test.each([
   ['role=a', ['a']],
   ['role==b', ['b']],
-  ['role!=a', ['b', 'bare']],
+  ['role!=a', ['b']],
+  ['role notin (a)', ['b', 'bare']],
   ['role', ['a', 'b']],
   ['!role', ['bare']],
   ['role in (a, b),role notin (a,c)', ['b']],
@@ -67,6 +69,24 @@ test('the allowance runs out, and comes back at one request a second', async () 
   const later = cloud.clock.now() + 10;
   cloud.clock.now = () => later;
   expect((await cloud.send('GET', '/locations')).headers.get('ratelimit-remaining')).toBe('9');
+});
+
+test('paths with /actions have an allowance of their own', async () => {
+  cloud.freeze();
+  cloud.hcloud.rateLimit.remaining = 0;
+  const allowance = async (path) => {
+    const { status, headers } = await cloud.send('GET', path);
+    return [status, headers.get('ratelimit-limit'), headers.get('ratelimit-remaining')].join(' ');
+  };
+
+  expect(await allowance('/servers')).toBe('429 3600 0');
+  expect(await allowance('/actions?id=1')).toMatch(/^200 7200 719[89]$/);
+  expect(await allowance('/servers/actions')).toMatch(/^200 7200 719[78]$/);
+});
+
+test("floating IPs have as many kinds of price as primary IPs, which Hetzner's Go library takes for granted", async () => {
+  const { floating_ips, primary_ips } = (await cloud.send('GET', '/pricing')).pricing;
+  expect(floating_ips.map(({ type }) => type)).toEqual(primary_ips.map(({ type }) => type));
 });
 
 test('a lagging list omits what a read by id already shows', async () => {

@@ -47,7 +47,7 @@ export function apiHandler({ router, traffic, rateLimits, tokens, observe }: Api
     const allowed = fault !== 'throttle' && rateLimit.take();
     for (const [name, value] of Object.entries(rateLimit.headers())) response.setHeader(name, value);
     if (!allowed) refuse('rate_limit_exceeded', `limit of ${rateLimit.limit} requests per hour reached`);
-    if (method !== 'GET' && token !== tokens.token) refuse('token_readonly', 'the token may only read');
+    if (method !== 'GET' && token !== tokens.token) refuse('forbidden', 'permission denied');
     if (fault === 'conflict' && method !== 'GET') refuse('conflict', 'the resource has changed, please retry');
     if (fault === 'conflict' || fault === 'server-error' || (fault === 'failed-action' && !routed.startsAction)) {
       refuse('server_error', 'internal server error');

@@ -87,9 +87,49 @@ test('targets and services are refused out of order, twice, or beyond the type',
   expect(await attempt('attach_to_network', { network: network.id })).toBe('422 load_balancer_already_attached');
   expect(await attempt('add_service', service(6443))).toBe('412 source_port_already_used');
   expect(await attempt('add_service', { ...service(53), protocol: 'udp' })).toBe('422 invalid_input');
-  expect(await attempt('add_service', { ...service(80), health_check: undefined })).toBe('422 invalid_input');
+  expect(await attempt('add_service', { protocol: 'tcp', listen_port: 80 })).toBe('422 invalid_input');
   for (const port of [1, 2, 3]) await act('add_service', service(port));
   expect(await attempt('add_service', service(4))).toBe('422 invalid_input');
+});
+
+test("a service gets defaults for what Hetzner's own clients leave out", async () => {
+  await act('add_service', { protocol: 'tcp', listen_port: 443, destination_port: 30443 });
+  await act('add_service', { protocol: 'http' });
+  await act('add_service', { protocol: 'http', listen_port: 81, health_check: { protocol: 'tcp', port: 9 } });
+  const times = { interval: 15, timeout: 10, retries: 3 };
+
+  expect(cloud.hcloud.list('load_balancers')[0].services.slice(2)).toMatchObject([
+    { proxyprotocol: false, health_check: { protocol: 'tcp', port: 30443, ...times } },
+    { listen_port: 80, destination_port: 80, health_check: { protocol: 'http', port: 80, http: { path: '/' } } },
+    { destination_port: 80, health_check: { protocol: 'tcp', port: 9, ...times } },
+  ]);
+});
+
+test('an update keeps what it leaves out, at any depth', async () => {
+  const health_check = { protocol: 'http', http: { path: '/up' } };
+  await act('add_service', { protocol: 'http', http: { cookie_name: 'a' }, health_check });
+  await act('update_service', {
+    listen_port: 80,
+    http: { sticky_sessions: true },
+    health_check: { http: { tls: true } },
+  });
+  await act('update_service', { listen_port: 6443, http: {}, health_check: { interval: 9, http: {} } });
+
+  const [first, , last] = cloud.hcloud.list('load_balancers')[0].services;
+  expect(first).toEqual({ ...service(6443), health_check: { ...service(6443).health_check, interval: 9 } });
+  expect(last).toMatchObject({
+    http: { cookie_name: 'a', sticky_sessions: true },
+    health_check: { http: { path: '/up', tls: true } },
+  });
+  expect(await attempt('update_service', { listen_port: 6443, health_check: { http: { path: '/' } } })).toBe(
+    '422 invalid_input',
+  );
+});
+
+test('a balancer can be made with no public side before it is attached, as the cloud controller does', async () => {
+  balancer = await cloud.create('load_balancer', { ...BALANCER, name: 'inner', public_interface: false });
+  await wire();
+  expect(cloud.hcloud.list('load_balancers')[1]).toMatchObject({ public_net: { enabled: false }, private_net: [{}] });
 });
 
 test('matches beyond the limit wait for a larger type', async () => {

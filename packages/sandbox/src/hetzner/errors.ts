@@ -3,7 +3,6 @@ import type { z } from 'zod';
 const STATUSES: Readonly<Record<string, number>> = {
   json_error: 400,
   unauthorized: 401,
-  token_readonly: 401,
   forbidden: 403,
   resource_limit_exceeded: 403,
   not_found: 404,

@@ -29,7 +29,10 @@ export function parseSelector(text: string): Selector {
     const operator = sign ?? word;
     if (!isKey(key) || !values.every(isValue) || (not && operator)) invalid('label_selector', 'is malformed');
     if (!operator) return (given) => Object.hasOwn(given, key) === !not;
-    const wanted = operator !== '!=' && operator !== 'notin';
+    if (values.includes('')) invalid('label_selector', 'compares with no value');
+    // Unlike `notin`, it finds only what has the label.
+    if (operator === '!=') return (given) => Object.hasOwn(given, key) && given[key] !== value;
+    const wanted = operator !== 'notin';
     return (given) => values.some((each) => each === given[key]) === wanted;
   });
   return (given) => terms.every((term) => term(given));

@@ -8,9 +8,15 @@ import type { Project } from './project.js';
 export const PUBLIC_GATEWAY = '172.31.1.1';
 const SERVERS_PER_NETWORK = 100;
 const NETWORKS_PER_SERVER = 3;
+const ALIASES_PER_NETWORK = 5;
 const FIRST_BOOT_SECONDS = 30;
 
 type Member = Server | Balancer;
+
+interface Wish {
+  readonly ip?: string | undefined;
+  readonly ip_range?: string | undefined;
+}
 
 export function attachments(owner: Member): Membership[] {
   return [...owner.memberships].filter(({ state }) => state === 'attached');
@@ -24,17 +30,22 @@ export function membersOf(network: Network, kind: Member['kind']): Membership[] 
 export function chooseAddress(
   network: Network,
   { kind, location }: Pick<Member, 'kind' | 'location'>,
-  { ip, ip_range }: { ip?: string | undefined; ip_range?: string | undefined } = {},
+  wish: Wish = {},
 ): string {
   if (kind === 'server' && membersOf(network, kind).length >= SERVERS_PER_NETWORK) limitReached('network_server_limit');
+  return usableAddress(network, location, wish);
+}
+
+function usableAddress(network: Network, location: Member['location'], { ip, ip_range }: Wish): string {
   const subnets = network.subnets.filter(
     (subnet) =>
       subnet.network_zone === location.network_zone &&
       (!ip || holds(subnet.ip_range, ip)) &&
       (!ip_range || subnet.ip_range === ip_range),
   );
-  const isFree = (address: string) =>
-    !network.members.has(address) && address !== network.gateway && address !== PUBLIC_GATEWAY;
+  const aliases = [...network.members.values()].flatMap((member) => member.aliases);
+  const reserved = new Set([network.gateway, PUBLIC_GATEWAY, ...aliases]);
+  const isFree = (address: string) => !network.members.has(address) && !reserved.has(address);
   for (const { first, last } of subnets.map((subnet) => toRange(subnet.ip_range)).reverse()) {
     if (ip) {
       const usable = isFree(ip) && toNumber(ip) > first && toNumber(ip) < last;
@@ -46,7 +57,7 @@ export function chooseAddress(
 }
 
 export function join(network: Network, owner: Member, ip: string, state: Membership['state']): Membership {
-  const membership = { network, owner, ip, state };
+  const membership = { network, owner, ip, state, aliases: [] };
   network.members.set(ip, membership);
   owner.memberships.add(membership);
   return membership;
@@ -64,7 +75,13 @@ function missesInterface(project: Project, owner: Member): boolean {
   return owner.status === 'running' && project.now() - (owner.firstBootAt ?? -Infinity) < FIRST_BOOT_SECONDS;
 }
 
-const attachment = z.object({ network: z.int(), ip: ipv4.optional(), ip_range: cidr.optional() });
+const aliasList = z.array(ipv4).max(ALIASES_PER_NETWORK);
+const attachment = z.object({
+  network: z.int(),
+  ip: ipv4.optional(),
+  ip_range: cidr.optional(),
+  alias_ips: aliasList.default([]),
+});
 
 export function attach(project: Project, owner: Member, body: unknown, changed: () => void): Action {
   const request = parse(attachment, body);
@@ -78,7 +95,11 @@ export function attach(project: Project, owner: Member, body: unknown, changed: 
     refuse('networks_overlap', "the network overlaps one of the server's networks");
   }
   if (joined.length >= NETWORKS_PER_SERVER) limitReached('server_network_limit');
-  const membership = join(network, owner, chooseAddress(network, owner, request), 'attaching');
+  const address = chooseAddress(network, owner, request);
+  const aliases = request.alias_ips.map((ip) => usableAddress(network, owner.location, { ip }));
+  if (aliases.includes(address)) refuse('ip_not_available', `IP ${address} is not available`);
+  const membership = join(network, owner, address, 'attaching');
+  membership.aliases = aliases;
   membership.isUnnoticed = missesInterface(project, owner);
   return project.actions.start({
     command: 'attach_to_network',
@@ -95,10 +116,22 @@ export function attach(project: Project, owner: Member, body: unknown, changed: 
   });
 }
 
+function membershipIn(network: Network, owner: Member): Membership {
+  return attachments(owner).find((each) => each.network === network) ?? invalid('network', 'is not attached');
+}
+
+export function changeAliases(project: Project, on: Server, body: unknown): Action {
+  const { network: id, alias_ips } = parse(z.object({ network: z.int(), alias_ips: aliasList }), body);
+  const network = project.networks.get(id);
+  const membership = membershipIn(network, on);
+  for (const ip of alias_ips) if (!membership.aliases.includes(ip)) usableAddress(network, on.location, { ip });
+  const finish = () => (membership.aliases = alias_ips);
+  return project.actions.start({ command: 'change_alias_ips', seconds: [6, 8], on, involves: [network], finish });
+}
+
 export function detach(project: Project, owner: Member, body: unknown, changed: () => void): Action {
   const network = project.networks.get(parse(attachment, body).network);
-  const membership =
-    attachments(owner).find((each) => each.network === network) ?? invalid('network', 'is not attached');
+  const membership = membershipIn(network, owner);
   const finish = () => {
     leave(membership);
     changed();

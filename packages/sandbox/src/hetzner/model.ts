@@ -31,6 +31,7 @@ export interface Membership {
   readonly network: Network;
   readonly ip: string;
   readonly owner: Server | Balancer;
+  aliases: readonly string[];
   state: 'attaching' | 'attached' | 'detaching';
   /** The API shows it, but the system has no such interface until it boots again. */
   isUnnoticed?: boolean;
@@ -75,7 +76,8 @@ export interface Subnet {
 }
 
 export interface Network extends Resource {
-  readonly ipRange: string;
+  ipRange: string;
+  exposesRoutes: boolean;
   readonly gateway: string;
   readonly members: Map<string, Membership>;
   subnets: readonly Subnet[];
@@ -164,7 +166,8 @@ export interface SshKey extends Resource {
 }
 
 export interface Volume extends Resource {
-  readonly size: number;
+  size: number;
+  readonly format: string | null;
   readonly location: Location;
   server?: Server;
 }
@@ -180,6 +183,9 @@ export interface RecordSet {
 
 export interface Zone extends Resource {
   readonly mode: 'primary' | 'secondary';
+  ttl: number;
+  /** Of a secondary zone. */
+  primaries: readonly { readonly address: string; readonly port: number }[];
   /** By "name/type". */
   readonly recordSets: Map<string, RecordSet>;
 }

@@ -51,6 +51,8 @@ export class Project implements Registry {
   readonly zones = new Table<model.Zone>('zone', this);
   /** Every public address ever handed out, with what answers on it now. */
   readonly publicAddresses = new Map<string, model.Server | model.Balancer | undefined>();
+  /** The reverse DNS names that were set, by address. */
+  readonly reverseNames = new Map<string, string>();
   #lastId = 1000;
 
   constructor({ clock, world, seed, settings }: ProjectOptions) {

@@ -11,6 +11,7 @@ import { imageRoutes } from './routes/images.js';
 import { networkRoutes } from './routes/networks.js';
 import { placementGroupRoutes } from './routes/placement-groups.js';
 import { primaryIpRoutes } from './routes/primary-ips.js';
+import { reverseDnsRoutes } from './routes/reverse-dns.js';
 import { serverActionRoutes } from './routes/server-actions.js';
 import { serverRoutes } from './routes/servers.js';
 import { sshKeyRoutes } from './routes/ssh-keys.js';
@@ -33,6 +34,8 @@ export interface Routed {
 
 const STARTS_ACTION = /^POST .*\/actions\/|^(POST|DELETE) \/(servers|load_balancers|zones)|^POST \/volumes/;
 
+const ANSWERS_200 = /^(GET|PUT) |^DELETE \/servers\/|\/update_records$/;
+
 export class Router {
   readonly #project: Project;
   readonly #tables: Table<Resource>[];
@@ -42,7 +45,15 @@ export class Router {
     const { servers, networks, balancers, primaryIps, images, volumes, zones, firewalls } = project;
     const protectable: Table<Resource>[] = [servers, networks, balancers, primaryIps, images, volumes, zones];
     const kinds = [catalogueRoutes, serverRoutes, serverActionRoutes, networkRoutes, balancerRoutes, firewallRoutes];
-    kinds.push(primaryIpRoutes, placementGroupRoutes, sshKeyRoutes, imageRoutes, volumeRoutes, dnsRoutes);
+    kinds.push(
+      primaryIpRoutes,
+      placementGroupRoutes,
+      sshKeyRoutes,
+      imageRoutes,
+      volumeRoutes,
+      dnsRoutes,
+      reverseDnsRoutes,
+    );
     const routes = [
       ...kinds.map((kind) => kind(project)),
       ...protectable.map((table) => protectionRoutes(project, table)),
@@ -75,8 +86,7 @@ export class Router {
         const handle = this.#routes.get(operation) ?? this.#refuse(template);
         const recordSet = parts.slice(3, 5).map(decodeURIComponent).join('/');
         const answer = this.#project.actions.during(outcome, () => handle({ id, recordSet, query, body }));
-        const creates = method === 'POST' || (method === 'DELETE' && parts[0] !== 'servers');
-        return { status: answer ? (creates ? 201 : 200) : 204, body: answer };
+        return { status: answer ? (ANSWERS_200.test(operation) ? 200 : 201) : 204, body: answer };
       },
     };
   }

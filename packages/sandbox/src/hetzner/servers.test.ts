@@ -52,6 +52,31 @@ test('names, quotas, stock and architectures limit a create', async () => {
   expect(await create({ name: 'three', location: 'fsn1' })).toBe('403 resource_limit_exceeded');
 });
 
+test('the catalogue can be wrong about stock both ways, and an accepted order can fail', async () => {
+  const listedStock = { cx23: true, cpx22: false };
+  Object.assign(cloud.hcloud.settings, { listedStock, whenSoldOut: 'fail' });
+  const listing = async (name) => (await cloud.send('GET', `/server_types?name=${name}`)).server_types[0].locations[0];
+
+  expect([await listing('cx23'), await listing('cpx22')]).toMatchObject([{ available: true }, { available: false }]);
+  await expect(cloud.create('server', { ...SERVER, server_type: 'cx23' })).rejects.toThrow(
+    'create_server: resource_unavailable',
+  );
+  expect(cloud.hcloud.inventory()).toEqual([]);
+  await cloud.create('server', SERVER);
+});
+
+test('Debian misses an interface that is attached during its first boot, until it boots again', async () => {
+  const network = await cloud.create('network', NETWORK);
+  cloud.clock.now = () => 0;
+  const server = await cloud.create('server', SERVER);
+  await act(server, 'attach_to_network', { network: network.id });
+  const { spec } = cloud.world.hosts.get('one');
+
+  expect([cloud.hcloud.list('servers')[0].private_net.length, spec.attachment()]).toEqual([1, undefined]);
+  await act(server, 'reboot');
+  expect(spec.attachment()).toMatchObject({ address: '10.1.11.1' });
+});
+
 test('a server without any interface fails to start, in the action', async () => {
   await expect(act(await stopped(), 'poweron')).rejects.toThrow('start_server: invalid_input');
   expect(cloud.hcloud.list('servers')[0].status).toBe('off');
@@ -96,10 +121,10 @@ test('only free addresses inside a subnet can be attached, and a deleted server 
   for (const host of [0, 11, 255]) expect(await attach(second, `10.1.11.${host}`)).toBe('422 ip_not_available');
 });
 
-test('a network picks from its last subnet, holds 100 servers, and can be deleted under them', async () => {
+test('a network picks from its highest subnet, holds 100 servers, and can be deleted under them', async () => {
   const { id } = await cloud.create('network', {
     ...NETWORK,
-    subnets: [SUBNET, { ...SUBNET, ip_range: '10.32.0.0/11' }],
+    subnets: [{ ...SUBNET, ip_range: '10.32.0.0/11' }, SUBNET],
   });
   for (let i = 0; i < 100; i++) cloud.hcloud.addServer({ name: `s${i}`, network: 'net' });
   const { spec } = cloud.world.hosts.get('s0');

@@ -1,4 +1,5 @@
 // Resources as the API shows them.
+import { isWithin } from './addresses.js';
 import { backendAddress } from './backends.js';
 import { INCLUDED_TRAFFIC, type ServerType } from './catalogue.js';
 import { selects } from './server-selection.js';
@@ -10,7 +11,13 @@ import type { Project } from './project.js';
 const common = ({ id, name, labels, created }: model.Resource) => ({ id, name, labels, created });
 const guarded = (resource: model.Resource) => ({ ...common(resource), protection: { delete: resource.isProtected } });
 const TRAFFIC = { outgoing_traffic: 0, ingoing_traffic: 0, included_traffic: INCLUDED_TRAFFIC };
-const reverseName = (ip: string) => `static.${ip}.sandbox.invalid`;
+const reverseName = (ip: string, { reverseNames }: Project) => reverseNames.get(ip) ?? `static.${ip}.sandbox.invalid`;
+
+/** An IPv6 range has only the names that were set. */
+function reverseNames({ type, ip }: model.PrimaryIp, project: Project) {
+  if (type === 'ipv4') return [{ ip, dns_ptr: reverseName(ip, project) }];
+  return [...project.reverseNames].flatMap(([named, dns_ptr]) => (isWithin(named, ip) ? [{ ip: named, dns_ptr }] : []));
+}
 
 export function serverTypeView(type: ServerType, project: Project) {
   const locations = type.locations.map(({ id, name }) => {
@@ -58,14 +65,14 @@ export function serverView(server: model.Server, project: Project) {
     backup_window: null,
     status: server.status,
     public_net: {
-      ipv4: ipv4 ? { id: ipv4.id, ip: ipv4.ip, blocked: false, dns_ptr: reverseName(ipv4.ip) } : null,
-      ipv6: ipv6 ? { id: ipv6.id, ip: ipv6.ip, blocked: false, dns_ptr: [] } : null,
+      ipv4: ipv4 ? { id: ipv4.id, ip: ipv4.ip, blocked: false, dns_ptr: reverseName(ipv4.ip, project) } : null,
+      ipv6: ipv6 ? { id: ipv6.id, ip: ipv6.ip, blocked: false, dns_ptr: reverseNames(ipv6, project) } : null,
       floating_ips: [],
       firewalls: firewallsOf(project, server).map(({ id }) => ({ id, status: 'applied' })),
     },
-    private_net: attachments(server).map(({ network, ip }) => {
+    private_net: attachments(server).map(({ network, ip, aliases }) => {
       const mac = ['134', '0', ...ip.split('.')].map((octet) => Number(octet).toString(16).padStart(2, '0'));
-      return { network: network.id, ip, alias_ips: [], mac_address: mac.join(':') };
+      return { network: network.id, ip, alias_ips: aliases, mac_address: mac.join(':') };
     }),
     server_type: serverTypeView(server.type, project),
     location: server.location,
@@ -89,7 +96,7 @@ export function networkView(network: model.Network) {
     routes: network.routes,
     servers: ids('server'),
     load_balancers: ids('load_balancer'),
-    expose_routes_to_vswitch: false,
+    expose_routes_to_vswitch: network.exposesRoutes,
   };
 }
 
@@ -107,10 +114,11 @@ function targetView(balancer: model.Balancer, target: model.Target) {
   return [{ type: target.type, label_selector: target.label_selector, use_private_ip, targets: resolved }];
 }
 
-export function balancerView(balancer: model.Balancer) {
+export function balancerView(balancer: model.Balancer, project: Project) {
   const address = (type: 'ipv4' | 'ipv6') => {
-    const { ip, primary } = balancer.addresses[type];
-    return { id: primary?.id ?? null, ip: ip.replace('/64', '1'), blocked: false, dns_ptr: null };
+    const { ip: range, primary } = balancer.addresses[type];
+    const ip = range.replace('/64', '1');
+    return { id: primary?.id ?? null, ip, blocked: false, dns_ptr: project.reverseNames.get(ip) ?? null };
   };
   return {
     ...guarded(balancer),
@@ -138,7 +146,7 @@ export function firewallView(firewall: model.Firewall, project: Project) {
   };
 }
 
-export function primaryIpView(address: model.PrimaryIp) {
+export function primaryIpView(address: model.PrimaryIp, project: Project) {
   const { type, ip, location, assignee } = address;
   return {
     ...guarded(address),
@@ -146,7 +154,7 @@ export function primaryIpView(address: model.PrimaryIp) {
     ip,
     location,
     blocked: false,
-    dns_ptr: type === 'ipv4' ? [{ ip, dns_ptr: reverseName(ip) }] : [],
+    dns_ptr: reverseNames(address, project),
     auto_delete: address.autoDelete,
     assignee_type: assignee?.kind ?? 'unassigned',
     assignee_id: assignee?.id ?? null,
@@ -168,7 +176,7 @@ export function volumeView(volume: model.Volume, { settings }: Project) {
     ...(settings.volumesNameServer && { server: server?.id ?? null }),
     linux_device,
     status: 'available',
-    format: null,
+    format: volume.format,
   };
 }
 
@@ -178,7 +186,8 @@ export function zoneView(zone: model.Zone) {
   return {
     ...guarded(zone),
     mode: zone.mode,
-    ttl: 3600,
+    ttl: zone.ttl,
+    ...(zone.mode === 'secondary' && { primary_nameservers: zone.primaries }),
     status: 'ok',
     registrar: 'other',
     record_count: [...zone.recordSets.values()].reduce((sum, { records }) => sum + records.length, 0),

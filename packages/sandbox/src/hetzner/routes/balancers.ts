@@ -7,7 +7,7 @@ import { attach, attachments, chooseAddress, detach, join, leave } from '../memb
 import type { Balancer, Target } from '../model.js';
 import type { Project } from '../project.js';
 import { balancerView } from '../views.js';
-import { algorithm, creation, parseService, parseTarget, port, typeChange } from './balancer-input.js';
+import { algorithm, creation, parseService, parseTarget, port, typeChange, updatedService } from './balancer-input.js';
 import { checkUnprotected, collectionRoutes, type Routes } from './collection.js';
 import { assign, freeAddress, releaseAddresses } from './primary-ips.js';
 
@@ -54,7 +54,7 @@ function build(project: Project, body: unknown): Balancer {
   project.checkAddressRoom([request.public_net.ipv4, request.public_net.ipv6].filter((id) => !id).length);
   const address = (version: 'ipv4' | 'ipv6') => {
     const id = request.public_net[version];
-    const primary = id ? freeAddress(project, id, version, location, 'primary_ip_location_mismatch') : undefined;
+    const primary = id ? freeAddress(project, id, version, location) : undefined;
     return { primary, ip: primary?.ip ?? project.newAddress(version) };
   };
   const addresses = { ipv4: address('ipv4'), ipv6: address('ipv6') };
@@ -76,7 +76,6 @@ function build(project: Project, body: unknown): Balancer {
   });
   if (network && ip) join(network, balancer, ip, 'attached');
   try {
-    if (!balancer.isPublic) checkAttached(balancer);
     for (const target of request.targets) balancer.targets = withTarget(project, balancer, target);
   } catch (error) {
     remove(project, balancer);
@@ -103,7 +102,7 @@ function editors(project: Project): Record<string, (balancer: Balancer, body: un
     add_service: ({ services }, body) => ({ services: [...services, parseService(body)] }),
     update_service(balancer, body) {
       const before = serviceOn(balancer, body);
-      return { services: balancer.services.map((each) => (each === before ? parseService(body, before) : each)) };
+      return { services: balancer.services.map((each) => (each === before ? updatedService(before, body) : each)) };
     },
     delete_service(balancer, body) {
       const service = serviceOn(balancer, body);
@@ -175,7 +174,7 @@ export function balancerRoutes(project: Project): Routes {
           releaseAddresses(project, on);
         },
       });
-      return { load_balancer: balancerView(on), action };
+      return { load_balancer: balancerView(on, project), action };
     },
     'DELETE /load_balancers/{id}'({ id }) {
       const on = balancers.get(id);

@@ -1,4 +1,4 @@
-import { isIPv4, isIPv6 } from 'node:net';
+import { isIP, isIPv4, isIPv6 } from 'node:net';
 import * as z from 'zod';
 import { invalid, parse, refuse } from '../errors.js';
 import { isHostName, labels } from '../labels.js';
@@ -27,10 +27,13 @@ const creation = z.strictObject({
   labels: labels.default({}),
   records,
 });
+const primaries = z.array(z.object({ address: z.string().refine(isIP), port: z.int().default(53) }));
 const zoneCreation = z.object({
   name: z.string().lowercase().refine(isHostName),
   mode: z.enum(['primary', 'secondary']),
   labels: labels.optional(),
+  ttl: ttl.unwrap().default(3600),
+  primary_nameservers: primaries.default([]),
 });
 
 function checkRecords({ type, records }: Pick<RecordSet, 'type' | 'records'>): void {
@@ -101,11 +104,27 @@ export function dnsRoutes(project: Project): Routes {
   return {
     ...collectionRoutes(project, { table: zones, view: zoneView, filters: ['mode'], name: z.never() }),
     'POST /zones'({ body }) {
-      const on = zones.add({ ...parse(zoneCreation, body), recordSets: new Map() });
+      const { primary_nameservers, ...request } = parse(zoneCreation, body);
+      const on = zones.add({ ...request, primaries: primary_nameservers, recordSets: new Map() });
       const servers = NAME_SERVERS.map((value) => ({ value }));
       insert(on, { name: '@', type: 'NS', ttl: null, labels: {}, isProtected: false, records: servers });
       const action = actions.start({ command: 'create_zone', seconds: 2, on, fail: () => zones.remove(on) });
       return { zone: zoneView(on), action };
+    },
+    'DELETE /zones/{id}'({ id }) {
+      const on = zones.get(id);
+      checkUnprotected(on);
+      return { action: actions.start({ command: 'delete_zone', seconds: 2, on, finish: () => zones.remove(on) }) };
+    },
+    'POST /zones/{id}/actions/change_ttl'({ id, body }) {
+      const [on, request] = [primary(id), parse(z.strictObject({ ttl: ttl.unwrap() }), body)];
+      return { action: actions.start({ command: 'change_ttl', seconds: 1, on, finish: () => (on.ttl = request.ttl) }) };
+    },
+    'POST /zones/{id}/actions/change_primary_nameservers'({ id, body }) {
+      const [on, request] = [zones.get(id), parse(z.strictObject({ primary_nameservers: primaries.min(1) }), body)];
+      if (on.mode === 'primary') refuse('incorrect_zone_mode', 'the zone is a primary zone');
+      const finish = () => (on.primaries = request.primary_nameservers);
+      return { action: actions.start({ command: 'change_primary_nameservers', seconds: 1, on, finish }) };
     },
     'GET /zones/{id}/rrsets'({ id, query }) {
       const zone = primary(id);
@@ -140,6 +159,13 @@ export function dnsRoutes(project: Project): Routes {
       edit(request, 'remove_rrset_records', (set) => ({
         records: without(set, parse(recordList, request.body).records),
       })),
+    [`POST ${path}/actions/update_records`]: (request) =>
+      edit(request, 'update_rrset_records', (set) => {
+        const updated = parse(recordList, request.body).records;
+        const kept = without(set, updated);
+        if (kept.length + updated.length > set.records.length) invalid('records', 'holds a value that the set lacks');
+        return { records: [...updated, ...kept] };
+      }),
     [`POST ${path}/actions/change_ttl`]: (request) =>
       edit(request, 'change_rrset_ttl', () => parse(z.strictObject({ ttl }), request.body)),
     [`POST ${path}/actions/change_protection`]: (request) =>

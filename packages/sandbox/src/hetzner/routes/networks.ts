@@ -15,12 +15,13 @@ const subnet = z.strictObject({
   network_zone: z.enum(LOCATIONS.map(({ network_zone }) => network_zone)),
 });
 const route = z.strictObject({ destination: cidr, gateway: ipv4 });
+const exposure = z.object({ expose_routes_to_vswitch: z.boolean().optional() });
 const creation = z.strictObject({
   ...named,
   ip_range: cidr,
   subnets: z.array(subnet).default([]),
   routes: z.array(route).default([]),
-  expose_routes_to_vswitch: z.boolean().optional(),
+  ...exposure.shape,
 });
 
 type Layout = Pick<Network, 'ipRange' | 'gateway' | 'subnets' | 'routes'>;
@@ -53,6 +54,16 @@ function checkLayout({ ipRange, gateway, subnets, routes }: Layout): void {
   }
 }
 
+function firstFreeRange({ ipRange, subnets, routes }: Layout): string {
+  const routed = routes.map(({ destination }) => destination).filter((each) => each !== '0.0.0.0/0');
+  const taken = [...subnets.map(({ ip_range }) => ip_range), ...routed].map(toRange);
+  const whole = toRange(ipRange);
+  for (let first = whole.first; first < whole.last; first += 256) {
+    if (!taken.some((range) => overlap(range, { first, last: first + 255 }))) return `${toAddress(first)}/24`;
+  }
+  invalid('ip_range', 'is needed, as no /24 is free');
+}
+
 export function networkRoutes(project: Project): Routes {
   const { networks, actions } = project;
 
@@ -68,13 +79,24 @@ export function networkRoutes(project: Project): Routes {
     return { action };
   }
 
+  const updated = (network: Network, body: unknown) => {
+    network.exposesRoutes = parse(exposure, body).expose_routes_to_vswitch ?? network.exposesRoutes;
+  };
+
   return {
-    ...collectionRoutes(project, { table: networks, view: networkView }),
+    ...collectionRoutes(project, { table: networks, view: networkView, updated }),
     'POST /networks'({ body }) {
-      const { name, labels, ip_range: ipRange, subnets, routes } = parse(creation, body);
+      const {
+        name,
+        labels,
+        ip_range: ipRange,
+        subnets,
+        routes,
+        expose_routes_to_vswitch: exposesRoutes = false,
+      } = parse(creation, body);
       const layout = { ipRange, gateway: toAddress(toRange(ipRange).first + 1), subnets: byRange(subnets), routes };
       checkLayout(layout);
-      return { network: networkView(networks.add({ name, labels, ...layout, members: new Map() })) };
+      return { network: networkView(networks.add({ name, labels, ...layout, exposesRoutes, members: new Map() })) };
     },
     // A network can be deleted with servers and balancers in it, which are then detached.
     'DELETE /networks/{id}'({ id }) {
@@ -88,12 +110,24 @@ export function networkRoutes(project: Project): Routes {
       return undefined;
     },
     'POST /networks/{id}/actions/add_subnet': ({ id, body }) =>
-      edit(id, 'add_subnet', ({ subnets }) => ({ subnets: byRange([...subnets, parse(subnet, body)]) })),
+      edit(id, 'add_subnet', (network) => {
+        const { ip_range = firstFreeRange(network), ...rest } = parse(subnet.partial({ ip_range: true }), body);
+        return { subnets: byRange([...network.subnets, { ...rest, ip_range }]) };
+      }),
+    'POST /networks/{id}/actions/change_ip_range': ({ id, body }) =>
+      edit(id, 'change_ip_range', ({ ipRange, members }) => {
+        const { ip_range } = parse(z.strictObject({ ip_range: cidr }), body);
+        const [before, after] = [toRange(ipRange), toRange(ip_range)];
+        if (after.first !== before.first || after.last <= before.last) invalid('ip_range', 'must extend the range');
+        if (members.size > 0) refuse('service_error', 'the network has members');
+        return { ipRange: ip_range };
+      }),
     'POST /networks/{id}/actions/delete_subnet': ({ id, body }) =>
       edit(id, 'delete_subnet', ({ subnets, members }) => {
         const { ip_range } = parse(z.strictObject({ ip_range: cidr }), body);
         if (!subnets.some((each) => each.ip_range === ip_range)) refuse('not_found', 'subnet not found');
-        if ([...members.keys()].some((ip) => holds(ip_range, ip))) refuse('service_error', 'the subnet has members');
+        const taken = [...members.values()].flatMap(({ ip, aliases }) => [ip, ...aliases]);
+        if (taken.some((ip) => holds(ip_range, ip))) refuse('service_error', 'the subnet has members');
         return { subnets: subnets.filter((each) => each.ip_range !== ip_range) };
       }),
     'POST /networks/{id}/actions/add_route': ({ id, body }) =>

@@ -22,11 +22,11 @@ const creation = z.strictObject({
 const assignment = z.strictObject({ assignee_type: z.literal('server'), assignee_id: z.int() });
 
 /** The primary IP that a new server or balancer asks for, if it may have it. */
-export function freeAddress(project: Project, id: number, type: Version, location: Location, mismatch: string) {
+export function freeAddress(project: Project, id: number, type: Version, location: Location) {
   const address = project.primaryIps.field(`public_net.${type}`, id);
   if (address.type !== type) refuse('primary_ip_version_mismatch', `the primary IP is not of type ${type}`);
   if (address.assignee) refuse('primary_ip_assigned', 'the primary IP is already assigned');
-  if (address.location !== location) refuse(mismatch, 'the primary IP is in another location');
+  if (address.location !== location) refuse('primary_ip_location_mismatch', 'the primary IP is in another location');
   return address;
 }
 
@@ -96,7 +96,7 @@ export function primaryIpRoutes(project: Project): Routes {
       project.checkAddressRoom(1);
       const address = primaryIps.add({ name, labels, type, location, autoDelete, ip: project.newAddress(type) });
       const action = server && startAssigning(address, server);
-      return { primary_ip: primaryIpView(address), action };
+      return { primary_ip: primaryIpView(address, project), action };
     },
     'DELETE /primary_ips/{id}'({ id }) {
       const address = primaryIps.get(id);
@@ -114,6 +114,7 @@ export function primaryIpRoutes(project: Project): Routes {
       const server = on.assignee?.kind === 'server' ? on.assignee : invalid('id', 'is not assigned to a server');
       const finish = () => {
         unassign(project, on);
+        on.autoDelete = false;
         retarget(project, server);
       };
       const check = () => {

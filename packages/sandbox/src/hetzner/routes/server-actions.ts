@@ -6,13 +6,15 @@ import { SERVER_TYPES, lookUp, type Location, type ServerType } from '../catalog
 import { limitReached, parse, refuse } from '../errors.js';
 import { labels } from '../labels.js';
 import { POWER_ON_SECONDS, powerOff, powerOn, shutDown } from '../machines.js';
-import { attach, detach } from '../memberships.js';
+import { attach, changeAliases, detach } from '../memberships.js';
 import type { PlacementGroup, Server } from '../model.js';
 import type { Project } from '../project.js';
 import { imageView } from '../views.js';
 import { idOrName, type Routes } from './collection.js';
 
 const SERVERS_PER_GROUP = 10;
+
+export const newPassword = () => randomBytes(15).toString('base64url');
 
 export function checkStopped({ status }: Server): void {
   if (status !== 'off') refuse('server_not_stopped', 'the server must be stopped first');
@@ -59,6 +61,8 @@ export function serverActionRoutes(project: Project): Routes {
   const handlers: Record<string, (server: Server, body: unknown) => object> = {
     attach_to_network: (on, body) => ({ action: attach(project, on, body, () => retarget(project, on)) }),
     detach_from_network: (on, body) => ({ action: detach(project, on, body, () => retarget(project, on)) }),
+    change_alias_ips: (on, body) => ({ action: changeAliases(project, on, body) }),
+    reset_password: (on) => ({ root_password: newPassword(), ...start(on, { command: 'reset_password', seconds: 2 }) }),
     poweron: (on) =>
       start(on, {
         command: 'start_server',
@@ -100,8 +104,7 @@ export function serverActionRoutes(project: Project): Routes {
       const publicKeys = parse(rescue, body).ssh_keys.map((id) => project.sshKeys.field('ssh_keys', id).publicKey);
       if (!on.addresses.ipv4 && !on.addresses.ipv6) refuse('private_net_only_server', 'the server has no public IP');
       const finish = () => (on.nextRescue = { publicKeys, sessions: new Set(), enabledAt: project.now(), readyAt: 0 });
-      const root_password = randomBytes(15).toString('base64url');
-      return { root_password, ...start(on, { command: 'enable_rescue', seconds: 2, finish }) };
+      return { root_password: newPassword(), ...start(on, { command: 'enable_rescue', seconds: 2, finish }) };
     },
     disable_rescue: (on) =>
       start(on, { command: 'disable_rescue', seconds: 2, finish: () => (on.nextRescue = undefined) }),

@@ -1,4 +1,3 @@
-import { randomBytes } from 'node:crypto';
 import * as z from 'zod';
 import { retarget } from '../backends.js';
 import { LOCATIONS, SERVER_TYPES, lookUp, type Location, type ServerType } from '../catalogue.js';
@@ -12,7 +11,8 @@ import { serverView } from '../views.js';
 import { checkUnprotected, collectionRoutes, idOrName, type Routes } from './collection.js';
 import { FIREWALLS_PER_SERVER } from './firewalls.js';
 import { assign, freeAddress, releaseAddresses } from './primary-ips.js';
-import { checkGroupRoom, checkOrderable } from './server-actions.js';
+import { checkGroupRoom, checkOrderable, newPassword } from './server-actions.js';
+import { checkAttachable } from './volumes.js';
 
 const DELETE_SECONDS = 2;
 /** How long a deleted server still holds its private address and its firewalls. */
@@ -29,6 +29,7 @@ const creation = z.object({
   placement_group: z.int().optional(),
   ssh_keys: z.array(idOrName).default([]),
   networks: z.array(z.int()).default([]),
+  volumes: z.array(z.int()).default([]),
   firewalls: z.array(z.object({ firewall: z.int() })).default([]),
   user_data: z
     .string()
@@ -60,7 +61,7 @@ function publicAddresses(project: Project, request: Creation['public_net'], loca
   const makers = (['ipv4', 'ipv6'] as const).flatMap((type) => {
     const id = request[type];
     if (!request[`enable_${type}`]) return id ? invalid(`public_net.${type}`, 'is given, but not enabled') : [];
-    const given = id ? freeAddress(project, id, type, location, 'primary_ip_datacenter_mismatch') : undefined;
+    const given = id ? freeAddress(project, id, type, location) : undefined;
     const make = () => {
       const name = `primary_ip-${project.nextId()}`;
       return given ?? project.primaryIps.add({ name, type, location, autoDelete: true, ip: project.newAddress(type) });
@@ -85,6 +86,8 @@ function build(project: Project, request: Creation): Server {
   const firewalls = request.firewalls.map(({ firewall }) => project.firewalls.field('firewalls', firewall));
   if (firewalls.length > FIREWALLS_PER_SERVER) limitReached('server_firewall_limit');
   if (firewalls.length > 0 && addresses.length === 0) refuse('private_net_only_server', 'the server has no public IP');
+  const volumes = request.volumes.map((id) => project.volumes.field('volumes', id));
+  for (const volume of volumes) checkAttachable(volume, location);
   const networks = request.networks
     .map((id) => project.networks.field('networks', id))
     .map((network) => ({ network, ip: chooseAddress(network, { kind: 'server', location }) }));
@@ -105,6 +108,7 @@ function build(project: Project, request: Creation): Server {
     addresses: {},
   });
   placementGroup?.servers.add(server);
+  for (const volume of volumes) volume.server = server;
   for (const make of addresses) assign(project, make(), server);
   for (const { network, ip } of networks) join(network, server, ip, 'attached');
   for (const firewall of firewalls)
@@ -171,7 +175,7 @@ export function serverRoutes(project: Project): Routes {
       const finish = () => powerOn(project, on);
       const start = { command: 'start_server', seconds: POWER_ON_SECONDS, on, follows: action, check, finish };
       const next_actions = request.start_after_create ? [actions.start(start)] : [];
-      const root_password = request.ssh_keys.length > 0 ? null : randomBytes(15).toString('base64url');
+      const root_password = request.ssh_keys.length > 0 ? null : newPassword();
       return { server: serverView(on, project), action, next_actions, root_password };
     },
     'DELETE /servers/{id}'({ id }) {
