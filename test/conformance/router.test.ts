@@ -52,8 +52,8 @@ describeWithJudges(['cloud-init'], 'cloud-init', () => {
 const fileOf = (userData, name) => readUserData(userData).write_files.find(({ path }) => path.endsWith(name)).content;
 
 /** Loads the two files of the real user data. The boot suite runs all of it. */
-async function boot({ router, cidr }, edit = (ruleset) => ruleset) {
-  await router.run('nft -f -', edit(fileOf(routerCloudInit(cidr), 'nftables.conf')));
+async function boot({ router, cidr, publicSsh = false }, edit = (ruleset) => ruleset) {
+  await router.run('nft -f -', edit(fileOf(routerCloudInit(cidr, { publicSsh }), 'nftables.conf')));
   await router.run('sysctl -q -p -', fileOf(routerCloudInit(cidr), 'forwarding.conf'));
 }
 
@@ -144,7 +144,7 @@ describeWithJudges([...LAB_JUDGES, 'wireguard-go', 'wg'], "the router's ruleset,
     expect(await host.succeeds('ping -c1 -w30 192.168.7.1')).toBe(true);
   });
 
-  test.each(['hetzner', 'aws'])('on %s, admits SSH from the zone alone', async (cloud) => {
+  test.each(['hetzner', 'aws'])('on %s, admits SSH from the zone alone, unless asked', async (cloud) => {
     const [zone] = await zonesOf(cloud);
     await zone.router.run(listenOn(22));
     expect(await lab.web.succeeds(keepTrying(zone.publicAddress, 22))).toBe(true);
@@ -152,6 +152,9 @@ describeWithJudges([...LAB_JUDGES, 'wireguard-go', 'wg'], "the router's ruleset,
     await boot(zone);
     expect(await zone.nodes[0].host.succeeds(keepTrying(zone.routerAddress, 22))).toBe(true);
     expect(await lab.web.succeeds(connect(zone.publicAddress, 22))).toBe(false);
+
+    await boot({ ...zone, publicSsh: true });
+    expect(await lab.web.succeeds(keepTrying(zone.publicAddress, 22))).toBe(true);
   });
 
   test.each([

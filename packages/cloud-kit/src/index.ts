@@ -10,6 +10,6 @@ export { protectionObjection, type ProtectionApi } from './protection.js';
 export { ReadCache } from './read-cache.js';
 export { removalRef } from './reconciler.js';
 export type { Fix, Resource, Wanted } from './resources.js';
-export { ROUTER_PORTS, routerCloudInit } from './router.js';
+export { ROUTER_PORTS, routerCloudInit, type RouterCloudInitOptions } from './router.js';
 export { testClientCloudInit } from './test-client.js';
 export { userDataFor, userDataOf, type UserDataRules } from './user-data.js';

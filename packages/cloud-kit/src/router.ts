@@ -1,4 +1,4 @@
-import { PORTS, wireguardPort } from '@taloskit/core';
+import { PORTS, checkOptions, wireguardPort } from '@taloskit/core';
 import { FOLDER, cloudConfig, install } from './cloud-config.js';
 
 const LAST_HOST = 254;
@@ -13,9 +13,9 @@ export const ROUTER_PORTS = { first: wireguardPort('.1'), last: wireguardPort(`.
 /**
  * NAT for a zone's /24, with a fixed WireGuard port for every possible host, so that scaling never changes it.
  * It names no interface: a Hetzner router has two and an AWS router one, and their names vary.
- * The router itself answers only ICMP, DHCP and, from its own zone, SSH, even if the cloud's firewall is taken off.
+ * The router itself answers only ICMP, DHCP and SSH from `sshSources`, even if the cloud's firewall is taken off.
  */
-function routerRuleset(cidr: string): string {
+function routerRuleset(cidr: string, sshSources: string): string {
   const prefix = cidr.slice(0, cidr.lastIndexOf('.'));
   const hosts = Array.from({ length: LAST_HOST }, (_, index) => `${prefix}.${index + 1}`);
   return `flush ruleset
@@ -58,14 +58,21 @@ table inet taloskit_host {
     iif lo accept
     meta l4proto { icmp, ipv6-icmp } accept
     udp dport { 68, 546 } accept
-    ip saddr ${cidr} tcp dport 22 accept
+    ip saddr ${sshSources} tcp dport 22 accept
   }
 }
 `;
 }
 
+export interface RouterCloudInitOptions {
+  /** Whether SSH is admitted from the internet. Default: from the zone alone. */
+  readonly publicSsh?: boolean;
+}
+
 /** User data for a Debian router. */
-export function routerCloudInit(cidr: string): string {
+export function routerCloudInit(cidr: string, options: RouterCloudInitOptions = {}): string {
+  checkOptions('routerCloudInit', options, { publicSsh: true });
+  const ruleset = routerRuleset(cidr, options.publicSsh ? '0.0.0.0/0' : cidr);
   const service = 'taloskit-router';
   const forwarding = '/etc/sysctl.d/90-forwarding.conf';
   const setUp = [
@@ -81,7 +88,7 @@ export function routerCloudInit(cidr: string): string {
     `systemctl disable --no-reload ${service}`,
   ];
   return cloudConfig({
-    files: { 'nftables.conf': routerRuleset(cidr), 'forwarding.conf': 'net.ipv4.ip_forward = 1\n' },
+    files: { 'nftables.conf': ruleset, 'forwarding.conf': 'net.ipv4.ip_forward = 1\n' },
     services: { [service]: setUp },
   });
 }

@@ -27,3 +27,12 @@ test('a config with stand-ins leaves room for the real addresses', () => {
 test('a node without a config is a problem', () => {
   expect(userData(0).message).toMatch(/has no config for demo-r-1-worker-1/);
 });
+
+test('a router admits SSH from the internet only where its zone names a key', () => {
+  const sources = [undefined, 'mine'].map((sshKey) => {
+    const network = blueprintOf([{ ...zoneOf({}), sshKey }]);
+    const data = userDataFor(network.router, { network, configs: { nodes: {}, platforms: {} } }, { limit: 16_000 });
+    return /(\S+) tcp dport 22 accept/.exec(data.reveal())[1];
+  });
+  expect(sources).toEqual(['10.1.11.0/24', '0.0.0.0/0']);
+});

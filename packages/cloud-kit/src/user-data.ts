@@ -44,7 +44,8 @@ export function userDataFor(
 ): Secret | Problem {
   const path = `${spec.zone}.${optionOf(spec)}`;
   let text = configs.nodes[spec.name]?.reveal();
-  if (spec.role === 'router') text = routerCloudInit(network.home.pool.zone.cidr);
+  const { pool, sshKey } = network.home;
+  if (spec.role === 'router') text = routerCloudInit(pool.zone.cidr, { publicSsh: sshKey !== undefined });
   if (spec.role === 'test-client') text = testClientCloudInit(rules);
   if (!text) return { path, message: `has no config for ${spec.name}; pass this zone's pool to talosConfig` };
 
