@@ -85,6 +85,54 @@ test.each([
   expect(renderWith('all', patch).notices).toEqual([]);
 });
 
+const onTalos14 = (scope, patch) => render({ pools, talos: { version: 'v1.14.0' }, patches: { [scope]: [patch] } });
+
+test.each([
+  ['all', 'KubeletConfig', 'extraArgs: {cert-dir: a}', 'is set by Talos'],
+  ['all', 'KubeNetworkConfig', 'podSubnets: [10.0.0.0/12]', "overlaps the nodes' own"],
+  ['all', 'KubeNetworkConfig', 'podSubnets: [10.16.0.0/16]', 'overlaps serviceSubnets'],
+  ['all', 'KubeCoreDNSConfig', 'enabled: false', 'is for control planes only'],
+  ['workers', 'KubeNetworkConfig', 'dnsDomain: other', 'differs between nodes'],
+  ['workers', 'KubeNodeConfig', 'labels: {node-role.kubernetes.io/a: ""}', "use the pool's labels"],
+  ['controlPlanes', 'KubeAPIServerCAConfig', '$patch: delete', 'cannot be patched'],
+  ['controlPlanes', 'KubeEtcdEncryptionConfig', '$patch: delete', 'a control plane needs it'],
+  [
+    'controlPlanes',
+    'KubeAdmissionControlConfig',
+    'name: PodSecurity, configuration: {exemptions: {namespaces: [kube-system]}}',
+    '"kube-system" twice',
+  ],
+])('on contract 1.14, patches.%s with a %s of %s is refused', (scope, kind, fields, message) => {
+  expect(errorOf(() => onTalos14(scope, document(kind, fields))).problems).toContainEqual(
+    expect.objectContaining({ line: 1, message: expect.stringContaining(message) }),
+  );
+});
+
+test.each([
+  ['KubeProxyConfig', 'enabled: false', 'delete the KubeFlannelCNIConfig'],
+  ['SysctlConfig', 'params: {net.ipv4.conf.all.rp_filter: 1}', 'drops KubeSpan traffic'],
+])('on contract 1.14, a %s of %s gets one notice', (kind, fields, message) => {
+  expect(onTalos14('controlPlanes', document(kind, fields)).notices).toEqual([expect.stringContaining(message)]);
+});
+
+test.each([
+  ['hetzner', 'v1.9.6', 1],
+  ['hetzner', 'v1.10.7', 1],
+  ['hetzner', 'v1.10.8', 0],
+  ['hetzner', 'v1.11.0', 1],
+  ['hetzner', 'v1.11.1', 0],
+  ['hetznerPublic', 'v1.11.0', 0],
+  ['awsPrivate', 'v1.11.0', 0],
+])('%s on Talos %s gets %i notices of metadata that private servers cannot read', (name, version, count) => {
+  const hetznerPublic = (zone) => ({ ...PLATFORMS.awsPublic(zone), installer: PLATFORMS.hetzner(zone).installer });
+  const platform = { ...PLATFORMS, hetznerPublic }[name];
+  const versions = { talos: { version }, kubernetes: { version: 'v1.31.4' } };
+
+  const { notices } = render({ pools, platform, ...versions, allowPodMetadataAccess: true });
+
+  expect(notices).toEqual(Array(count).fill(expect.stringContaining('use 1.10.8, or 1.11.1 or later')));
+});
+
 test('a firewall must admit the whole range of a balancer that has no fixed address', () => {
   const platform = (zonePool) => ({ ...PLATFORMS.awsPrivate(zonePool), balancerRange: '100.64.0.0/27' });
   const admitting = (subnet) => () => render({ platform, patches: { all: [rule(6443, `{subnet: ${subnet}}`)] } });

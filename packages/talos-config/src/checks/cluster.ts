@@ -1,16 +1,16 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { NodePool } from '@taloskit/core';
 import { setting, type Config } from '../documents/config.js';
+import { bothPaths } from '../documents/forms.js';
 import { overlap, rangesOf } from '../fields/formats.js';
 import { hostnameOf } from '../live/describe.js';
 import { checkAt, findingIf, type Finding } from './finding.js';
 import { usesKubeSpan } from './validation.js';
 
-const SUBNETS = ['cluster.network.podSubnets', 'cluster.network.serviceSubnets'];
+const SUBNETS = ['cluster.network.podSubnets', 'cluster.network.serviceSubnets'].flatMap(bothPaths);
 const SAME_EVERYWHERE = [
   ...SUBNETS,
-  'cluster.network.dnsDomain',
-  'cluster.id',
-  'cluster.secret',
+  ...['cluster.network.dnsDomain', 'cluster.id', 'cluster.secret'].flatMap(bothPaths),
   'cluster.token',
   'machine.token',
 ];
@@ -29,8 +29,7 @@ export function clusterChecker(pools: readonly NodePool[]): (config: Config) => 
 
   return (config) => {
     const reference = (first ??= config);
-    const differs = (path: string) =>
-      JSON.stringify(setting(config, path)) !== JSON.stringify(setting(reference, path));
+    const differs = (path: string) => !isDeepStrictEqual(setting(config, path), setting(reference, path));
     const hostname = hostnameOf(config)?.split('.')[0]?.toLowerCase();
     const isTaken = hostname !== undefined && hostnames.has(hostname);
     if (hostname !== undefined) hostnames.add(hostname);

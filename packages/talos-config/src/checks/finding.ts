@@ -24,11 +24,11 @@ export function findingIf(condition: unknown, path: string, message: string, mor
   return condition ? [{ path, message, ...more }] : [];
 }
 
-/** A check of one mapping or list, which runs once however many nodes share it. */
+/** A check of one document, mapping or list, which runs once however many nodes share it. */
 export function checkAt(path: string, check: (value: Value, path: string) => readonly Finding[]) {
   const checkOnce = weakMemoize((value: object & Value) => check(value, path));
   return (config: Config): readonly Finding[] => {
-    const value = setting(config, path);
+    const value = config.get(path)?.body ?? setting(config, path);
     return typeof value === 'object' && value !== null ? checkOnce(value) : [];
   };
 }

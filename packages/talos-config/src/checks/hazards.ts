@@ -1,18 +1,25 @@
 // Settings that break a node or the cluster, although Talos's own validation accepts most of them.
 import { setting } from '../documents/config.js';
+import { bothPaths } from '../documents/forms.js';
 import { overlap, rangesOf, type Range } from '../fields/formats.js';
 import { SET_BY_TALOS } from '../fields/machine.js';
 import { isSet } from '../fields/rule.js';
-import { asList, asMapping, asText, entriesOf, valueAt } from '../fields/value.js';
-import { describe, hostnameOf, roleOf } from '../live/describe.js';
+import { asList, asMapping, asText, entriesOf, valueAt, type Value } from '../fields/value.js';
+import { cniOf, hostnameOf, roleOf } from '../live/describe.js';
 import { isRestrictedLabel } from '../render/labels.js';
-import { keyMatchesCertificate } from '../secrets/index.js';
+import { keyMatchesCertificate, toBase64 } from '../secrets/pem.js';
 import { checkAt, duplicates, findingIf, type Check } from './finding.js';
 import { usesKubeSpan } from './validation.js';
 
-const keyPairs = ['machine.ca', 'cluster.ca', 'cluster.aggregatorCA', 'cluster.etcd.ca'].map((path) =>
+const AUTHORITIES = [
+  ...['machine.ca', 'cluster.ca', 'cluster.aggregatorCA', 'cluster.etcd.ca'],
+  ...['KubeAPIServerCAConfig.issuingCA', 'KubeAggregatorCAConfig.issuingCA'],
+];
+
+const keyPairs = AUTHORITIES.map((path) =>
   checkAt(path, (pair) => {
-    const [crt, key] = [asText(valueAt(pair, 'crt')), asText(valueAt(pair, 'key'))];
+    const at = (name: string) => asText(valueAt(pair, name));
+    const [crt, key] = at('cert') ? [toBase64(at('cert')), toBase64(at('key'))] : [at('crt'), at('key')];
     return findingIf(
       key && !keyMatchesCertificate({ crt, key }),
       `${path}.key`,
@@ -23,7 +30,7 @@ const keyPairs = ['machine.ca', 'cluster.ca', 'cluster.aggregatorCA', 'cluster.e
 
 /** The credentials that reach the node come from the bundle, and its place in the cluster from its pool. */
 const identity: Check = (config, { base }) =>
-  ['machine.type', 'machine.ca.crt', 'cluster.ca.crt'].flatMap((path) =>
+  ['machine.type', 'machine.ca.crt', 'cluster.ca.crt', 'KubeAPIServerCAConfig.issuingCA.cert'].flatMap((path) =>
     findingIf(
       base && setting(config, path) !== setting(base, path),
       path,
@@ -101,74 +108,95 @@ const RESERVED_KEYS = {
   'cluster.scheduler.extraArgs': 'kubeconfig authentication-kubeconfig authorization-kubeconfig config',
 };
 
-const reservedKeys = Object.entries(RESERVED_KEYS).map(([path, keys]) =>
-  checkAt(path, (map) =>
-    keys.split(' ').flatMap((key) => findingIf(key in asMapping(map), `${path}.${key}`, SET_BY_TALOS)),
-  ),
-);
-
-const exemptions = checkAt('cluster.apiServer.admissionControl', (plugins, path) => {
-  const podSecurity = asList(plugins).find((plugin) => valueAt(plugin, 'name') === 'PodSecurity');
-  return duplicates(asList(valueAt(podSecurity, 'configuration.exemptions.namespaces'))).map((namespace) => ({
-    path,
-    message: `exempts the namespace "${asText(namespace)}" twice, which stops the API server; list only those that a patch adds`,
-  }));
-});
-
-const restrictedLabels = checkAt('machine.nodeLabels', (labels, path) =>
-  entriesOf(labels).flatMap(([key]) =>
-    findingIf(
-      isRestrictedLabel(key),
-      `${path}.${key}`,
-      "may not be set by a worker, and would block its other labels; use the pool's labels",
+const reservedKeys = Object.entries(RESERVED_KEYS).flatMap(([older, keys]) =>
+  bothPaths(older).map((path) =>
+    checkAt(path, (map) =>
+      keys.split(' ').flatMap((key) => findingIf(key in asMapping(map), `${path}.${key}`, SET_BY_TALOS)),
     ),
   ),
 );
+
+const repeatedExemptions = (configuration: Value | undefined, path: string) =>
+  duplicates(asList(valueAt(configuration, 'exemptions.namespaces'))).map((namespace) => ({
+    path,
+    message: `exempts the namespace "${asText(namespace)}" twice, which stops the API server; list only those that a patch adds`,
+  }));
+
+const exemptions = [
+  checkAt('KubeAdmissionControlConfig/PodSecurity.configuration', repeatedExemptions),
+  checkAt('cluster.apiServer.admissionControl', (plugins, path) => {
+    const podSecurity = asList(plugins).find((plugin) => valueAt(plugin, 'name') === 'PodSecurity');
+    return repeatedExemptions(valueAt(podSecurity, 'configuration'), path);
+  }),
+];
+
+const restrictedLabels = (path: string) =>
+  checkAt(path, (labels) =>
+    entriesOf(labels).flatMap(([key]) =>
+      findingIf(
+        isRestrictedLabel(key),
+        `${path}.${key}`,
+        "may not be set by a worker, and would block its other labels; use the pool's labels",
+      ),
+    ),
+  );
+
+const workerLabels = bothPaths('machine.nodeLabels').map(restrictedLabels);
 
 const workerSettings: Check = (config) => {
   if (roleOf(config) !== 'worker') return [];
   const message = "cannot be changed by a worker, and would block its labels; use the pool's taints";
   return [
-    ...restrictedLabels(config),
+    ...workerLabels.flatMap((check) => check(config)),
     ...findingIf(entriesOf(setting(config, 'machine.nodeTaints')).length, 'machine.nodeTaints', message),
   ];
 };
 
-const reversePathFilter = checkAt('machine.sysctls', (sysctls, path) =>
-  entriesOf(sysctls).flatMap(([key, value]) =>
-    findingIf(
-      /[./]rp_filter$/.test(key) && value === '1',
-      `${path}.${key}`,
-      'is 1, which drops KubeSpan traffic; use 0 or 2',
-      { notice: true },
+const reversePathFilters = ['machine.sysctls', 'SysctlConfig.params'].map((path) =>
+  checkAt(path, (sysctls) =>
+    entriesOf(sysctls).flatMap(([key, value]) =>
+      findingIf(
+        /[./]rp_filter$/.test(key) && value === '1',
+        `${path}.${key}`,
+        'is 1, which drops KubeSpan traffic; use 0 or 2',
+        { notice: true },
+      ),
     ),
   ),
 );
 
 const networking: Check = (config) => {
-  const message =
-    'leaves Flannel without services; bring a CNI that replaces kube-proxy, and set cluster.network.cni.name to none';
-  const isProxyOff = setting(config, 'cluster.proxy.disabled') === true && roleOf(config) === 'control-plane';
+  const [path, remedy] = config.has('KubeProxyConfig')
+    ? ['KubeProxyConfig.enabled', 'delete the KubeFlannelCNIConfig']
+    : ['cluster.proxy.disabled', 'set cluster.network.cni.name to none'];
+  const isProxyOff =
+    setting(config, 'cluster.proxy.disabled') === true || setting(config, 'KubeProxyConfig.enabled') === false;
+  const message = `leaves Flannel without services; bring a CNI that replaces kube-proxy, and ${remedy}`;
   return [
-    ...(usesKubeSpan(config) ? reversePathFilter(config) : []),
-    ...findingIf(isProxyOff && describe(config).cni === 'flannel', 'cluster.proxy.disabled', message, { notice: true }),
+    ...(usesKubeSpan(config) ? reversePathFilters.flatMap((check) => check(config)) : []),
+    ...findingIf(isProxyOff && roleOf(config) === 'control-plane' && cniOf(config) === 'flannel', path, message, {
+      notice: true,
+    }),
   ];
 };
 
-const subnets = checkAt('cluster.network', (network, path) => {
+function subnetFindings(network: Value, path: string) {
   const [pods, services] = [rangesOf(valueAt(network, 'podSubnets')), rangesOf(valueAt(network, 'serviceSubnets'))];
   const isTooWide = ([address, bits]: Range) => bits < (address.kind() === 'ipv4' ? 12 : 108);
   return [
     ...findingIf(overlap(pods, services), `${path}.podSubnets`, 'overlaps serviceSubnets; move one of them', {
       related: `${path}.serviceSubnets`,
     }),
+    // Talos itself holds the KubeNetworkConfig to this.
     ...findingIf(
-      services.some(isTooWide),
+      path === 'cluster.network' && services.some(isTooWide),
       `${path}.serviceSubnets`,
       'is wider than Kubernetes accepts; use at most a /12, or a /108 for IPv6',
     ),
   ];
-});
+}
+
+const subnets = ['cluster.network', 'KubeNetworkConfig'].map((path) => checkAt(path, subnetFindings));
 
 export const HAZARDS: readonly Check[] = [
   ...keyPairs,
@@ -178,8 +206,8 @@ export const HAZARDS: readonly Check[] = [
   kernelArguments,
   files,
   ...reservedKeys,
-  exemptions,
+  ...exemptions,
   workerSettings,
   networking,
-  subnets,
+  ...subnets,
 ];

@@ -23,5 +23,7 @@ export function urlParts(source: string): UrlParts | undefined {
 export function mergeUrls(left: string, right: string): string {
   const old = PARTS.exec(left) ?? [];
   const parts: (string | undefined)[] = PARTS.exec(right)?.slice(1) ?? [];
-  return parts.map((part, index) => part || (old[index + 1] ?? '')).join('');
+  const [scheme, slashes, user, host, path = '', ...rest] = parts.map((part, index) => part || old[index + 1]);
+  const separator = host && /^[^/]/.test(path) ? '/' : '';
+  return [scheme, slashes, user, host, separator, path, ...rest].join('');
 }

@@ -1,6 +1,7 @@
 import { checkOptions, type OptionKeys } from '@taloskit/core';
 import { Secret, type NetworkLayout, type Patch, type Role, type Taint, type ZonePlatform } from '@taloskit/core';
 import { uniq } from 'es-toolkit/array/uniq';
+import { privateServerFindings } from '../checks/private-servers.js';
 import { writeConfig } from '../documents/write.js';
 import { isSubnet } from '../fields/scalars.js';
 import { hostnameOf } from '../live/describe.js';
@@ -81,6 +82,7 @@ export function poolConfig(options: PoolConfigOptions): Secret {
       { path: `labels.${key}`, message: 'is one that a worker may not set on itself; use a domain of your own' },
     ]);
   }
+  if (platform.gateway) renderer.report(privateServerFindings(platform, renderer.talosVersion));
   if (hostnameOf(config)) {
     const message = 'would give every machine of the pool the same name; remove it, unless the pool has one machine';
     renderer.report(

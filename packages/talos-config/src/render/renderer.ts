@@ -75,6 +75,7 @@ export class Renderer {
   readonly base: BaseOptions;
   readonly #minor: number;
   readonly #allowPodMetadataAccess: boolean;
+  readonly #allowUnknown: RenderOptions['allowUnknown'];
   readonly #patchOptions: PatchOptions;
   readonly #patches = new Map<Patch, LoadedPatch>();
   readonly #bases: Readonly<Record<Role, Config>>;
@@ -86,6 +87,7 @@ export class Renderer {
     this.talosVersion = parseVersion(talos.version, 'talos.version').tag;
     this.#minor = talosMinor(this.talosVersion);
     this.#allowPodMetadataAccess = allowPodMetadataAccess;
+    this.#allowUnknown = allowUnknown;
     const newest = defaultContract(this.talosVersion);
     const contract = contractMinor(talos.contract ?? newest);
     const kubernetesVersion = parseVersion(kubernetes.version, 'kubernetes.version').tag;
@@ -137,7 +139,10 @@ export class Renderer {
     keepInstallDisk(patched, start);
     const completed = withSettings(patched, etcdListening(patched, start));
     const config = metadataReachableByPods ? this.#guardMetadata(completed) : completed;
-    this.report(findings(config, { minor: this.#minor, base: this.#bases[role] }), patches);
+    this.report(
+      findings(config, { minor: this.#minor, base: this.#bases[role], allowUnknown: this.#allowUnknown }),
+      patches,
+    );
     this.report([...installerFindings(config, start, this.talosVersion), ...outrankedSubnets(config, start)], patches);
     return config;
   }

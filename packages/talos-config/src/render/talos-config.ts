@@ -5,6 +5,7 @@ import type { OptionKeys, ZonePlatform } from '@taloskit/core';
 import { uniq } from 'es-toolkit/array/uniq';
 import { clusterChecker } from '../checks/cluster.js';
 import { firewallChecker } from '../checks/firewall.js';
+import { privateServerFindings } from '../checks/private-servers.js';
 import { skewChecker } from '../checks/versions.js';
 import { documentOf, type Config, type ConfigDocument } from '../documents/config.js';
 import { writeConfig } from '../documents/write.js';
@@ -73,6 +74,8 @@ export function talosConfig(options: TalosConfigOptions): ClusterConfigs {
     }),
   );
   renderer.throwIfFaulty();
+  for (const platform of Object.values(platforms))
+    renderer.report(privateServerFindings(platform, renderer.talosVersion));
 
   const { contract, kubernetesVersion } = renderer.base;
   const { host, url } = renderer.base.endpoint;
