@@ -76,6 +76,7 @@ test('a router first boots with its network, and `sshKey` lets its owner in ther
     'demo-nbg-1-test-client': ['mine'],
     'demo-nbg-1-control-plane-1': ['demo-no-login'],
   });
+  expect(orders.get(ROUTER).user_data.match(/\S.*dport 22.*/g)).toEqual(['ip saddr 0.0.0.0/0 tcp dport 22 accept']);
   expect(find('firewalls', ROUTER).rules).toContainEqual(expect.objectContaining({ protocol: 'tcp', port: '22' }));
   expect(await outstanding({ zones: [{ ...planes(1), testClient: true }] })).toEqual([`update firewall ${ROUTER}`]);
 });

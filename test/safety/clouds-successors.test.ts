@@ -1,6 +1,7 @@
 import { expect, test } from '@jest/globals';
 import { crashAt } from '../support/crash.js';
 import { CLOUDS, controlPlane, deployed, specOf, worker } from '../support/rig.js';
+import { configMap } from '../support/workloads.js';
 
 const ROUTER = 'demo-r-1-router';
 const servers = (rig) => rig.sandbox.hcloud.list('servers');
@@ -39,8 +40,12 @@ test('at the quota or with no stock the old node stays untouched, unless deletin
   await expect(rig.replace(controlPlane(1), { allowDeleteFirst: true })).rejects.toMatchObject(
     asksFirst('unavailable'),
   );
+  // At the quota no order can show whether there is stock, so Hetzner's word counts.
+  Object.assign(settings, { listedStock: {}, quotas: { servers: before.length } });
+  await expect(rig.replace(controlPlane(1), { allowDeleteFirst: true })).rejects.toMatchObject(
+    asksFirst('unavailable'),
+  );
   settings.stock = {};
-  settings.quotas = { servers: before.length };
   for (const name of [controlPlane(1), ROUTER])
     await expect(rig.replace(name)).rejects.toMatchObject(asksFirst('quota'));
   rig.zone().workers.web.type = CLOUDS.hcloud.arm;
@@ -54,17 +59,19 @@ test('at the quota or with no stock the old node stays untouched, unless deletin
   await rig.expectConverged();
 });
 
-test('a dead node keeps its disk until it has a successor', async () => {
+test('a dead node keeps its disk until it has a successor, and holds back no other work', async () => {
   const rig = await deployed(specOf([[3, 0]]), { hcloud: { quotas: { servers: 4 } } });
   const { id } = serverNamed(rig, controlPlane(3));
   rig.world.crash(controlPlane(3));
   rig.zone().controlPlanes.nodes = { 3: { type: CLOUDS.hcloud.arm } };
+  await rig.setManifests(configMap('meanwhile'));
   const options = { limits: { requestMs: 2000 } };
 
   await expect(rig.apply(options)).rejects.toMatchObject(asksFirst('quota'));
 
   expect(serverNamed(rig, controlPlane(3)).id).toBe(id);
   expect(rig.voters()).toHaveLength(3);
+  expect(rig.objects('ConfigMap').map(({ metadata }) => metadata.name)).toContain('meanwhile');
 });
 
 test('a successor that a killed run left is used though its type has sold out, or else deleted', async () => {

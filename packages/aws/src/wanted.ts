@@ -45,6 +45,6 @@ export function explainShortage({ catalogue }: Region, type: string, availabilit
     const others = await catalogue.alternatives(type, availabilityZone, options);
     const message = `AWS has no ${type} to give in ${availabilityZone}, which also offers ${others}. ${error.message}`;
     const hint = 'Choose another type, or run the same command later: it continues from here.';
-    throw new TaloskitError(message, { code: 'unavailable', serviceCode: error.serviceCode, hint });
+    throw new TaloskitError(message, { code: 'unavailable', serviceCode: error.serviceCode, hint, soldOut: true });
   };
 }

@@ -1,6 +1,6 @@
 // Nodes, routers and test clients, and their successors.
 import { isRetiring, type Named, type PlanInput, type ServerSpec, type Wanted } from '@taloskit/cloud-kit';
-import { TaloskitError, type CallOptions, type Secret } from '@taloskit/core';
+import { TaloskitError, hasCode, messageOf, type CallOptions, type Secret } from '@taloskit/core';
 import { serverRef, successorRef, type Ref } from '@taloskit/engine';
 import { isInStock } from './catalog.js';
 import type { Choices } from './choices.js';
@@ -83,9 +83,21 @@ export function wantedSuccessors(site: Site, making: Making): Wanted[] {
     if (!site.live.find('server', name) || found || !(obstacle ?? facts.orders.has(name))) return [];
     const create = (options: CallOptions) => {
       const identity = successorIdentity(spec, userData.get(name)?.reveal() ?? '');
-      return order(spec, making, { ...identity, ...orderBody(spec, site, making) }, options);
+      const body = { ...identity, ...orderBody(spec, site, making) };
+      return order(spec, making, body, options).catch((error: unknown) => refuseBlindTry(spec, facts, error));
     };
     return [{ ...successorRef(name), zone, obstacle, dependsOn: orderNeeds(spec, site, making), create }];
+  });
+}
+
+/** At a quota the old server may be deleted first. No try is possible before that, so Hetzner's word on stock counts. */
+function refuseBlindTry(spec: ServerSpec, { orders, catalog }: Choices, error: unknown): never {
+  const type = orders.get(spec.name)?.type;
+  if (!hasCode(error, 'quota') || !type || isInStock(type, spec.location)) throw error;
+  throw new TaloskitError(`${spec.name} ${describeShortage(spec, catalog)}. ${messageOf(error)}`, {
+    code: 'unavailable',
+    soldOut: true,
+    hint: 'Choose a type that is listed as in stock, or raise the limit, so that this one can be tried first.',
   });
 }
 
