@@ -3,6 +3,7 @@ import type { Clock } from '../clock.js';
 import type { Traffic } from '../traffic.js';
 import { CRD, NAMESPACE, NODE, POD } from './catalog.js';
 import { Controllers, isReplica } from './controllers.js';
+import type { Flannel } from './flannel.js';
 import { ApiError, copy, type ApiObject } from './model.js';
 import { CORDONED_BY_TALOS, registeredNode, withTalosLabels, type NodeReport } from './nodes.js';
 import { Registry } from './registry.js';
@@ -63,6 +64,10 @@ export class KubeCluster {
    */
   isHeardFrom(revision: number): boolean {
     return revision <= this.#firstRevision;
+  }
+
+  get flannel(): Flannel {
+    return this.#controllers.flannel;
   }
 
   /** For a TLS server that has asked for a client certificate and checked its chain. */

@@ -1,6 +1,7 @@
 import type { Clock } from '../clock.js';
 import { BUDGET, CRD, DAEMON_SET, DEPLOYMENT, NAMESPACE, NODE, POD, type Resource } from './catalog.js';
 import { budgetStatus } from './disruption.js';
+import { Flannel } from './flannel.js';
 import { conditionOf, isReady, isTerminating, type ApiObject } from './model.js';
 import { MIRROR, mirrorPod, nodeStatus, podStatus, withConditionTaints, type NodeReport } from './nodes.js';
 import type { Registry } from './registry.js';
@@ -19,6 +20,7 @@ export const isReplica = ({ metadata }: ApiObject) =>
 
 /** The controller manager and the kubelets. Only the Nodes that a change touches are looked at again. */
 export class Controllers {
+  readonly flannel: Flannel;
   readonly #store: Store;
   readonly #registry: Registry;
   readonly #clock: Clock;
@@ -42,6 +44,7 @@ export class Controllers {
   }) {
     this.#brokenImages = parts.brokenImages;
     this.#store = parts.store;
+    this.flannel = new Flannel(parts.store);
     this.#registry = parts.registry;
     this.#clock = parts.clock;
     this.#afterTimer = parts.afterTimer;
@@ -149,7 +152,7 @@ export class Controllers {
     else if (kubelet) this.#runPods(node, kubelet);
   }
 
-  #runPods(node: ApiObject, { name, address, staticPods, heardOf }: NodeReport): void {
+  #runPods(node: ApiObject, { name, address, bootId, staticPods, heardOf }: NodeReport): void {
     const mirrors = new Map(
       staticPods.map((pod) => mirrorPod(node, address, pod)).map((pod) => [pod.metadata.name, pod]),
     );
@@ -175,6 +178,7 @@ export class Controllers {
       }
     }
     for (const mirror of mirrors.values()) this.#store.put(POD, mirror);
+    this.flannel.sync({ name, bootId });
   }
 
   /** A workload's first pods start at once. Those that follow an edit take their time. */

@@ -61,6 +61,7 @@ export interface Spec {
   unschedulable?: boolean;
   // Pod
   nodeName?: string;
+  hostNetwork?: boolean;
   nodeSelector?: Strings;
   containers?: { name?: string; image?: string; imagePullPolicy?: string; ports?: { protocol?: string }[] }[];
   tolerations?: { key?: string; operator?: string; value?: string; effect?: string }[];

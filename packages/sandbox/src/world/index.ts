@@ -12,6 +12,7 @@ import type { DiscoveryView } from './discovery/rosters.js';
 import { discoveryServices } from './discovery/service.js';
 import { faultsOf, type WorldFault } from './faults.js';
 import { DebianHost, type WayOut } from './network/debian-host.js';
+import { podMtus, type PodMtu } from './network/pod-mtu.js';
 import { NodeHandle } from './node-handle.js';
 import { Simulation, type SimulatedHost } from './simulation.js';
 import type { Records } from './records.js';
@@ -89,6 +90,11 @@ export class World implements HostWorld {
   /** What is wrong now, judged from the simulation itself. Empty for a healthy cluster. */
   faults(): WorldFault[] {
     return faultsOf(this.#simulation);
+  }
+
+  /** Each pod's MTU as Flannel set it, and whether KubeSpan splits its full packets. */
+  podMtus(): PodMtu[] {
+    return podMtus(this.#simulation);
   }
 
   /** The Talos machines that exist, running or not. */

@@ -1,6 +1,6 @@
 import type { CallOptions, Change, ProgressEvent } from '@taloskit/core';
 import type { Effect, Ref } from '@taloskit/engine';
-import { bootstrapManifests, type NodeRef } from '../fleet.js';
+import { bootstrapManifests, type Fleet, type NodeRef } from '../fleet.js';
 import { objectionTo, type Approved } from '../kubernetes/impacts.js';
 import { cordonedByUs, nodeSettingChanges, nodeSettingImpact, planBootstrapManifests } from '../kubernetes/index.js';
 import { assessManifests, type ManifestStep } from '../kubernetes/manifests.js';
@@ -11,7 +11,7 @@ import { onNode, type Draft } from './rollout.js';
 export const ETCD = { kind: 'etcd', name: 'cluster' };
 export const SPEC_MANIFESTS = { kind: 'manifests', name: 'of the spec' };
 
-const objectRef = ({ id, kind, name }: Change): Ref => ({ kind, name, qualifier: id });
+export const objectRef = ({ id, kind, name }: Change): Ref => ({ kind, name, qualifier: id });
 
 function objectEffect({ change, objection }: ManifestStep): Effect {
   const { id, kind, name, impact = 'none', ...shown } = change;
@@ -54,13 +54,25 @@ export async function manifestIntents(context: PlanContext, hasCluster: boolean,
   };
 }
 
+const objectsRead = new WeakMap<PlanContext, Promise<object[]>>();
+
+/** Talos's own manifests, read once for a plan. */
+export function talosObjects(context: PlanContext, options: CallOptions): Promise<object[]> {
+  const objects = objectsRead.get(context) ?? bootstrapManifests(context.fleet, options);
+  objectsRead.set(context, objects);
+  return objects;
+}
+
+/** A control plane renders them from its config and version. */
+export const talosManifestCauses = ({ controlPlanes }: Fleet): Ref[] => [
+  ETCD,
+  ...controlPlanes.flatMap(({ name }) => ['server', 'node', 'config', 'Talos'].map((kind) => ({ kind, name }))),
+];
+
 /** Talos only creates its own manifests, so kube-proxy, CoreDNS and inline manifests change only through this. */
-export async function talosManifestIntents({ fleet, state }: PlanContext, isUpgrading: boolean, options: CallOptions) {
-  // A control plane renders them from its config and version.
-  const causes = [
-    ETCD,
-    ...fleet.controlPlanes.flatMap(({ name }) => ['server', 'node', 'config', 'Talos'].map((kind) => ({ kind, name }))),
-  ];
+export async function talosManifestIntents(context: PlanContext, isUpgrading: boolean, options: CallOptions) {
+  const { fleet, state } = context;
+  const causes = talosManifestCauses(fleet);
   const draft: Draft = {
     ref: { kind: 'manifests', name: 'of Talos' },
     ...{ action: 'update', summary: 'kube-proxy, CoreDNS, the CNI', impact: ['restart', 'disruption'] },
@@ -72,7 +84,7 @@ export async function talosManifestIntents({ fleet, state }: PlanContext, isUpgr
   const notices: string[] = [];
   const onProgress = (event: ProgressEvent) =>
     event.type === 'notice' ? notices.push(event.message) : options.onProgress?.(event);
-  const [kube, objects] = [await fleet.kube(options), await bootstrapManifests(fleet, options)];
+  const [kube, objects] = [await fleet.kube(options), await talosObjects(context, options)];
   const changes = await planBootstrapManifests(kube, objects, { ...options, onProgress });
   const steps = changes.map((change) => ({ change, objection: objectionTo(change) }));
   // An override that leaves the spec's manifests gives them their values back.

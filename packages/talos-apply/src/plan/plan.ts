@@ -15,6 +15,7 @@ import type { PlanInput } from './input.js';
 import { ETCD, SPEC_MANIFESTS, cordonIntents, manifestIntents, nodeSettingIntents } from './kubernetes.js';
 import { talosManifestIntents } from './kubernetes.js';
 import { componentRepairs, configIntents, kubernetesStages, reboots, talosIntents, waitsForRoll } from './nodes.js';
+import { podMtuIntents } from './pod-mtu.js';
 import { guardRestore } from './restore-guard.js';
 import { survivorIntents } from './restore-reboots.js';
 import { onNode, rollout, type Draft } from './rollout.js';
@@ -52,8 +53,9 @@ export async function proposeMachines(
   if (drifts.some(({ node, talos }) => talos && node.role === 'control-plane')) snapshotKeeperOf(fleet);
 
   const kubernetes = await kubernetesStages(context, options);
-  const [discovery, manifests, talosManifests] = await Promise.all([
+  const [discovery, podMtu, manifests, talosManifests] = await Promise.all([
     planDiscovery(context, options),
+    podMtuIntents(context, hasCluster, options),
     manifestIntents(context, hasCluster, options),
     talosManifestIntents(context, kubernetes.length > 0, options),
   ]);
@@ -67,7 +69,7 @@ export async function proposeMachines(
     settle: [
       ...discovery.drafts,
       ...etcd,
-      ...manifests.drafts,
+      ...inStages([podMtu.first, manifests.drafts]),
       ...settleNodes(context, liveConfigs, [...restarted, ...survivors.forgotten]),
       ...staleKubeNodes(context),
     ],
@@ -80,6 +82,7 @@ export async function proposeMachines(
       ...kubernetes,
       talosManifests.drafts,
       ...(isMoving ? removals : []),
+      podMtu.live,
     ]),
   };
 

@@ -12,6 +12,7 @@ import { applyBootstrapManifests } from '../kubernetes/bootstrap-manifests.js';
 import type { Approved } from '../kubernetes/impacts.js';
 import { applyManifests } from '../kubernetes/manifests.js';
 import { syncNodeSettings } from '../kubernetes/node-settings.js';
+import { setFirstPodMtu, setPodMtu } from '../pod-mtu.js';
 import { waitForKubernetes, waitForRouter } from '../readiness.js';
 import { uncordon } from '../restart.js';
 import { resumeRestore } from '../restore.js';
@@ -30,6 +31,8 @@ export type Work =
   | { readonly do: 'apply-manifests'; readonly prune: boolean; readonly only?: Approved }
   | { readonly do: 'wait-for-node' | 'sync-node-settings' | 'uncordon' | 'apply-config' | 'delete-kube-node' }
   | { readonly do: 'reboot-survivor'; readonly isGated: boolean }
+  | { readonly do: 'set-first-pod-mtu'; readonly mtu: number }
+  | { readonly do: 'set-pod-mtu'; readonly mtu?: number }
   | { readonly do: 'wait-for-router'; readonly zone: string }
   | { readonly do: 'upgrade-talos'; readonly installer: string }
   | { readonly do: 'prepare-kubernetes'; readonly version?: string }
@@ -70,6 +73,10 @@ export async function perform(
         ...options,
         only: work.only,
       });
+    case 'set-first-pod-mtu':
+      return setFirstPodMtu(fleet, work.mtu, options);
+    case 'set-pod-mtu':
+      return setPodMtu(fleet, work.mtu, options);
     case 'wait-for-node':
       return waitUnlessForgotten(context, node(), options);
     case 'reboot-survivor':

@@ -1,4 +1,5 @@
 import { at, isData, textAt } from '../data.js';
+import { flannelConfigMap } from './flannel.js';
 import { readDocuments, type MachineConfig } from './machine-config.js';
 
 function workload(kind: 'DaemonSet' | 'Deployment', { name, app, image }: Record<'name' | 'app' | 'image', string>) {
@@ -38,7 +39,10 @@ export function bootstrapManifests(config: MachineConfig, talosVersion: string):
   // Flannel also stands in for a CNI that the node would fetch from a URL.
   if (at(config.main, 'cluster.network.cni.name') !== 'none') {
     const image = 'ghcr.io/siderolabs/flannel:v0.27.4';
-    manifests.set('05-flannel', workload('DaemonSet', { name: 'kube-flannel', app: 'flannel', image }));
+    manifests.set('05-flannel', [
+      flannelConfigMap(config, talosVersion),
+      ...workload('DaemonSet', { name: 'kube-flannel', app: 'flannel', image }),
+    ]);
   }
   if (!config.flag('cluster.proxy.disabled')) {
     const image = config.image('kube-proxy', talosVersion);
