@@ -1,7 +1,7 @@
 // A cloud's delete protection: honoured whoever set it, and lifted only if we did.
 import { throwProblems, type CallOptions } from '@taloskit/core';
 import { serverRef, type Objection } from '@taloskit/engine';
-import { isNode, optionOf, type Blueprint, type BlueprintZone, type ServerSpec } from './blueprint.js';
+import { isNode, optionOf, type Blueprint, type BlueprintZone } from './blueprint.js';
 import { LABELS } from './labels.js';
 import type { Network } from './networks.js';
 import type { Task } from './reconciler.js';
