@@ -4,6 +4,7 @@ import { setting } from '../documents/config.js';
 import { LINK_KINDS } from '../fields/network-kinds.js';
 import { hasEntries, isSet } from '../fields/rule.js';
 import { asText, isList, ownValue, valueAt } from '../fields/value.js';
+import { contractClash } from './contract-clashes.js';
 import { findingIf, type Check } from './finding.js';
 
 /** The v1alpha1 fields that Talos refuses beside each kind of document. */
@@ -56,10 +57,12 @@ const OLDER_FIELDS = [
 
 const OFF_IS_UNSET = /\.(stableHostname|disableSearchDomain|time\.disabled)$/;
 
-export const formClashes: Check = (config) => {
+export const formClashes: Check = (config, { start }) => {
   const clash = (id: string, path: string) => {
     const value = setting(config, path);
     const isTaken = isSet(value) && (value !== false || !OFF_IS_UNSET.test(path));
+    const byContract = isTaken && start && contractClash(config, start, id, path);
+    if (byContract) return byContract;
     const hint = `set it in ${id} instead, or remove one of the two with "$patch: delete"`;
     return findingIf(isTaken, path, `clashes with the ${id} document; ${hint}`, { related: id });
   };

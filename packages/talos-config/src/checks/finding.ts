@@ -13,7 +13,7 @@ export interface CheckContext {
   /** The Talos 1.x release that the node runs, if known. */
   readonly minor: number | undefined;
   /** The config before any patch, if we made it. */
-  readonly base?: Config;
+  readonly start?: Config;
   /** Kinds and paths whose rules a newer Talos may have relaxed. */
   readonly allowUnknown?: readonly string[];
 }

@@ -1,6 +1,6 @@
 // Settings that break a node or the cluster, although Talos's own validation accepts most of them.
 import { setting } from '../documents/config.js';
-import { bothPaths } from '../documents/forms.js';
+import { ACCEPTED_CAS, bothPaths } from '../documents/forms.js';
 import { overlap, rangesOf, type Range } from '../fields/formats.js';
 import { SET_BY_TALOS } from '../fields/machine.js';
 import { isSet } from '../fields/rule.js';
@@ -29,14 +29,28 @@ const keyPairs = AUTHORITIES.map((path) =>
 );
 
 /** The credentials that reach the node come from the bundle, and its place in the cluster from its pool. */
-const identity: Check = (config, { base }) =>
+const identity: Check = (config, { start }) =>
   ['machine.type', 'machine.ca.crt', 'cluster.ca.crt', 'KubeAPIServerCAConfig.issuingCA.cert'].flatMap((path) =>
     findingIf(
-      base && setting(config, path) !== setting(base, path),
+      start && setting(config, path) !== setting(start, path),
       path,
       "comes from the node's pool or the secrets bundle, and cannot be patched; remove it",
     ),
   );
+
+const acceptedAuthorities: Check = (config, { start }) => [
+  ...findingIf(
+    start && asList(setting(start, ACCEPTED_CAS)).some((ca) => !asList(setting(config, ACCEPTED_CAS)).includes(ca)),
+    ACCEPTED_CAS,
+    "has lost the cluster's own CA; only add to it",
+  ),
+  ...findingIf(
+    config.has('KubeAPIServerCAConfig') && isSet(setting(config, 'cluster.acceptedCAs')),
+    'cluster.acceptedCAs',
+    `is ignored beside its document; use ${ACCEPTED_CAS}`,
+    { notice: true },
+  ),
+];
 
 const selfBootstrap: Check = (config) =>
   findingIf(
@@ -116,6 +130,15 @@ const reservedKeys = Object.entries(RESERVED_KEYS).flatMap(([older, keys]) =>
   ),
 );
 
+const tlsVersion: Check = (config, { minor = 0 }) =>
+  bothPaths('cluster.apiServer.extraArgs.tls-min-version').flatMap((path) =>
+    findingIf(
+      minor >= 14 && roleOf(config) === 'control-plane' && setting(config, path) !== undefined,
+      path,
+      SET_BY_TALOS,
+    ),
+  );
+
 const repeatedExemptions = (configuration: Value | undefined, path: string) =>
   duplicates(asList(valueAt(configuration, 'exemptions.namespaces'))).map((namespace) => ({
     path,
@@ -149,6 +172,12 @@ const workerSettings: Check = (config) => {
   return [
     ...workerLabels.flatMap((check) => check(config)),
     ...findingIf(entriesOf(setting(config, 'machine.nodeTaints')).length, 'machine.nodeTaints', message),
+    ...findingIf(
+      entriesOf(setting(config, 'KubeNodeConfig.taints')).length,
+      'KubeNodeConfig.taints',
+      "reach a worker only as it joins, and a later change blocks its labels; the pool's taints can be changed",
+      { notice: true },
+    ),
   ];
 };
 
@@ -201,11 +230,13 @@ const subnets = ['cluster.network', 'KubeNetworkConfig'].map((path) => checkAt(p
 export const HAZARDS: readonly Check[] = [
   ...keyPairs,
   identity,
+  acceptedAuthorities,
   selfBootstrap,
   hostname,
   kernelArguments,
   files,
   ...reservedKeys,
+  tlsVersion,
   ...exemptions,
   workerSettings,
   networking,

@@ -1,6 +1,7 @@
 // The rules by which Talos rejects a config that take more than one document to judge.
 import { VERSION_PATTERN } from '@taloskit/core';
 import { documentsOfKind, setting, type Config } from '../documents/config.js';
+import { eitherForm } from '../documents/forms.js';
 import { MISSING } from '../fields/rule.js';
 import { MAIN } from '../fields/table.js';
 import { asList, asText, valueAt } from '../fields/value.js';
@@ -9,13 +10,12 @@ import { componentImages, splitImage } from '../live/images.js';
 import { kubernetesProblem } from '../releases.js';
 import { findingIf, type Check } from './finding.js';
 
-export const usesKubeSpan = (config: Config) =>
-  setting(config, 'machine.network.kubespan.enabled', 'KubeSpanConfig.enabled') === true;
+export const usesKubeSpan = (config: Config) => eitherForm(config, 'machine.network.kubespan.enabled') === true;
 
 const essentials: Check = (config) => [
   ...findingIf(!config.has(MAIN), 'machine', MISSING),
   ...findingIf(
-    setting(config, 'cluster.controlPlane.endpoint', 'KubeClusterConfig.endpoint') === undefined,
+    eitherForm(config, 'cluster.controlPlane.endpoint') === undefined,
     'cluster.controlPlane.endpoint',
     MISSING,
   ),

@@ -1,6 +1,7 @@
 // A patch that names an image outranks `talos.version` and `kubernetes.version`, so the merged config is judged.
 import { VERSION_PATTERN, parseVersion, type Version } from '@taloskit/core';
 import { setting, type Config } from '../documents/config.js';
+import { pathIn } from '../documents/forms.js';
 import { asText } from '../fields/value.js';
 import { INSTALLER_PATHS, roleOf } from '../live/describe.js';
 import { COMPONENTS, componentImages, splitImage } from '../live/images.js';
@@ -50,7 +51,7 @@ export function skewChecker(configs: readonly Config[], wanted: string): (config
         const version = versionOf(image);
         if (!version || !apiServer) return [];
         const problem = skewProblem(component, version, apiServer);
-        const related = COMPONENTS.apiServer.paths[0];
+        const related = pathIn(start, COMPONENTS.apiServer.paths[0]);
         if (problem)
           return [{ path, related, message: `${problem}; give pinned images the tag of kubernetes.version` }];
         const message = `is pinned to ${version.tag}, so it does not follow kubernetes.version, ${wanted}`;

@@ -14,6 +14,7 @@ const NEWER_PATHS = {
   'machine.kubelet.skipNodeRegistration': 'KubeNodeConfig.skipNodeRegistration',
   'machine.network.hostname': 'HostnameConfig.hostname',
   'machine.network.kubespan.enabled': 'KubeSpanConfig.enabled',
+  'machine.network.kubespan.mtu': 'KubeSpanConfig.mtu',
   'machine.nodeAnnotations': 'KubeNodeConfig.annotations',
   'machine.nodeLabels': 'KubeNodeConfig.labels',
   'machine.nodeTaints': 'KubeNodeConfig.taints',
@@ -34,6 +35,9 @@ const NEWER_PATHS = {
   'cluster.scheduler.extraArgs': 'KubeSchedulerConfig.extraArgs',
   'cluster.proxy.image': 'KubeProxyConfig.image',
 } as const;
+
+/** In the newer form a worker has no CA of its own: the cluster's is one among those that it accepts. */
+export const ACCEPTED_CAS = 'KubeAPIServerCAConfig.acceptedCAs';
 
 const newerPaths = new Map<string, string>();
 

@@ -174,7 +174,9 @@ export const KUBERNETES_KINDS = {
   KubeServiceAccountConfig: restartsApi(
     controlPlaneKind({
       issuer: credential(
-        keepEmpty(group({ privateKey: required(keepEmpty(where(secretText, aPrivateKey))), issuerURL: requiredUrl })),
+        keepEmpty(
+          group({ privateKey: required(keepEmpty(where(secretText, aPrivateKey))), issuerURL: fixed(requiredUrl) }),
+        ),
       ),
       accepted: group({ publicKeys: secret(texts), issuers: list(url), audiences: texts }),
     }),

@@ -4,7 +4,7 @@ import { intersection } from 'es-toolkit/array/intersection';
 import { uniq } from 'es-toolkit/array/uniq';
 import { canonicalBody } from '../documents/canonical.js';
 import { childPath, setting, type Config } from '../documents/config.js';
-import { eitherForm } from '../documents/forms.js';
+import { ACCEPTED_CAS, eitherForm } from '../documents/forms.js';
 import type { ChangeClass } from '../fields/change-traits.js';
 import type { Field } from '../fields/field.js';
 import { MAIN, fieldsOfKind } from '../fields/table.js';
@@ -67,9 +67,6 @@ export function classifyDiff(live: string, desired: string): ClassifiedDiff {
     changesCredentials: 'credential' in classes,
   };
 }
-
-/** In this form a worker has no CA of its own: the cluster's is one among those that it accepts. */
-const ACCEPTED_CAS = 'KubeAPIServerCAConfig.acceptedCAs';
 
 function sharesAuthority(from: Config, to: Config): boolean {
   const accepted = (config: Config) => asList(setting(config, ACCEPTED_CAS)).map((pem) => asText(pem).trim());

@@ -1,5 +1,6 @@
 import { Secret } from '@taloskit/core';
 import { documentsOfKind, setting, type Config } from '../documents/config.js';
+import { eitherForm } from '../documents/forms.js';
 import { asText } from '../fields/value.js';
 import { readLive } from './read-live.js';
 
@@ -26,12 +27,12 @@ function discoveryEndpoints(config: Config): string[] {
 /** Undefined if KubeSpan is off. */
 export function meshOf(text: string): Mesh | undefined {
   const config = readLive(text);
-  const kubeSpan = (field: string) => setting(config, `KubeSpanConfig.${field}`, `machine.network.kubespan.${field}`);
+  const kubeSpan = (field: string) => eitherForm(config, `machine.network.kubespan.${field}`);
   if (kubeSpan('enabled') !== true) return undefined;
   return {
     mtu: Number(kubeSpan('mtu')) || DEFAULT_MTU,
     discoveryEndpoints: discoveryEndpoints(config),
-    clusterId: asText(setting(config, 'DiscoveryIdentityConfig.clusterID', 'cluster.id')),
-    clusterSecret: new Secret(asText(setting(config, 'DiscoveryIdentityConfig.clusterSecret', 'cluster.secret'))),
+    clusterId: asText(eitherForm(config, 'cluster.id')),
+    clusterSecret: new Secret(asText(eitherForm(config, 'cluster.secret'))),
   };
 }

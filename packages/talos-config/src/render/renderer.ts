@@ -41,7 +41,6 @@ export interface RenderOptions {
 }
 
 interface RenderInput {
-  readonly role: Role;
   /** The base config with our settings. */
   readonly start: Config;
   readonly patches: readonly LoadedPatch[];
@@ -131,7 +130,7 @@ export class Renderer {
   }
 
   /** The patched config, checked. */
-  render({ role, start, patches, metadataReachableByPods }: RenderInput): Config {
+  render({ start, patches, metadataReachableByPods }: RenderInput): Config {
     const patched = new Map(start);
     const defaults = new Map(REPLACED_LISTS.map((path) => [path, setting(start, path)]));
     for (const patch of patches) patch.applyTo(patched, defaults);
@@ -139,10 +138,7 @@ export class Renderer {
     keepInstallDisk(patched, start);
     const completed = withSettings(patched, etcdListening(patched, start));
     const config = metadataReachableByPods ? this.#guardMetadata(completed) : completed;
-    this.report(
-      findings(config, { minor: this.#minor, base: this.#bases[role], allowUnknown: this.#allowUnknown }),
-      patches,
-    );
+    this.report(findings(config, { minor: this.#minor, start, allowUnknown: this.#allowUnknown }), patches);
     this.report([...installerFindings(config, start, this.talosVersion), ...outrankedSubnets(config, start)], patches);
     return config;
   }

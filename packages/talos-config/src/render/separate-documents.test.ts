@@ -2,7 +2,7 @@ import { describe, expect, test } from '@jest/globals';
 import { MASK, Secret } from '@taloskit/core';
 import { classifyDiff, describeConfig, fixedChanges, fixedName, fixedSettings, generateSecrets } from '../index.js';
 import { poolConfig, secretsFromConfig, withImageTags } from '../index.js';
-import { CONTROL_PLANE, PLATFORMS, WORKER, documentsOf, pool } from '../testing/clusters.js';
+import { CONTROL_PLANE, PLATFORMS, WORKER, documentsOf, errorOf, pool } from '../testing/clusters.js';
 import { render as renderAny, secrets, textsOf } from '../testing/clusters.js';
 
 const ROLE = 'node-role.kubernetes.io/control-plane';
@@ -107,6 +107,89 @@ describe('patches under contract 1.14', () => {
     expect(fixedChanges(fixedSettings(config), fixedSettings(plain[CONTROL_PLANE]))).toMatchObject([{ to: 'flannel' }]);
   });
 
+  test.each([
+    ['machine.kubelet.extraConfig', { maxPods: 200 }, 'use KubeletConfig.config'],
+    ['machine.kubelet.clusterDNS', ['10.0.0.9'], 'use KubeletConfig.clusterDNS'],
+    ['machine.kubelet.nodeIP', { validSubnets: ['10.0.0.0/8'] }, 'use KubeNodeConfig.nodeIP'],
+    ['machine.kubelet.extraMounts', [{ source: '/var/a', destination: '/var/a' }], 'no place for it'],
+    ['machine.install.disk', '/dev/sdb', 'use UnattendedInstallConfig.provisioning.diskSelector'],
+    ['machine.features.hostDNS', { enabled: true }, 'use ResolverConfig'],
+    ['cluster.network.cni', { name: 'none' }, 'use KubeFlannelCNIConfig'],
+    ['cluster.proxy.disabled', true, 'use KubeProxyConfig.enabled'],
+    ['cluster.allowSchedulingOnControlPlanes', true, 'use KubeNodeConfig.taints'],
+    ['cluster.apiServer.admissionControl', [{ name: 'A', configuration: { a: 1 } }], 'use KubeAdmissionControlConfig'],
+  ])('to %s get one error, with both ways out', (path, value, advice) => {
+    const patch = path.split('.').reduceRight((inner, key) => ({ [key]: inner }), value);
+
+    expect(errorOf(() => patched(patch)).problems).toMatchObject([
+      { file: 'patches.controlPlanes[0]', path, message: expect.stringMatching(`${advice}.*talos.contract to "1.13"`) },
+    ]);
+  });
+
+  test('are told apart from patches that need it', () => {
+    const talos = { version: 'v1.14.0', contract: '1.13' };
+    const controlPlanes = [doc('KubeSchedulerConfig', { image: 'example.com/scheduler:v1.34.1' })];
+
+    expect(() => render({ talos, patches: { controlPlanes } })).toThrow(
+      /cluster.scheduler clashes.*later talos.contract/,
+    );
+  });
+
+  const { k8s, etcd } = secrets.reveal().certs;
+  test.each([
+    ['workers', doc('KubeNodeConfig', { labels: { 'node-role.kubernetes.io/web': '' } }), 'may not be set by a worker'],
+    ['workers', doc('KubeNetworkConfig', { dnsDomain: 'example.org' }), 'KubeNetworkConfig.dnsDomain differs'],
+    ['workers', doc('KubeAPIServerCAConfig', { $patch: 'delete' }), "lost the cluster's own CA"],
+    ['all', doc('KubeNetworkConfig', { podSubnets: ['10.1.0.0/16'] }), "overlaps the nodes' own addresses"],
+    [
+      'all',
+      doc('KubeNetworkConfig', { podSubnets: ['172.20.0.0/16'], serviceSubnets: ['172.20.1.0/24'] }),
+      'overlaps serviceSubnets',
+    ],
+    ['all', doc('KubeletConfig', { extraArgs: { 'cert-dir': '/a' } }), 'cert-dir is set by Talos'],
+    ['controlPlanes', doc('KubeAPIServerConfig', { extraArgs: { 'tls-min-version': 'a' } }), 'version is set by Talos'],
+    [
+      'controlPlanes',
+      doc('KubeAPIServerCAConfig', { issuingCA: { cert: pem(etcd.crt), key: pem(etcd.key) } }),
+      'cannot be patched',
+    ],
+    [
+      'controlPlanes',
+      doc('KubeAggregatorCAConfig', { issuingCA: { cert: pem(etcd.crt), key: pem(k8s.key) } }),
+      'does not match',
+    ],
+    [
+      'controlPlanes',
+      doc('KubeAdmissionControlConfig', {
+        name: 'PodSecurity',
+        configuration: { exemptions: { namespaces: ['kube-system'] } },
+      }),
+      'twice',
+    ],
+  ])('are checked for what would break the cluster: %#', (scope, patch, reason) => {
+    expect(() => render({ patches: { [scope]: [patch] } })).toThrow(reason);
+  });
+
+  test('get their notices', () => {
+    const controlPlanes = [
+      doc('KubeProxyConfig', { enabled: false }),
+      doc('SysctlConfig', { params: { 'net.ipv4.conf.all.rp_filter': '1' } }),
+      doc('KubeNodeConfig', { nodeIP: { validSubnets: ['192.168.0.0/24'] } }),
+      { cluster: { acceptedCAs: [{ crt: etcd.crt }] } },
+    ];
+    const workers = [doc('KubeNodeConfig', { taints: { a: 'NoSchedule' } })];
+    const notices = render({ patches: { controlPlanes, workers } }).notices.join();
+
+    for (const text of [
+      'delete the KubeFlannel',
+      'drops KubeSpan',
+      "after the zone's own",
+      'is ignored',
+      'only as it joins',
+    ])
+      expect(notices).toContain(text);
+  });
+
   test('may name another installer without repeating the disk', () => {
     const installer = { image: 'example.com/installer:v1.14.0' };
     const { provisioning } = byKind(plain[CONTROL_PLANE]).UnattendedInstallConfig;
@@ -150,6 +233,7 @@ describe('changes under contract 1.14', () => {
     const config = patched(doc('KubeServiceAccountConfig', body));
     const changes = fixedChanges(fixedSettings(plain[CONTROL_PLANE]), fixedSettings(config));
 
+    expect(classifyDiff(plain[CONTROL_PLANE], config).changesCredentials).toBe(false);
     expect(changes.map(({ path }) => fixedName(config, path).replace('KubeServiceAccountConfig.', ''))).toEqual(
       refused,
     );

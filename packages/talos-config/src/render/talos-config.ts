@@ -98,7 +98,7 @@ export function talosConfig(options: TalosConfigOptions): ClusterConfigs {
       ...(runsWorkloads ? schedulingSettings(contract) : []),
     ]);
     const start = runsWorkloads ? withoutRoleTaint(settled, node.taints, patches) : settled;
-    const config = renderer.render({ role, start, patches, metadataReachableByPods: platform.metadataReachableByPods });
+    const config = renderer.render({ start, patches, metadataReachableByPods: platform.metadataReachableByPods });
     // Nodes are compared with the first, whose patches may be the ones at fault.
     renderer.report(checkInCluster(config), [...(nodes[0]?.patches ?? []), ...patches]);
     renderer.report(checkFirewall(config, node), patches);

@@ -12,6 +12,10 @@ export function newestKubernetes(talosVersion: string): number {
   return minorOf(talosVersion) + 23;
 }
 
+export function etcdImage(talosVersion: string): string {
+  return `registry.k8s.io/etcd:${minorOf(talosVersion) >= 14 ? 'v3.7.1' : 'v3.6.8'}`;
+}
+
 export function runsKubernetes(talosVersion: string, kubernetesVersion: string): boolean {
   const age = newestKubernetes(talosVersion) - minorOf(kubernetesVersion);
   return age >= 0 && age <= 5;

@@ -1,3 +1,4 @@
+import { etcdImage } from '../config/versions.js';
 import { DURATIONS } from '../durations.js';
 import { matchesFilters } from '../network/addresses.js';
 import { reaches } from '../network/reach.js';
@@ -8,8 +9,6 @@ import { findControlPlane } from './control-planes.js';
 import { ETCD_PORTS, EtcdCluster, healthyEtcd } from './etcd-cluster.js';
 import { unpackSnapshot } from './etcd-snapshot.js';
 import type { TalosNode } from './node.js';
-
-const ETCD_IMAGE = 'registry.k8s.io/etcd:v3.6.8';
 
 function bootstrapCluster({ node, boot }: ConfiguredNode, address: string, ready: Earliest): void {
   const request = boot.bootstrap ?? { earliest: 0, recover: false, skipHashCheck: false };
@@ -58,7 +57,7 @@ export function runEtcd(configured: ConfiguredNode, prepared: Earliest): void {
   const { address, simulation } = node;
   const advertised = address && matchesFilters(address, config.texts('cluster.etcd.advertisedSubnets'));
   const preparing = steps.hold('etcd-prepare', when(advertised && !boot.etcdHalt, prepared), 0);
-  const ready = pull(config.field('cluster.etcd.image') ?? ETCD_IMAGE, preparing);
+  const ready = pull(config.field('cluster.etcd.image') ?? etcdImage(node.release.version), preparing);
   if (address && !node.ephemeral.etcd) {
     (boot.bootstrap || config.field('machine.type') === 'init' ? bootstrapCluster : joinCluster)(
       configured,

@@ -24,8 +24,8 @@ function taintsOf(config: MachineConfig): { key: string; value?: string; effect:
   const registered = listAt(config.section('kubelet'), 'extraConfig.registerWithTaints').map((entry) =>
     taint(textAt(entry, 'key') ?? '', textAt(entry, 'value'), textAt(entry, 'effect') ?? ''),
   );
-  // A worker may not change its own taints.
-  if (!config.controlPlane) return registered;
+  // A worker may not change its own taints, but registers with those of its document.
+  if (!config.controlPlane && !config.document('KubeNodeConfig')) return registered;
   const own = Object.entries(mapAt(config.main, 'machine.nodeTaints')).map(([key, text]) => {
     const parts = text.split(':');
     return taint(key, parts.at(-2), parts.at(-1) ?? '');
