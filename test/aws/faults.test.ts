@@ -1,7 +1,8 @@
 // Through the sandbox's front, which adds lag, throttling, tokens, quotas and dependency errors to moto.
 import { afterAll, afterEach, beforeAll, expect, test } from '@jest/globals';
 import { startSandbox, weather } from 'taloskit/sandbox';
-import { NOTHING, awsError, deployment, fast, startRecorder } from '../../packages/aws/src/testing/account.js';
+import { NOTHING, awsError, consoleAt, deployment, fast } from '../../packages/aws/src/testing/account.js';
+import { startRecorder, writesOf } from '../../packages/aws/src/testing/account.js';
 import { zoneOptions } from '../../packages/aws/src/testing/fixtures.js';
 import { reserveStepsOf } from '../support/cloud-plan.js';
 import { describeWithJudges } from '../support/judges.js';
@@ -157,6 +158,52 @@ describeWithJudges(['moto_server'], 'AWS when things go wrong', () => {
     expect(await census()).toMatchObject({ vpc: 1, 'elastic-ip': 2 });
     await cluster.destroy();
     expect(await census()).toEqual({});
+  });
+
+  test('Elastic IPs and VPCs are counted before any write', async () => {
+    await open(0);
+    const { ec2 } = consoleAt(sandbox.aws.url);
+    for (let count = 0; count < 4; count++) {
+      await ec2('AllocateAddress');
+      await ec2('CreateVpc', { CidrBlock: '192.168.0.0/24' });
+    }
+    sandbox.aws.quotas.addresses = 5;
+    const cluster = deployment(recorder.url, [zoneOptions()]);
+    const shortage = {
+      code: 'quota',
+      message: expect.stringMatching(/2 more Elastic IPs in eu-central-1, which has 4 of the 5/),
+      hint: expect.stringContaining('"EC2-VPC Elastic IPs" to 6'),
+    };
+
+    await expect(cluster.plan()).rejects.toMatchObject(shortage);
+    await expect(cluster.apply()).rejects.toMatchObject(shortage);
+    expect(writesOf(recorder.calls)).toEqual([]);
+
+    // No EC2 call shows the limit on VPCs. The region's default VPC is the fifth.
+    sandbox.aws.quotas.addresses = 6;
+    const vpcs = expect.stringMatching(/1 more VPC in eu-central-1, which has 5\b.*"VPCs per Region" to 6/);
+    expect((await cluster.plan()).notices).toEqual([vpcs]);
+    const denied = awsError('UnauthorizedOperation', 'No.', 403);
+    recorder.intercept = ({ action }) => (action === 'DescribeAccountAttributes' ? denied : undefined);
+    expect((await cluster.plan()).notices).toEqual([expect.stringContaining('"EC2-VPC Elastic IPs" to 6'), vpcs]);
+  });
+
+  test("a new account's verification is waited for, and its other refusals have their next step", async () => {
+    await open(0);
+    const { restrictions } = sandbox.aws;
+    Object.assign(restrictions, { verificationSeconds: 240, noBalancers: true });
+    const events = [];
+    const call = { ...fast, onProgress: (event) => events.push(event) };
+    const apply = (workers) => deploy([zoneOptions({ workers })], { call }).apply();
+
+    await expect(apply(0)).rejects.toMatchObject({ hint: expect.stringContaining('AWS Support') });
+    expect(await census()).toMatchObject({ instance: 2 });
+    expect(events.filter(({ type }) => type === 'waiting').map(({ message }) => message)).toContainEqual(
+      expect.stringContaining('verifying the account'),
+    );
+
+    Object.assign(restrictions, { freeTierTypes: ['t3.micro'], noBalancers: false });
+    await expect(apply(1)).rejects.toMatchObject({ hint: expect.stringContaining('paid plan') });
   });
 
   test('a type out of stock is named with its place and others, and a later run goes on', async () => {

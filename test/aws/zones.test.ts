@@ -169,10 +169,15 @@ describeWithJudges(['moto_server'], 'AWS zones on moto', () => {
     expect(operations).toMatchObject([{ action: 'replace', obstacle: { reason: expect.stringContaining('arm64') } }]);
   });
 
-  test('a new node is told to get its extensions by an upgrade', async () => {
-    const talos = { version: 'v1.13.9', extensions: ['siderolabs/iscsi-tools'] };
-    const { notices } = await account.deploy([zoneOptions()], { talos }).plan();
-    expect(notices).toEqual([expect.stringContaining('official Talos AMI has no extensions')]);
+  test.each([
+    ['v1.13.9', { extensions: ['iscsi-tools'] }, [/an upgrade and a reboot.* drops the AMI's .*ecr-credential-provider/]],
+    ['v1.13.9', { extensions: [] }, [/drops the AMI's/]],
+    ['v1.13.9', { extensions: ['ecr-credential-provider', 'iscsi-tools'] }, [/for a later apply\.$/]],
+    ['v1.13.9', { extensions: ['ecr-credential-provider'] }, []],
+    ['v1.11.5', { extensions: ['ecr-credential-provider'] }, [/for a later apply\.$/]],
+  ])('a new node of Talos %s with %j is told what an upgrade does to its AMI', async (version, image, expected) => {
+    const { notices } = await account.deploy([zoneOptions()], { talos: { version, ...image } }).plan();
+    expect(notices).toEqual(expected.map((pattern) => expect.stringMatching(pattern)));
   });
 
   test('a region dropped from the spec is listed, kept until its nodes are gone, and then removed', async () => {

@@ -2,6 +2,7 @@ import { inspect } from 'node:util';
 import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
 import { Api } from './api.js';
 import { Region } from './region.js';
+import { remove } from './removal.js';
 import { ec2, elb } from './requests.js';
 import { sdkTransport } from './sdk.js';
 import { awsError, credentials, fast, startRecorder } from './testing/account.js';
@@ -64,6 +65,15 @@ describe('over HTTP', () => {
     const error = await api.call(ec2('AllocateAddress', {}), fast).catch((error) => error);
     expect([error.code, error.serviceCode, server.calls.length]).toEqual([code, serviceCode, 1]);
     expect(`${error.message} ${error.hint}`).toContain(text);
+  });
+
+  test('an interface that is still in use after its instance has gone is waited for', async () => {
+    const inUse = awsError('InvalidParameterValue', "Network interface 'eni-1' is currently in use.");
+    const answers = [inUse, ok('<Response><return>true</return></Response>')];
+    const target = { kind: 'interface', id: 'eni-1', name: 'router', details: {} };
+    const region = Object.assign(new Region(answering(answers), 'demo'), { read: async () => [] });
+    await remove(region, target, fast);
+    expect(server.calls.map(({ action }) => action)).toEqual(['DeleteNetworkInterface', 'DeleteNetworkInterface']);
   });
 
   test('a balancer’s errors have the code that is on the wire', async () => {

@@ -4,9 +4,11 @@ import type { Request } from './requests.js';
 
 const DISK_QUOTA = 'Storage for General Purpose SSD (gp3) volumes, in TiB';
 
+export const QUOTA_NAMES = { addresses: 'EC2-VPC Elastic IPs', vpcs: 'VPCs per Region' };
+
 /** Error codes, and what the Service Quotas console calls each limit. */
 const QUOTAS: Readonly<Record<string, string>> = {
-  AddressLimitExceeded: 'EC2-VPC Elastic IPs',
+  AddressLimitExceeded: QUOTA_NAMES.addresses,
   InstanceLimitExceeded: 'Running On-Demand instances',
   InternetGatewayLimitExceeded: 'Internet gateways per Region',
   NetworkInterfaceLimitExceeded: 'Network interfaces per Region',
@@ -18,7 +20,7 @@ const QUOTAS: Readonly<Record<string, string>> = {
   TooManyTargets: 'Targets per Availability Zone per Network Load Balancer',
   VcpuLimitExceeded: 'Running On-Demand instances',
   VolumeLimitExceeded: DISK_QUOTA,
-  VpcLimitExceeded: 'VPCs per Region',
+  VpcLimitExceeded: QUOTA_NAMES.vpcs,
 };
 
 const NO_CAPACITY = /^((Server\.)?Insufficient(Instance|Host)?Capacity|Unsupported)$/;
@@ -31,6 +33,7 @@ export function hasServiceCode(error: unknown, pattern: RegExp): error is Talosk
 export const isNotFound = (error: unknown) => hasServiceCode(error, NOT_FOUND);
 export const isThrottled = (error: unknown) =>
   error instanceof TaloskitError && awsMeaningOf(error.serviceCode) === 'throttled';
+export const awaitsVerification = (error: unknown) => hasServiceCode(error, /^PendingVerification$/);
 export const isOutOfCapacity = (error: unknown) => hasServiceCode(error, NO_CAPACITY);
 
 /** For `catch`: absence is a value. */
@@ -92,12 +95,31 @@ export function explainTermination(reason = ''): ErrorDetails {
   return { code: 'failed', hint };
 }
 
+/** What AWS holds back from new accounts, whatever their policies allow. */
+function accountRestriction(serviceCode: string, text: string, action: string): ErrorDetails | undefined {
+  if (serviceCode === 'PendingVerification') {
+    const hint = 'AWS may take four hours to verify an account, and sends an email. Then run the same command again.';
+    return { code: 'unavailable', hint };
+  }
+  if (serviceCode === 'InvalidParameterCombination' && /free tier/i.test(text)) {
+    const hint = "Upgrade the account to AWS's paid plan in the Billing console, or use only Free Tier types.";
+    return { code: 'forbidden', hint };
+  }
+  if (serviceCode === 'OperationNotPermitted' && action === 'CreateLoadBalancer') {
+    const hint = 'Ask AWS Support to allow load balancers in this account. A zone made with `public: true` needs none.';
+    return { code: 'forbidden', hint };
+  }
+  return undefined;
+}
+
 function classify(
   { serviceCode, status, text }: { serviceCode: string; status: number; text: string },
   { service, action }: Request,
   region: string,
 ): ErrorDetails {
   const later = { code: 'unavailable', hint: 'Run the same command again later: it continues from here.' } as const;
+  const restriction = accountRestriction(serviceCode, text, action);
+  if (restriction) return restriction;
   const meaning = awsMeaningOf(serviceCode);
   if (meaning === 'throttled' || status === 429) return { ...later, transient: true };
   if (meaning === 'unauthorized') {

@@ -1,8 +1,8 @@
 import { gzipSync } from 'node:zlib';
 import { isNode, userDataOf, type PlanInput, type Resources } from '@taloskit/cloud-kit';
-import { throwProblems, type CallOptions, type Problem } from '@taloskit/core';
+import { throwProblems, type CallOptions, type Problem, type TalosImage } from '@taloskit/core';
 import { encodeRecord } from '@taloskit/engine';
-import { EMPTY_SCHEMATIC_ID, schematicFor, schematicId } from '@taloskit/image-factory';
+import { ECR_HELPER, ECR_SCHEMATIC_ID, amiSchematicId, schematicFor, schematicId } from '@taloskit/image-factory';
 import { balancerRecipes } from './balancer.js';
 import { RULES_PER_GROUP, clusterPeers, groupRules, type GroupRules } from './firewall-rules.js';
 import { wantedProfiles } from './instance-profile.js';
@@ -32,7 +32,7 @@ export function wantedResources(
   const peers = clusterPeers(configs.platforms);
   const { userData, problems: unbootable } = userDataOf(sites, { configs, made: facts.images }, USER_DATA);
   const problems = [...facts.problems, ...unbootable];
-  const notices: string[] = [];
+  const notices = [...facts.notices];
   if (sites.length > 0 && Object.keys(encodeRecord(record)).length > MOST_RECORD_TAGS) {
     problems.push({ path: 'regions', message: "are more than a VPC's 50 tags can record; use fewer, with more zones" });
   }
@@ -64,12 +64,7 @@ export function wantedResources(
     });
 
     const launchesNodes = site.servers.some((spec) => isNode(spec) && facts.images.has(spec.name));
-    if (launchesNodes && site.home.image === undefined && schematicId(schematicFor(talos)) !== EMPTY_SCHEMATIC_ID) {
-      notices.push(
-        `The official Talos AMI has no extensions or kernel arguments: new nodes in ${site.name} get them by an ` +
-          'upgrade and a reboot once the cluster is up, which --infra-only leaves for a later apply.',
-      );
-    }
+    if (launchesNodes && site.home.image === undefined) notices.push(...amiNotices(site, talos));
     if (groups.some(({ widened }) => widened)) {
       notices.push(
         `Exact rules for the cluster's addresses do not fit a security group of ${site.name}, so wider ones are used: ` +
@@ -80,6 +75,18 @@ export function wantedResources(
   });
   throwProblems('The plan for AWS', problems);
   return { wanted: all, notices };
+}
+
+/** With neither extensions nor kernel arguments in the spec, nodes keep what the AMI has. */
+function amiNotices({ name }: Site, talos: TalosImage): string[] {
+  const [schematic, official] = [schematicFor(talos), amiSchematicId(talos.version)];
+  if ((talos.extensions ?? talos.kernelArgs) === undefined || schematicId(schematic) === official) return [];
+  const upgrade =
+    `New nodes in ${name} boot the official Talos AMI. They get your extensions and kernel arguments by an upgrade ` +
+    'and a reboot once the cluster is up, which --infra-only leaves for a later apply.';
+  const listsHelper = schematic.customization?.systemExtensions?.officialExtensions?.includes(ECR_HELPER);
+  if (official !== ECR_SCHEMATIC_ID || listsHelper) return [upgrade];
+  return [`${upgrade} That drops the AMI's ${ECR_HELPER}: list it in \`extensions\` to keep it.`];
 }
 
 function quotaProblems(site: Site, groups: readonly GroupRules[]): Problem[] {

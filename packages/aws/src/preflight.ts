@@ -5,6 +5,7 @@ import { TaloskitError, parseVersion, type CallOptions, type Problem, type Talos
 import type { Hindrance, ServerOperation } from '@taloskit/engine';
 import { uniq } from 'es-toolkit/array/uniq';
 import { Catalogue, architectureOf, debianImage, talosImage, type OfferedType } from './catalogue.js';
+import { checkHeadroom, type Headroom } from './headroom.js';
 import { isNodeServer } from './inventory.js';
 import { refuseLostTags } from './lost-tags.js';
 import { accessOf } from './network.js';
@@ -15,7 +16,7 @@ import { typeOf, type BootImage } from './servers.js';
 import { availabilityZoneOf } from './topology.js';
 import type { Zone } from './zone.js';
 
-export interface Preflight extends Checked {
+export interface Preflight extends Checked, Headroom {
   /** The plan throws them, together with those that only the machine configs show. */
   readonly problems: readonly Problem[];
   /** By site name. */
@@ -107,7 +108,11 @@ export async function preflight(
       operation ? withOrder(operation, obstacles.get(operation.server.name)) : [],
     );
   });
-  return { operations: (await Promise.all(checks)).flat(), problems, availabilityZones, images, obstacles };
+  const [operations, headroom] = await Promise.all([
+    Promise.all(checks),
+    checkHeadroom(sites, (location) => regionAt(location).api, options),
+  ]);
+  return { operations: operations.flat(), problems, availabilityZones, images, obstacles, ...headroom };
 }
 
 function withOrder(operation: ServerOperation, obstacle?: Hindrance): ServerOperation {

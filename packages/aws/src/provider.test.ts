@@ -48,6 +48,8 @@ test.each([
   [{ location: 'fsn1' }, 'location is "fsn1"; use an AWS region'],
   [{ availabilityZone: 'us-east-1a' }, 'availabilityZone is "us-east-1a"; use one of eu-central-1'],
   [{ workerType: 'cpx22' }, 'workers.web.type is "cpx22"; use an instance type'],
+  // AWS refuses this range beside a VPC in 10.0.0.0/15.
+  [{ publicRange: '10.0.200.0/27' }, "publicRange lies in the cluster's 10.0.0.0/12"],
   [{ image: 'ami-*' }, 'image is "ami-*"; use an AMI id'],
   [{ instanceProfile: 'arn:aws:iam::1:instance-profile/a' }, 'instanceProfile is "arn:'],
   [{ allowedSources: ['::/0'] }, 'allowedSources.0 is "::/0"; use an IPv4 range'],

@@ -103,8 +103,11 @@ export function awsApi(options: AwsOptions & { zones: readonly Zone[] }): CloudA
       return { region, zone: await availabilityZoneOf(site, regionAt(region).catalogue, call) };
     },
     check: ({ networks }, call) => preflight(networks, { regionAt, talos }, call),
-    addresses: (site, facts) =>
-      addressRecipes(site, facts.problems).map((recipe) => wanted(regionAt(site.home.location), site, recipe)),
+    addresses(site, { problems, shortage }) {
+      // Faults in the spec come first, since mending them may change the count.
+      if (shortage && problems.length === 0) throw shortage;
+      return addressRecipes(site, problems).map((recipe) => wanted(regionAt(site.home.location), site, recipe));
+    },
     resources: ({ networks }, input) => Promise.resolve(wantedResources(networks, input, { regionAt, talos })),
     remove: (resource, call) => remove(regionAt(resource.region ?? ''), resource, call),
     cost: ({ networks }) => Promise.resolve({ unpriced: networks.map(billedItems) }),

@@ -1,4 +1,4 @@
-import { NotYet, type CallOptions } from '@taloskit/core';
+import { NotYet, type CallOptions, type TaloskitError } from '@taloskit/core';
 import { hasServiceCode, isNotFound } from './errors.js';
 import type { Region } from './region.js';
 import { ec2, elb, type Request } from './requests.js';
@@ -7,6 +7,10 @@ import type { Kind, Resource, ResourceOf } from './resources.js';
 /** Something that is itself on the way out still holds it. */
 const IN_USE = /^(DependencyViolation|ResourceInUse|VolumeInUse|\w+\.InUse)$/;
 const IN_USE_PAUSE_MS = 5000;
+
+/** For an interface that a terminated instance has yet to let go of, only the text tells. */
+const isInUse = (error: unknown): error is TaloskitError =>
+  (hasServiceCode(error, /^InvalidParameterValue$/) && /\bin use\b/.test(error.message)) || hasServiceCode(error, IN_USE);
 
 export const DEPENDENCIES = {
   'load balancer': ['target group', 'address', 'route table'],
@@ -78,7 +82,7 @@ async function sendRemoval(region: Region, request: Request, options: CallOption
   try {
     await region.api.call(request, options);
   } catch (error) {
-    if (hasServiceCode(error, IN_USE)) return new NotYet(error.message);
+    if (isInUse(error)) return new NotYet(error.message);
     if (!isNotFound(error) && !hasServiceCode(error, /^Gateway\.NotAttached$/)) throw error;
   }
   return true;

@@ -4,7 +4,7 @@ import { isDeepStrictEqual } from 'node:util';
 import type * as Ec2 from '@aws-sdk/client-ec2';
 import type * as Elb from '@aws-sdk/client-elastic-load-balancing-v2';
 import { NotYet, TaloskitError, isTransient, retry, type CallOptions } from '@taloskit/core';
-import { hasServiceCode, isThrottled, mayPassLater } from './errors.js';
+import { awaitsVerification, hasServiceCode, isThrottled, mayPassLater } from './errors.js';
 import type { Fix, Goal, Recipe } from './recipe.js';
 import type { Region } from './region.js';
 import { remove } from './removal.js';
@@ -29,6 +29,8 @@ const UNGUARDED: readonly Kind[] = ['network', 'gateway', 'address'];
 const TAKES_TOKEN: readonly Kind[] = ['route table', 'interface', 'server'];
 /** About 15 seconds. */
 const READS_AFTER_LOST_REPLY = 5;
+/** About 20 minutes. A new account's verification usually takes a few. */
+const ATTEMPTS_UNTIL_VERIFIED = 28;
 
 /** The name or address is held, as a rule by our own earlier request. */
 const TAKEN =
@@ -39,7 +41,7 @@ const CLASH =
 
 /** Makes the resource, or finds that an earlier request did, and returns it once reads show it. */
 export async function create(region: Region, recipe: Recipe, options: CallOptions): Promise<ResourceOf<Kind>> {
-  const id = await sendCreation(region, recipe, options);
+  const id = await onceVerified(() => sendCreation(region, recipe, options), options);
   const outcomeOf = (found: ResourceOf<Kind>[]) => {
     const own = found.find((item) => item.id === id);
     const isTwin = (item: ResourceOf<Kind>) => UNGUARDED.includes(recipe.kind) || item.vpcId === own?.vpcId;
@@ -51,6 +53,14 @@ export async function create(region: Region, recipe: Recipe, options: CallOption
   // Reads that show ours also show what a killed run made before it. The older may be in use, so ours goes.
   await remove(region, own, options);
   return twin;
+}
+
+function onceVerified<T>(send: () => Promise<T>, options: CallOptions): Promise<T> {
+  const attempt = (count: number) => {
+    if (count === 2) options.onProgress?.({ type: 'waiting', message: 'AWS is verifying the account for this region' });
+    return send();
+  };
+  return retry(attempt, { ...options, attempts: ATTEMPTS_UNTIL_VERIFIED, when: awaitsVerification });
 }
 
 function sendCreation(region: Region, recipe: Recipe, options: CallOptions): Promise<string> {

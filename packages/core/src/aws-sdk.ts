@@ -22,7 +22,7 @@ const MEANINGS = [
     'unauthorized',
     /^(AuthFailure|ExpiredToken|IncompleteSignature|InvalidClientTokenId|InvalidSignature|MissingAuthenticationToken|RequestExpired|SignatureDoesNotMatch|UnrecognizedClient)$/,
   ],
-  ['forbidden', /^(AccessDenied|Blocked|OptInRequired|PendingVerification|UnauthorizedOperation)$/],
+  ['forbidden', /^(AccessDenied|Blocked|OptInRequired|UnauthorizedOperation)$/],
 ] as const;
 
 export const AWS_CREDENTIALS_HINT =

@@ -50,6 +50,10 @@ const sha256 = (text: string) => createHash('sha256').update(text).digest('hex')
 
 export const EMPTY_SCHEMATIC = sha256(canonical({}));
 
+const OF_OFFICIAL_AMIS: Schematic = {
+  customization: { systemExtensions: { officialExtensions: ['siderolabs/ecr-credential-provider'] } },
+};
+
 /** What a download from the factory holds. */
 export interface DiskImage {
   readonly version: string;
@@ -77,7 +81,7 @@ function isBuildable(known: Schematic | undefined): boolean {
 }
 
 export async function startImageFactory(traffic: Traffic): Promise<ImageFactory> {
-  const schematics = new Map<string, Schematic>([[EMPTY_SCHEMATIC, {}]]);
+  const schematics = new Map([{}, OF_OFFICIAL_AMIS].map((known): [string, Schematic] => [sha256(canonical(known)), known]));
 
   function upload(body: string): [number, unknown] {
     let uploaded: Schematic;

@@ -1,4 +1,4 @@
-export type { AwsAction, AwsProxy, AwsQuotas, AwsResource, AwsResourceKind } from './aws/index.js';
+export type { AwsAction, AwsProxy, AwsQuotas, AwsResource, AwsResourceKind, AwsRestrictions } from './aws/index.js';
 export { startMoto, type Moto, type MotoOptions } from './aws/moto.js';
 export type { Clock } from './clock.js';
 export type { Address } from './dial.js';

@@ -7,12 +7,14 @@ import { runInstances } from './launch.js';
 import { EC2, isRead, refuseIf, type Query } from './query.js';
 import type { Handlers, Region } from './region.js';
 import { withClientToken } from './idempotency.js';
+import { accountHandlers, checkRestrictions } from './restrictions.js';
 import { withTemplateTags } from './tags.js';
 import { targetGroupHandlers } from './target-groups.js';
 import { vpcHandlers } from './vpcs.js';
 import type { Xml } from './xml.js';
 
 const EC2_HANDLERS: Handlers = {
+  ...accountHandlers,
   ...vpcHandlers,
   ...addressHandlers,
   ...interfaceHandlers,
@@ -59,6 +61,7 @@ export async function dispatch(query: Query, region: Region): Promise<Xml> {
   // moto answers these with an error and changes nothing.
   if (query.get('DryRun') === 'true') return region.forward(query);
 
+  checkRestrictions(query, region);
   const handler = (service === EC2 ? EC2_HANDLERS : ELB_HANDLERS)[action];
   const carryOut = async () => (handler ? handler(query, region) : region.forward(query));
   const reply = await withClientToken(query, region, () => withLag(query, region, carryOut));

@@ -14,6 +14,8 @@ const ARCHITECTURES = ['amd64', 'arm64'];
 
 /** The Image Factory's id for a schematic with no extensions. */
 const PLAIN_SCHEMATIC = '376567988ad370138ad8b2698212367b8edcb69b5fd68c80be1f2ec7d603b4ba';
+/** From 1.12 on, the official AMIs are built with siderolabs/ecr-credential-provider. */
+const ECR_SCHEMATIC = '10e276a06c1f86b182757a962258ac00655d3425e5957f617bdc82f06894e39b';
 
 function image(name: string, owner: string, architecture: string, created: string) {
   return {
@@ -48,7 +50,7 @@ export function motoImages() {
 /** What boots from an image. A decoy boots nothing. */
 export function diskOf(name: string, owner: string): Disk | undefined {
   if (owner === OTHER_OWNER) return undefined;
-  const version = /^talos-(v\d+\.\d+\.\d+)/.exec(name)?.[1];
-  if (version) return { system: 'talos', version, schematic: PLAIN_SCHEMATIC };
+  const [, version, minor] = /^talos-(v\d+\.(\d+)\.\d+)/.exec(name) ?? [];
+  if (version) return { system: 'talos', version, schematic: Number(minor) < 12 ? PLAIN_SCHEMATIC : ECR_SCHEMATIC };
   return name.startsWith('debian-') ? { system: 'debian' } : undefined;
 }

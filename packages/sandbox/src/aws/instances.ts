@@ -79,7 +79,8 @@ export async function terminateNow(region: Region, instance: Instance): Promise<
   if (!keepsNic) await dropElasticIp(region, nic.id);
   await region.ec2('TerminateInstances', { 'InstanceId.1': id });
   Object.assign(nic, { instance: undefined, assignedPublicIp: undefined });
-  if (!keepsNic) region.removeNic(nic);
+  if (keepsNic) nic.heldUntil = region.account.clock.now() + DURATIONS.interfaceRelease;
+  else region.removeNic(nic);
   enter(region, instance, 'terminated');
 }
 

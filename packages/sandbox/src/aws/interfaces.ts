@@ -110,7 +110,8 @@ export const interfaceHandlers: Handlers = {
   async DeleteNetworkInterface(query, region) {
     const nic = region.nics.get(query.get('NetworkInterfaceId'));
     if (!nic) return region.forward(query);
-    refuseIf(nic.instance ?? nic.balancer, 'InvalidNetworkInterface.InUse', `Interface ${nic.id} is currently in use.`);
+    const code = (nic.instance ?? nic.balancer) ? 'InvalidNetworkInterface.InUse' : 'InvalidParameterValue';
+    refuseIf(region.isInUse(nic), code, `Network interface '${nic.id}' is currently in use.`);
     await deleteNic(region, nic);
     return { return: 'true' };
   },

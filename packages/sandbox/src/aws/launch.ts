@@ -37,7 +37,7 @@ function checkOwnNic(region: Region, request: Query): void {
   const id = request.get('NetworkInterfaceId');
   const nic = region.nics.get(id);
   refuseIf(!nic, 'InvalidNetworkInterfaceID.NotFound', `The interface '${id}' does not exist`);
-  refuseIf(nic?.instance ?? nic?.balancer, 'InvalidNetworkInterface.InUse', `Interface ${id} is currently in use.`);
+  refuseIf(nic && region.isInUse(nic), 'InvalidNetworkInterface.InUse', `Interface ${id} is currently in use.`);
   const extra = ['SubnetId', 'PrivateIpAddress', 'SecurityGroupId.1'].some((name) => request.get(name));
   refuseIf(
     extra || request.get('DeleteOnTermination') === 'true',

@@ -6,6 +6,8 @@ export const DURATIONS = {
   pending: 10,
   stopping: 30,
   shuttingDown: 40,
+  /** A terminated instance's own interface stays in use this long. */
+  interfaceRelease: 15,
   terminatedListed: 3600,
   balancerProvisioning: 150,
   draining: 300,
@@ -24,6 +26,16 @@ export interface AwsQuotas {
 
 /** A new AWS account has 5 of each of the first three. */
 export const DEFAULT_QUOTAS: Readonly<AwsQuotas> = { addresses: 50, vpcs: 25, internetGateways: 25, rules: 60 };
+
+/** What AWS may hold back from a new account. */
+export interface AwsRestrictions {
+  /** From a region's first launch, in simulated seconds: how long AWS refuses launches there. Default: 0. */
+  verificationSeconds: number;
+  /** The only types that the account's free plan launches. Default: it has a paid plan. */
+  freeTierTypes?: readonly string[];
+  /** Default: false. */
+  noBalancers: boolean;
+}
 
 function bucketOf({ service, action, params }: Query): { burst: number; perSecond: number } {
   if (action === 'RunInstances') return { burst: 5, perSecond: 2 };

@@ -197,6 +197,16 @@ describeWithJudges(['moto_server'], 'the AWS proxy', () => {
       expect(await proxy.resources('instance')).toHaveLength(1);
     });
 
+    test('a VPC in 10.0.0.0/15 takes no further range from 10.0.0.0/16', async () => {
+      const { ec2 } = await newAccount();
+      const addTo = async (home) => {
+        const { VpcId } = (await ec2.createVpc({ CidrBlock: home })).Vpc;
+        return ec2.associateVpcCidrBlock({ VpcId, CidrBlock: '10.0.200.0/27' });
+      };
+      await fails(addTo('10.1.11.0/24'), 'InvalidVpc.Range');
+      await addTo('10.2.11.0/24');
+    });
+
     test('interfaces come in pages', async () => {
       const { ec2, zone } = await newAccount();
       const { SubnetId } = (await zone()).inside;
@@ -366,6 +376,9 @@ describeWithJudges(['moto_server'], 'the AWS proxy', () => {
       await proxy.terminate('a');
       const { NetworkInterfaces } = await ec2.describeNetworkInterfaces({ NetworkInterfaceIds: [NetworkInterfaceId] });
       expect(NetworkInterfaces).toMatchObject([{ Status: 'available', Association: { PublicIp } }]);
+      await fails(ec2.deleteNetworkInterface({ NetworkInterfaceId }), 'InvalidParameterValue');
+      await fails(onOwn('b'), 'InvalidNetworkInterface.InUse');
+      clock.pass(15);
       await onOwn('b');
       expect(world.dial(PublicIp, 50000)).toBe('b:50000');
       await ec2.associateAddress(move);

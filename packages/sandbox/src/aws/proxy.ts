@@ -9,7 +9,7 @@ import { dispatch } from './dispatch.js';
 import { publicEdge } from './edge.js';
 import { impliedActions, liveResources, type AwsAction, type AwsResource, type AwsResourceKind } from './inspection.js';
 import { terminateNow } from './instances.js';
-import { DEFAULT_QUOTAS, type AwsQuotas } from './limits.js';
+import { DEFAULT_QUOTAS, type AwsQuotas, type AwsRestrictions } from './limits.js';
 import { checkTerminable, setProtection } from './protection.js';
 import { AwsError, EC2, ELB, Query, isRead } from './query.js';
 import { Region, type Account } from './region.js';
@@ -32,6 +32,8 @@ export interface AwsProxy {
   readonly url: string;
   /** May be changed at any time. */
   readonly quotas: AwsQuotas;
+  /** May be changed at any time. */
+  readonly restrictions: AwsRestrictions;
   /** Every request so far, refused ones included. */
   readonly actions: readonly AwsAction[];
   /** What exists in the regions called so far, leaving out terminated instances and what AWS makes by itself. */
@@ -50,7 +52,9 @@ const FORM = 'application/x-www-form-urlencoded';
 /** A proxy for moto that adds what AWS does and moto does not. Services other than EC2 and ELB pass through. */
 export async function startAwsProxy(options: AwsProxyOptions): Promise<AwsProxy> {
   const { motoUrl, world, clock, traffic, lagSeconds = 2 } = options;
-  const account: Account = { motoUrl, world, clock, lagSeconds, quotas: { ...DEFAULT_QUOTAS, ...options.quotas } };
+  const quotas = { ...DEFAULT_QUOTAS, ...options.quotas };
+  const restrictions = { verificationSeconds: 0, noBalancers: false };
+  const account: Account = { motoUrl, world, clock, lagSeconds, quotas, restrictions };
   const regions = new Map<string, Region>();
   const actions: AwsAction[] = [];
 
@@ -117,7 +121,8 @@ export async function startAwsProxy(options: AwsProxyOptions): Promise<AwsProxy>
 
   return {
     url: `http://127.0.0.1:${(server.address() as AddressInfo).port}`,
-    quotas: account.quotas,
+    quotas,
+    restrictions,
     actions,
     async resources(kind) {
       const lists = [...regions.values()].map((region) => region.enqueue(() => liveResources(region, kind)));

@@ -1,6 +1,6 @@
 import type { Clock } from '../clock.js';
 import type { Disk, Host, HostWorld } from '../hosts.js';
-import { Throttle, type AwsQuotas } from './limits.js';
+import { Throttle, type AwsQuotas, type AwsRestrictions } from './limits.js';
 import { NETWORK_PARTS, Network } from './network.js';
 import { EC2, ELB, Query, isRead } from './query.js';
 import { callMoto } from './upstream.js';
@@ -11,6 +11,7 @@ export interface Account {
   readonly world: HostWorld;
   readonly clock: Clock;
   readonly quotas: AwsQuotas;
+  readonly restrictions: AwsRestrictions;
   readonly lagSeconds: number;
 }
 
@@ -26,6 +27,8 @@ export interface Nic {
   assignedPublicIp?: string | undefined;
   instance?: Instance | undefined;
   balancer?: Balancer;
+  /** Until when it counts as in use, though its instance is terminated. */
+  heldUntil?: number;
 }
 
 export type InstanceState = 'pending' | 'running' | 'stopping' | 'stopped' | 'shutting-down' | 'terminated';
@@ -102,6 +105,7 @@ export class Region {
   readonly visibleAt = new Map<string, number>();
   /** By resource, oldest first: the tags that reads go on showing for a while after each change. */
   readonly oldTags = new Map<string, { readonly until: number; readonly tags: Xml }[]>();
+  firstLaunchAt: number | undefined;
   readonly #nicsByAddress = new Map<string, Nic>();
   readonly #constants = new Map<string, Xml>();
   readonly #timers = new Set<() => void>();
@@ -177,6 +181,10 @@ export class Region {
   removeNic(nic: Nic): void {
     this.nics.delete(nic.id);
     this.#nicsByAddress.delete(`${nic.vpc} ${nic.address}`);
+  }
+
+  isInUse({ instance, balancer, heldUntil = 0 }: Nic): boolean {
+    return (instance ?? balancer) !== undefined || this.account.clock.now() < heldUntil;
   }
 
   nicAt(vpc: string, address: string): Nic | undefined {

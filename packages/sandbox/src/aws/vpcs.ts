@@ -70,7 +70,9 @@ export const vpcHandlers: Handlers = {
       const overlaps = inRange(startOf(range), held) || inRange(startOf(held), range);
       refuseIf(overlaps, 'CidrConflict', `The CIDR '${range}' conflicts with '${held}'.`);
       const [added, existing] = [privateRangeOf(range), privateRangeOf(held)];
-      refuseIf(added && existing && added !== existing, 'InvalidVpc.Range', `The CIDR '${range}' is restricted.`);
+      const isReserved = inRange(startOf(held), '10.0.0.0/15') && inRange(startOf(range), '10.0.0.0/16');
+      const isMixed = added && existing && added !== existing;
+      refuseIf(isReserved || isMixed, 'InvalidVpc.Range', `The CIDR '${range}' is restricted.`);
     }
     return region.forward(query);
   },

@@ -1,5 +1,5 @@
 import { Secret, TaloskitError, compareVersions, parseVersion, type FieldChange } from '@taloskit/core';
-import { parseInstallerImage } from '@taloskit/image-factory';
+import { ECR_HELPER, ECR_SCHEMATIC_ID, parseInstallerImage } from '@taloskit/image-factory';
 import { classifyDiff, describeConfig, supportsKubernetes, talosUpgradeProblem } from '@taloskit/talos-config';
 import { withImages, type ClassifiedDiff } from '@taloskit/talos-config';
 import { pick } from 'es-toolkit/object/pick';
@@ -85,9 +85,12 @@ function talosDrift(
   images: ComponentImages,
 ): TalosDrift | undefined {
   if (runsInstaller(live, installer)) return undefined;
-  const { version = live.version } = parseInstallerImage(installer);
+  const { version = live.version, schematicId = live.schematicId } = parseInstallerImage(installer);
+  // The official AMI brings it unasked, so the user may not know that it is there to lose.
+  const mayDropHelper = live.schematicId === ECR_SCHEMATIC_ID && schematicId !== ECR_SCHEMATIC_ID;
+  const caveat = mayDropHelper ? `; ${ECR_HELPER} stays only if it is listed` : '';
   if (version === live.version)
-    return { installer, summary: 'other extensions or kernel arguments', isDowngrade: false };
+    return { installer, summary: `other extensions or kernel arguments${caveat}`, isDowngrade: false };
 
   const refuse = (hint: string): never => {
     throw new TaloskitError(`${node.name} cannot go from Talos ${live.version} to ${version}.`, {
@@ -104,5 +107,5 @@ function talosDrift(
     );
   }
   const isDowngrade = compareVersions(parseVersion(version), parseVersion(live.version)) < 0;
-  return { installer, summary: `${live.version} to ${version}`, isDowngrade };
+  return { installer, summary: `${live.version} to ${version}${caveat}`, isDowngrade };
 }

@@ -1,0 +1,26 @@
+import { expect, test } from '@jest/globals';
+import { Secret } from '@taloskit/core';
+import { EMPTY_SCHEMATIC_ID, amiSchematicId, installerImage, schematicFor, schematicId } from '@taloskit/image-factory';
+import { driftOf } from './drift.js';
+
+const idOf = (...extensions) => schematicId(schematicFor({ extensions }));
+
+/** The upgrade of a node that booted the official AMI of v1.13.8. */
+function upgradeTo(version, id, removeExtensions) {
+  const image = installerImage({ platform: 'aws', schematicId: id, version });
+  const config = new Secret(`version: v1alpha1\nmachine: {type: worker, install: {image: "${image}"}}\n`);
+  const live = { version: 'v1.13.8', schematicId: amiSchematicId('v1.13.8'), active: config };
+  return driftOf({ name: 'a', config }, live, { removeExtensions }).talos;
+}
+
+test("the official AMI's extension is kept unless the spec has a list, and its loss is announced", () => {
+  const helper = idOf('ecr-credential-provider');
+  expect(upgradeTo('v1.13.8', helper, true)).toBeUndefined();
+  expect(upgradeTo('v1.13.9', EMPTY_SCHEMATIC_ID, false)).toMatchObject({
+    installer: expect.stringContaining(helper),
+    summary: 'v1.13.8 to v1.13.9',
+  });
+  for (const version of ['v1.13.8', 'v1.13.9']) {
+    expect(upgradeTo(version, idOf('iscsi-tools'), true).summary).toContain('ecr-credential-provider stays only if');
+  }
+});
