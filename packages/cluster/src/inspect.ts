@@ -75,7 +75,7 @@ export async function status(source: ClusterSource, options: ClusterOptions = {}
   const { name: cluster, pools } = context.definition;
   const { talos } = await import('./machines.js');
   return withFleet(context, async ({ fleet, existing }, { inventory, record }, configs) => {
-    const state = await talos.observeFleet(fleet, { ...context.call, only: existing });
+    const state = await talos.observeFleet(fleet, { ...context.call, only: existing, brief: true });
     const kubeNodeOf = talos.nodeFinder(state.kubeNodes ?? []);
     // A Node without a CNI is no fault while a cluster is being made, but it is not well.
     const chain = talos.chainOf({ ...fleet, expectReady: true }, state);

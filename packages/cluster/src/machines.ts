@@ -4,7 +4,7 @@ import { apiEndpoints, callOptions, type CallOptions, type ClusterConfigs } from
 import type { Inventory, ObservedClouds, Server } from '@taloskit/engine';
 import { connect, expectsReady, lowestVersion, observeFleet, readManifests } from '@taloskit/talos-apply';
 import { snapshotFolder, targetsOf } from '@taloskit/talos-apply';
-import type { Fleet, Manifests, NodeRef, TargetNode } from '@taloskit/talos-apply';
+import type { AskOptions, Fleet, Manifests, NodeRef, TargetNode } from '@taloskit/talos-apply';
 import { describeConfig, type SecretsBundle } from '@taloskit/talos-config';
 import { uniq } from 'es-toolkit/array/uniq';
 import { observeInfrastructure, type Context } from './context.js';
@@ -73,8 +73,8 @@ export function reach(
 }
 
 /** Also gives the lowest version that an API server runs, if any answers. */
-export async function observeMachines(reached: Reach, options: CallOptions) {
-  const state = await observeFleet(reached.fleet, { ...callOptions(options), only: reached.existing });
+export async function observeMachines(reached: Reach, { brief, ...options }: AskOptions) {
+  const state = await observeFleet(reached.fleet, { ...callOptions(options), brief, only: reached.existing });
   const images = reached.fleet.controlPlanes.map(({ name }) => {
     const node = state.nodes.get(name);
     return node?.reachable ? describeConfig(node.active.reveal()).images.apiServer : undefined;

@@ -59,6 +59,8 @@ export function clusterObserver(
     const { clouds, secrets: found, reading } = await observeWithSecrets(context, options, stored);
     if (isFirst && isLive(clouds)) await context.local.checkNotCopied(reading.note?.source);
     if (isFirst && !isLive(clouds)) await checkNotRenamed(context, clouds, found);
+    // The plan is shown soon. A run looks again under its lock, and that look gives a slow node its time.
+    const brief = isFirst || (settings.disruptive === false && settings.waitForNodes === false);
     [stored, isFirst] = [found, false];
     checkWhereabouts(context, { clouds, reading }, settings);
     if (!moveEndpoint) checkEndpointStays(definition, clouds);
@@ -70,7 +72,7 @@ export function clusterObserver(
     const reached = nodes?.reach(context, clouds, { configs, secrets, forceDrain: settings.forceDrain });
     try {
       const [machines, cost] = await Promise.all([
-        reached && nodes?.observeMachines(reached, options),
+        reached && nodes?.observeMachines(reached, { ...options, brief }),
         costOf(clouds, options),
       ]);
       if (machines?.apiServerVersion === undefined) checkRecordedSettings(keeper.record, configs);

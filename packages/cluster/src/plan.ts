@@ -6,6 +6,7 @@ import { generateSecrets } from '@taloskit/talos-config';
 import { dnsNotice, fragilities } from './advice.js';
 import { isLive, open, type ClusterSource, type Context } from './context.js';
 import { forgettingPredecessors } from './discovery.js';
+import { stageGrowth } from './growth.js';
 import { clusterObserver, type ObservedCluster, type PlanOptions } from './observe.js';
 import { proposeFirstNote } from './whereabouts.js';
 
@@ -41,7 +42,7 @@ export function clusterPlanners(context: Context, settings: PlanOptions) {
     const mayBeCutOff = observed.machines !== undefined || keeper.record.bootstrap.state === 'done';
     return [
       { notices: configs.notices, alerts: [...alerts, ...moveAlert(observed)] },
-      ...(mayBeCutOff ? forgetting(proposals, configs) : proposals),
+      ...(await stageGrowth(mayBeCutOff ? forgetting(proposals, configs) : proposals, observed)),
       note,
     ];
   };

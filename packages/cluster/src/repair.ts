@@ -84,7 +84,7 @@ export async function etcdSnapshot(
       });
     });
   }
-  const snapshot = await withFleet(context, ({ fleet }) => talos.etcdSnapshot(fleet, context.call));
+  const snapshot = await withFleet(context, ({ fleet }) => talos.etcdSnapshot(fleet, { ...context.call, brief: true }));
   await writePrivateFile(file, snapshot);
   return { file, bytes: snapshot.length };
 }
@@ -104,22 +104,43 @@ export async function etcdRestore(
     throw new TaloskitError(message, { code: 'secrets-missing', hint: 'Put them back first.' });
   }
   const restore = { snapshot: await talos.readSnapshot(file, secrets), mayWipe: true };
-  const marks = await silentControlPlanes(context, options).catch((error: unknown) => {
-    // After a destroy there is no cluster to ask, and the restore makes a new one.
-    if (!hasCode(error, 'not-found')) throw error;
-    return [];
-  });
-  const check = ({ machines }: ObservedCluster) => {
-    if (machines?.state.members) throw talos.hasQuorumError();
+  const attempt = async (brief: boolean) => {
+    const marks = await silentControlPlanes(context, { ...options, brief }).catch((error: unknown): string[] => {
+      // After a destroy there is no cluster to ask, and the restore makes a new one.
+      if (!hasCode(error, 'not-found')) throw error;
+      return [];
+    });
+    const check = ({ machines }: ObservedCluster) => {
+      if (machines?.state.members) throw talos.hasQuorumError();
+      const awake = marks.find((name) => machines?.state.nodes.get(name)?.reachable);
+      if (awake) throw answersAfterAll(awake);
+    };
+    return reconcileCluster(context, { ...options, recreate: true }, { restore, marks, check });
   };
-  return reconcileCluster(context, { ...options, recreate: true }, { restore, marks, check });
+  // The check is made again, with patience, before anything is marked. A node that was only slow then keeps its server.
+  return attempt(true).catch((error: unknown) =>
+    error instanceof TaloskitError && error.serviceCode === ANSWERS ? attempt(false) : Promise.reject(error as Error),
+  );
 }
 
-function silentControlPlanes(context: Context, { replaceAllControlPlanes }: RepairOptions): Promise<string[]> {
+const ANSWERS = 'answers-after-all';
+
+function answersAfterAll(name: string): TaloskitError {
+  return new TaloskitError(`${name} was silent, and now answers.`, {
+    code: 'conflict',
+    serviceCode: ANSWERS,
+    hint: 'Nothing was changed. Check `taloskit status`, and run the restore again if etcd still has no quorum.',
+  });
+}
+
+function silentControlPlanes(
+  context: Context,
+  { replaceAllControlPlanes, brief }: RepairOptions & { readonly brief: boolean },
+): Promise<string[]> {
   return withFleet(context, async ({ fleet, existing }, { inventory }) => {
     const { talos } = await import('./machines.js');
     const only = existing.filter(({ role }) => role === 'control-plane');
-    const { nodes } = await talos.observeFleet(fleet, { ...context.call, only });
+    const { nodes } = await talos.observeFleet(fleet, { ...context.call, only, brief });
     const silent = [...nodes].flatMap(([name, { reachable }]) => (reachable ? [] : name));
     const running = inventory.servers.flatMap((it) =>
       it.running && !it.retiring && silent.includes(it.name) ? it.name : [],

@@ -79,7 +79,7 @@ export function holdBack(plan: Plan, policy: Policy): Plan {
     action === 'check' && !waitsForNode && byHeld.has(keyOf(ref)) && !byKept.has(keyOf(ref));
   // The last phases take for granted that all before them is done.
   const isPremature = ({ phase }: Intent) =>
-    (phase === 'cleanup' || phase === 'finish') && held.length > 0 && phase !== held[0]?.phase;
+    (phase === 'cleanup' || phase === 'finish') && held.some((it) => PHASES.indexOf(it.phase) < PHASES.indexOf(phase));
   const intents = harmless.filter((intent) => !onlyPrepares(intent) && !isPremature(intent));
   const pending = [...plan.pending, ...effectsOf(difference(plan.intents, intents))];
   const reasons = [...objections, ...plan.obstacles].map(({ reason, hint }) => `${reason} ${hint}`);

@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import type { IncomingMessage } from 'node:http';
+import type { ClientRequest, IncomingMessage } from 'node:http';
 import { Agent, request } from 'node:https';
 import { isIP } from 'node:net';
 import { text } from 'node:stream/consumers';
@@ -41,7 +41,11 @@ interface Endpoint {
   readonly agent: Agent;
 }
 
+type Attempt = Request & { readonly connectMs: number | undefined };
+
 const REQUESTS_AT_ONCE = 16;
+/** A dead control plane refuses nothing, also behind a balancer, so each turn moves on early. The last one waits. */
+const CONNECT_LIMITS_MS = [1000, 1000, 1000, 1000, 3000];
 const UNTRUSTED = /^(ERR_TLS_CERT_ALTNAME_INVALID|CERT_(SIGNATURE_FAILURE|HAS_EXPIRED)|UNABLE_TO_|.*SELF_SIGNED_CERT)/;
 
 /** Mutual-TLS requests that fail over between endpoints. */
@@ -72,17 +76,20 @@ export class Transport {
     return this.#limit(async () => {
       const failures: unknown[] = [];
       const first = this.#preferred;
-      for (const endpoint of [...this.#endpoints.slice(first), ...this.#endpoints.slice(0, first)]) {
+      const inOrder = [...this.#endpoints.slice(first), ...this.#endpoints.slice(0, first)];
+      const tries = inOrder.map((endpoint) => ({ endpoint, turn: 0 }));
+      for (const { endpoint, turn } of tries) {
         throwIfAborted(options);
         let reply: Reply | undefined;
         try {
-          reply = await this.#attempt(endpoint, call, options);
+          reply = await this.#attempt(endpoint, { ...call, connectMs: CONNECT_LIMITS_MS[turn] }, options);
           this.#preferred = this.#endpoints.indexOf(endpoint);
           return read(reply);
         } catch (error) {
           throwIfAborted(options);
           if (reply && (!isTransient(error) || reply.status === 409)) throw error;
-          failures.push(error);
+          if (error instanceof NotConnected) tries.push({ endpoint, turn: turn + 1 });
+          else failures.push(error);
         }
       }
       throw failures.find(isTransient) ?? failures[0];
@@ -93,13 +100,13 @@ export class Transport {
     for (const { agent } of this.#endpoints) agent.destroy();
   }
 
-  #attempt(endpoint: Endpoint, call: Request, { signal }: CallOptions): Promise<Reply> {
+  #attempt(endpoint: Endpoint, call: Attempt, { signal }: CallOptions): Promise<Reply> {
     const ms = this.#timeoutMs;
     const lateError = () => networkError(formatHostPort(endpoint.target), `no answer within ${ms} ms`);
     return withDeadline((deadline) => this.#exchange(endpoint, call, deadline), { ms, lateError, signal });
   }
 
-  async #exchange({ target, agent }: Endpoint, call: Request, signal: AbortSignal): Promise<Reply> {
+  async #exchange({ target, agent }: Endpoint, call: Attempt, signal: AbortSignal): Promise<Reply> {
     const endpoint = formatHostPort(target);
     try {
       const { host, port } = await this.#dial(target);
@@ -121,15 +128,28 @@ export class Transport {
         },
         signal,
       });
+      if (call.connectMs) limitConnecting(outgoing, call.connectMs);
       // A failure after the headers is reported by the response as well.
       outgoing.on('error', () => undefined).end(body);
       const [response] = (await once(outgoing, 'response')) as [IncomingMessage];
       const { statusCode = 0, headers } = response;
       return { endpoint, status: statusCode, warning: headers.warning, text: await text(response) };
     } catch (error) {
-      throw error instanceof TaloskitError ? error : networkError(endpoint, error);
+      throw error instanceof TaloskitError || error instanceof NotConnected ? error : networkError(endpoint, error);
     }
   }
+}
+
+/** Nothing was sent, so any request can be tried again. */
+class NotConnected extends Error {}
+
+function limitConnecting(outgoing: ClientRequest, ms: number): void {
+  outgoing.once('socket', (socket) => {
+    if (outgoing.reusedSocket) return;
+    const timer = setTimeout(() => outgoing.destroy(new NotConnected()), ms);
+    const cancel = () => clearTimeout(timer);
+    socket.once('secureConnect', cancel).once('close', cancel);
+  });
 }
 
 /** The server reads an apply's JSON as YAML 1.1, which refuses these characters or takes them for line breaks. */

@@ -53,9 +53,13 @@ export async function bootstrap(fleet: Fleet, options: BootstrapOptions = {}): P
   await record.write({ state: 'done' }, options);
 }
 
-/** The same on every run, however the nodes are listed. */
-export function firstControlPlane({ controlPlanes }: Fleet): NodeRef {
-  return controlPlanes.reduce((first, node) => (node.name < first.name ? node : first));
+/**
+ * The one with the highest address. A new member asks for its vote at each address in rising order, too early at first,
+ * so a voter at the end is found in the first pass and any other only after every dead address.
+ */
+export function firstControlPlane({ controlPlanes }: Pick<Fleet, 'controlPlanes'>): NodeRef {
+  const isHigher = (a: NodeRef, b: NodeRef) => a.address.localeCompare(b.address, 'en', { numeric: true }) > 0;
+  return controlPlanes.reduce((first, node) => (isHigher(node, first) ? node : first));
 }
 
 /** True as soon as one holds etcd data, and false only once every one has proved empty. */

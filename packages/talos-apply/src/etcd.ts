@@ -1,7 +1,10 @@
-import { NotYet, TaloskitError, messageOf, retry, throwIfAborted, waitFor, withDeadline } from '@taloskit/core';
+import { NotYet, TaloskitError, anySignal, messageOf, throwIfAborted, waitFor } from '@taloskit/core';
 import type { CallOptions } from '@taloskit/core';
-import type { NodeApi } from '@taloskit/talos-client';
+import type { NodeApi, ServiceState } from '@taloskit/talos-client';
+import { ask, type AskOptions } from './asking.js';
 import { firstAnswer, nodeWait, type Fleet, type NodeRef } from './fleet.js';
+
+export { retryRead } from './asking.js';
 
 export interface EtcdMember {
   readonly id: bigint;
@@ -16,12 +19,6 @@ export interface EtcdMember {
 export type EtcdData = { readonly data: 'present' | 'empty' } | { readonly data: 'unknown'; readonly reason: string };
 
 const ETCD_FOLDER = '/var/lib/etcd';
-const ETCD_ANSWER_MS = 10_000;
-
-/** For reads whose failure means "down": enough tries that a bad network is not taken for a dead node. */
-export function retryRead<T>(call: () => Promise<T>, options: CallOptions): Promise<T> {
-  return retry(call, { ...options, attempts: 5, timeScale: (options.timeScale ?? 1) / 4 });
-}
 
 /** Turns a failure into its message, unless the run was interrupted. */
 export function faultOf(options: CallOptions): (error: unknown) => string {
@@ -35,35 +32,45 @@ export function isMemberAt(member: EtcdMember, node: Pick<NodeRef, 'address' | '
   return member.address === node.address || member.name === node.name;
 }
 
-/** A node's etcd client waits for ever on an etcd that is stopped or has no leader. */
-async function askEtcd<T>(api: NodeApi, call: (options: CallOptions) => Promise<T>, options: CallOptions): Promise<T> {
-  const unavailable = (message: string) => new TaloskitError(message, { code: 'unavailable', transient: true });
-  const state = await etcdState(api, options);
+const unavailable = (message: string) => new TaloskitError(message, { code: 'unavailable', transient: true });
+
+export async function etcdService(
+  api: NodeApi,
+  options: CallOptions,
+): Promise<Pick<ServiceState, 'state' | 'startedAt'>> {
+  return (await api.services(options)).find(({ id }) => id === 'etcd') ?? { state: 'not started' };
+}
+
+/** A node's etcd client waits for ever on an etcd that is stopped. */
+async function requireEtcd(api: NodeApi, options: CallOptions): Promise<NodeApi> {
+  const { state } = await etcdService(api, options);
   if (state !== 'Running') throw unavailable(`its etcd service is ${state}`);
-  const lateError = () => unavailable('its etcd is silent');
-  return withDeadline((signal) => call({ ...options, signal }), { ...options, ms: ETCD_ANSWER_MS, lateError });
+  return api;
 }
 
-async function etcdState(api: NodeApi, options: CallOptions): Promise<string> {
-  return (await api.services(options)).find(({ id }) => id === 'etcd')?.state ?? 'not started';
-}
+const statusOf = (api: NodeApi, options: AskOptions) =>
+  ask(async (call) => (await requireEtcd(api, call)).etcdStatus(call), options);
 
-const statusOf = (api: NodeApi, options: CallOptions) => askEtcd(api, (call) => api.etcdStatus(call), options);
+/** Every failure is tried again, since an election looks like a lost quorum while it lasts. */
+async function membersAt(api: NodeApi, options: CallOptions) {
+  try {
+    return await (await requireEtcd(api, options)).etcdMembers(options);
+  } catch (error) {
+    throw unavailable(messageOf(error));
+  }
+}
 
 /** The member list, without asking each member. Any failure is transient: it is how a lost quorum looks. */
 export async function listMembers(
   fleet: Fleet,
-  options: CallOptions,
-  ask = fleet.controlPlanes,
+  options: AskOptions,
+  asked = fleet.controlPlanes,
 ): Promise<EtcdMember[]> {
-  const members = await firstAnswer(fleet, ask, (api) => askEtcd(api, (call) => api.etcdMembers(call), options)).catch(
-    (error: unknown) => {
-      throw new TaloskitError(`etcd does not answer: ${faultOf(options)(error)}`, {
-        code: 'unavailable',
-        transient: true,
-      });
-    },
-  );
+  const answered = new AbortController();
+  const race = { ...options, signal: anySignal(answered.signal, options.signal) };
+  const members = await firstAnswer(fleet, asked, (api) => ask((call) => membersAt(api, call), race))
+    .catch((error: unknown) => Promise.reject(unavailable(`etcd does not answer: ${faultOf(options)(error)}`)))
+    .finally(() => answered.abort());
   const listed = members.map(({ id, hostname, peerUrls, isLearner }): EtcdMember => {
     const addresses = peerUrls.map((url) => new URL(url).hostname.replace(/^\[|\]$/g, ''));
     const node =
@@ -76,7 +83,7 @@ export async function listMembers(
   // A machine made elsewhere may be known to etcd by another name and address. Unmatched, it would pass the quorum gate.
   const unmatched = fleet.controlPlanes.filter((node) => !listed.some((member) => isMemberAt(member, node)));
   const idOf = (node: NodeRef) =>
-    retryRead(() => statusOf(fleet.talos(node), options), options).then(({ memberId }) => memberId, faultOf(options));
+    statusOf(fleet.talos(node), options).then(({ memberId }) => memberId, faultOf(options));
   const ids = await Promise.all(unmatched.map(idOf));
   return listed.map((member) => ({ ...member, ...placeOf(unmatched[ids.indexOf(member.id)] ?? member) }));
 }
@@ -84,15 +91,15 @@ export async function listMembers(
 const placeOf = ({ name, address, zone }: Pick<NodeRef, 'name' | 'address' | 'zone'>) => ({ name, address, zone });
 
 /** The members, each asked itself how it is. */
-export async function observeEtcd(fleet: Fleet, options: CallOptions): Promise<EtcdMember[]> {
+export async function observeEtcd(fleet: Fleet, options: AskOptions): Promise<EtcdMember[]> {
   const members = await listMembers(fleet, options);
   return Promise.all(members.map(async (member) => ({ ...member, fault: await memberFault(fleet, member, options) })));
 }
 
-export async function memberFault(fleet: Fleet, member: EtcdMember, options: CallOptions): Promise<string | undefined> {
+export async function memberFault(fleet: Fleet, member: EtcdMember, options: AskOptions): Promise<string | undefined> {
   const api = fleet.talos(fleet.controlPlanes.find((node) => isMemberAt(member, node)) ?? member);
   try {
-    const status = await retryRead(() => statusOf(api, options), options);
+    const status = await statusOf(api, options);
     if (status.memberId !== member.id) return 'its address now belongs to another member';
     // Every member reports the whole cluster's alarms. Only its own corruption keeps one from working.
     const isOwn = (error: string) =>
@@ -106,9 +113,9 @@ export async function memberFault(fleet: Fleet, member: EtcdMember, options: Cal
 }
 
 /** The node's own test for "bootstrapped", which needs no quorum. Only a clean, empty listing proves "empty". */
-export async function probeEtcdData(api: NodeApi, options: CallOptions): Promise<EtcdData> {
+export async function probeEtcdData(api: NodeApi, options: AskOptions): Promise<EtcdData> {
   try {
-    const entries = await retryRead(() => api.listFiles(ETCD_FOLDER, options), options);
+    const entries = await ask((call) => api.listFiles(ETCD_FOLDER, call), options);
     const error = entries.find((entry) => entry.error)?.error;
     if (entries.some((entry) => entry.name !== '.' && !entry.error)) return { data: 'present' };
     return error || entries.length === 0 ? { data: 'unknown', reason: error ?? 'no listing' } : { data: 'empty' };
@@ -117,27 +124,6 @@ export async function probeEtcdData(api: NodeApi, options: CallOptions): Promise
     // The folder appears once the node has mounted its disk.
     return { data: 'unknown', reason: reason.includes('no such file') ? 'it is still starting' : reason };
   }
-}
-
-/** Waits until a control plane is a healthy voter. */
-export async function waitForVoter(fleet: Fleet, node: NodeRef, options: CallOptions): Promise<void> {
-  const api = fleet.talos(node);
-  let isRebooted = false;
-  const probe = async () => {
-    const state = await etcdState(api, options);
-    // Talos stops trying to join after half an hour. With no data, the node can be rebooted at no risk.
-    if (state === 'Failed' && !isRebooted && (await probeEtcdData(api, options)).data === 'empty') {
-      await api.reboot(options);
-      isRebooted = true;
-    }
-    if (state !== 'Running') return new NotYet(`its service is ${state.toLowerCase()}`);
-    const members = await listMembers(fleet, options, [node]);
-    const member = members.find((each) => isMemberAt(each, node));
-    const fault = member ? await memberFault(fleet, member, options) : 'it has not joined';
-    return fault === undefined ? undefined : new NotYet(fault);
-  };
-  const hint = 'etcd takes no new member while another is down: bring that one back, or run `taloskit replace` on it.';
-  await waitFor(`etcd on ${node.name}`, probe, nodeWait(fleet, options, hint, 1000));
 }
 
 /** Takes a member out of etcd: by its own leave while it is healthy, else by id through another member. */

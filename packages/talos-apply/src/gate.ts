@@ -1,6 +1,7 @@
 import { NotYet, abridge, waitFor, type CallOptions } from '@taloskit/core';
+import { ask, retryRead } from './asking.js';
 import { blameChain } from './diagnosis.js';
-import { isMemberAt, observeEtcd, retryRead } from './etcd.js';
+import { isMemberAt, observeEtcd } from './etcd.js';
 import { nodeWait, type Fleet, type NodeRef } from './fleet.js';
 import { listNodes } from './kube-nodes.js';
 import { cordonedByUs } from './kubernetes/index.js';
@@ -27,7 +28,7 @@ export async function waitUntilSafe(fleet: Fleet, disruption: Disruption, option
     const unsettled = await nodesWithFault(
       inEtcd,
       async (node) =>
-        memberOf(node)?.fault ?? machineFault(await retryRead(() => fleet.talos(node).machineStatus(options), options)),
+        memberOf(node)?.fault ?? machineFault(await ask((call) => fleet.talos(node).machineStatus(call), options)),
     );
     // What is down already can always be worked on, or two broken nodes would block each other's repair.
     if (unsettled.some(isAffected)) return undefined;

@@ -1,4 +1,5 @@
 import { NotYet, TaloskitError, abridge, hasCode, messageOf, waitFor } from '@taloskit/core';
+import type { AskOptions } from './asking.js';
 import type { Fleet } from './fleet.js';
 import { surveyAddOns, type AddOnSurvey } from './health/add-on-survey.js';
 import { isAwaited, isPassing, runChecks, type HealthCheck } from './health/check.js';
@@ -35,8 +36,8 @@ interface Inspection {
   readonly survey: () => Promise<AddOnSurvey>;
 }
 
-async function inspect(fleet: Fleet, options: HealthOptions): Promise<Inspection> {
-  const vitals = await takeVitals(fleet, options);
+async function inspect(fleet: Fleet, options: HealthOptions, { brief }: AskOptions): Promise<Inspection> {
+  const vitals = await takeVitals(fleet, { ...options, brief });
   const survey = () => surveyAddOns(fleet, vitals.kubeNodes ?? [], options);
   let surveyed: AddOnSurvey | undefined;
   const addOns = async () => (surveyed ??= await survey());
@@ -46,7 +47,7 @@ async function inspect(fleet: Fleet, options: HealthOptions): Promise<Inspection
 
 /** Runs every check once. One that did not run has no faults, so read its `status`. */
 export async function checkHealth(fleet: Fleet, options: HealthOptions = {}): Promise<HealthCheck[]> {
-  return (await inspect(fleet, options)).checks;
+  return (await inspect(fleet, options, { brief: true })).checks;
 }
 
 type WaitOptions = HealthOptions & {
@@ -64,7 +65,8 @@ export async function settleHealth(fleet: Fleet, options: WaitOptions = {}): Pro
   let [polls, updated, updatedBefore] = [0, 0, Infinity];
   const probe = async () => {
     const survey = last?.surveyed?.unfinished && ++polls % POLLS_PER_FULL_LOOK !== 0 ? await last.survey() : undefined;
-    if (!last || !survey?.unfinished) last = await inspect(fleet, options);
+    // The first answer comes soon, and the later ones give a slow node its time.
+    if (!last || !survey?.unfinished) last = await inspect(fleet, options, { brief: !last });
     const latest = survey ?? last.surveyed;
     if (latest) [updated, updatedBefore] = [latest.updated, Math.min(updatedBefore, latest.updated)];
     if (survey?.unfinished) return new NotYet(survey.unfinished);

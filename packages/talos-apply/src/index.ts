@@ -1,4 +1,5 @@
-export { bootstrap, type BootstrapOptions } from './bootstrap.js';
+export type { AskOptions } from './asking.js';
+export { bootstrap, firstControlPlane, type BootstrapOptions } from './bootstrap.js';
 export { chainOf, type Chain } from './chain.js';
 export { applyConfig, applyInMaintenance } from './configure.js';
 export { discoveryRegistry, type DiscoveryRegistry } from './discovery/registry.js';
@@ -9,6 +10,7 @@ export { waitUntilSafe, type GateOptions } from './gate.js';
 export { checkHealth, passedChecks, reportOf, settleHealth, waitForHealth } from './health.js';
 export type { HealthCheck, HealthOptions, HealthReport } from './health.js';
 export { firstProblem, type ClusterProblem } from './health/problem.js';
+export { waitForVoter } from './joining.js';
 export { nodeFinder } from './kube-nodes.js';
 export { applyBootstrapManifests, planBootstrapManifests } from './kubernetes/bootstrap-manifests.js';
 export { applyManifests, planManifests, type ManifestOptions, type ManifestPlan } from './kubernetes/manifests.js';

@@ -1,14 +1,14 @@
 import type { CallOptions, Secret } from '@taloskit/core';
 import { EMPTY_SCHEMATIC_ID } from '@taloskit/image-factory';
-import type { NodeApi } from '@taloskit/talos-client';
-import { retryRead } from './etcd.js';
+import type { MachineStatus, NodeApi } from '@taloskit/talos-client';
+import { retryRead } from './asking.js';
 import type { Fleet } from './fleet.js';
 import type { RunningImage } from './upgrade-talos.js';
-import { observeVitals, readVitals, type Answering, type Silent, type Vitals, type VitalsOptions } from './vitals.js';
+import { observeVitals, vitalsOf, type Answering, type Silent, type Vitals, type VitalsOptions } from './vitals.js';
 
 export interface LiveNode extends Answering, RunningImage {
   readonly active: Secret;
-  /** What it will boot with. Absent before Talos 1.10, which does not tell. */
+  /** What it will boot with. Absent if that was not written in this boot, and before Talos 1.10. */
   readonly stored?: Secret;
 }
 
@@ -21,10 +21,10 @@ export function observeFleet(fleet: Fleet, options: Omit<VitalsOptions, 'skipKub
   return observeVitals<LiveNode>(fleet, readNode, options);
 }
 
-async function readNode(api: NodeApi, call: CallOptions): Promise<NodeState> {
-  const { tag } = await retryRead(() => api.version(call), call);
-  const [vitals, active, stored, schematicId = EMPTY_SCHEMATIC_ID] = await Promise.all([
-    retryRead(() => readVitals(api, call), call),
+async function readNode(api: NodeApi, status: MachineStatus, call: CallOptions): Promise<NodeState> {
+  const [vitals, { tag }, active, stored, schematicId = EMPTY_SCHEMATIC_ID] = await Promise.all([
+    retryRead(() => vitalsOf(api, status, call), call),
+    retryRead(() => api.version(call), call),
     retryRead(() => api.machineConfig('active', call), call),
     retryRead(() => api.machineConfig('stored', call), call),
     retryRead(() => api.schematicId(call), call),

@@ -1,9 +1,9 @@
-import { NotYet, retry, waitFor, type CallOptions } from '@taloskit/core';
+import { NotYet, hasCode, retry, waitFor, type CallOptions } from '@taloskit/core';
 import type { KubeClient, KubeNode } from '@taloskit/kube-client';
 import { shuffle } from 'es-toolkit/array/shuffle';
 import { blameChain } from './diagnosis.js';
-import { waitForVoter } from './etcd.js';
 import { nodeWait, type Fleet, type NodeRef, type RouterRef } from './fleet.js';
+import { waitForVoter } from './joining.js';
 import { listNodes, type NodeListing } from './kube-nodes.js';
 import { HINTS } from './links.js';
 import { NO_EGRESS, passesTraffic } from './routers.js';
@@ -15,7 +15,10 @@ const listings = new WeakMap<Fleet, Promise<NodeListing>>();
 /** One listing serves every node that is waiting, so that a thousand waits are not a thousand polls. */
 function sharedListing(fleet: Fleet, options: CallOptions): Promise<NodeListing> {
   const running = listings.get(fleet);
-  if (running) return running;
+  // The wait that began it may have been called off, which is no reason for this one to end.
+  const ownListing = (error: unknown) =>
+    hasCode(error, 'aborted') ? listNodes(fleet, options) : Promise.reject(error as Error);
+  if (running) return running.catch(ownListing);
   const listing = listNodes(fleet, options);
   const expire = () => setTimeout(() => listings.delete(fleet), 900 * (options.timeScale ?? 1)).unref();
   listing.then(expire, expire);

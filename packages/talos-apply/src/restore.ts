@@ -1,7 +1,8 @@
 import { NotYet, TaloskitError, messageOf, waitFor, type CallOptions } from '@taloskit/core';
 import { firstControlPlane, startEtcd } from './bootstrap.js';
-import { faultOf, listMembers, probeEtcdData, retryRead, waitForVoter } from './etcd.js';
+import { faultOf, listMembers, probeEtcdData, retryRead } from './etcd.js';
 import { nodeWait, type Fleet, type NodeRef } from './fleet.js';
+import { waitForVoter } from './joining.js';
 import { throughReboot } from './restart.js';
 import { raiseRevision } from './restore-revision.js';
 import type { PendingRestore } from './snapshots.js';

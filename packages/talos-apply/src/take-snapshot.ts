@@ -1,15 +1,44 @@
-import { TaloskitError, retry, type CallOptions } from '@taloskit/core';
-import { observeEtcd } from './etcd.js';
+import { TaloskitError, anySignal, retry, throwIfAborted, withDeadline, type CallOptions } from '@taloskit/core';
+import type { AskOptions } from './asking.js';
+import { listMembers, memberFault, type EtcdMember } from './etcd.js';
 import type { Fleet } from './fleet.js';
 import type { SnapshotKeeper } from './snapshots.js';
 
-/** A snapshot from a healthy member, with its hash checked. */
-export function etcdSnapshot(fleet: Fleet, options: CallOptions = {}): Promise<Buffer> {
-  return retry(async () => {
-    const member = (await observeEtcd(fleet, options)).find(({ fault }) => fault === undefined);
-    if (!member) throw new TaloskitError('No etcd member is healthy.', { code: 'unavailable', transient: true });
+/** Longer than any other brief look, since a backup that fails for a slow cluster helps nobody. */
+const BRIEF_SEARCH_MS = 12_000;
+
+/** A snapshot from the first member that proves healthy, with its hash checked. */
+export async function etcdSnapshot(fleet: Fleet, { brief, ...options }: AskOptions = {}): Promise<Buffer> {
+  const search = (signal: AbortSignal) =>
+    retry(() => healthyMember(fleet, { ...options, signal }), { ...options, signal });
+  const lateError = () =>
+    new TaloskitError('No etcd member answers as healthy, so no snapshot was taken.', {
+      code: 'unavailable',
+      hint: '`taloskit status` tells why.',
+    });
+  const first = brief ? await withDeadline(search, { ...options, ms: BRIEF_SEARCH_MS, lateError }) : undefined;
+  return retry(async (attempt) => {
+    const member = (attempt === 1 ? first : undefined) ?? (await healthyMember(fleet, options));
     return fleet.talos(member).etcdSnapshot(options);
   }, options);
+}
+
+async function healthyMember(fleet: Fleet, options: CallOptions): Promise<EtcdMember> {
+  const found = new AbortController();
+  const race = { ...options, signal: anySignal(found.signal, options.signal) };
+  const ifHealthy = async (member: EtcdMember) => {
+    const fault = await memberFault(fleet, member, race);
+    return fault === undefined ? member : Promise.reject(new Error(fault));
+  };
+  const members = await listMembers(fleet, options);
+  try {
+    return await Promise.any(members.map(ifHealthy));
+  } catch {
+    throwIfAborted(options);
+    throw new TaloskitError('No etcd member is healthy.', { code: 'unavailable', transient: true });
+  } finally {
+    found.abort();
+  }
 }
 
 export function snapshotKeeperOf({ snapshots }: Pick<Fleet, 'snapshots'>): SnapshotKeeper {

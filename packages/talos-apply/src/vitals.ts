@@ -1,10 +1,12 @@
 // What is read of a cluster to judge it. What does not answer is reported, never thrown.
-import { groupBy, withDeadline, type CallOptions } from '@taloskit/core';
+import { anySignal, callOptions, groupBy, type CallOptions } from '@taloskit/core';
 import type { KubeNode } from '@taloskit/kube-client';
 import type { MachineStatus, NodeApi } from '@taloskit/talos-client';
+import { memoize } from 'es-toolkit/function/memoize';
 import pLimit from 'p-limit';
-import { faultOf, observeEtcd, probeEtcdData, retryRead, type EtcdData, type EtcdMember } from './etcd.js';
-import type { Fleet, NodeRef } from './fleet.js';
+import { Poll, retryRead, type AskOptions } from './asking.js';
+import { faultOf, observeEtcd, probeEtcdData, type EtcdData, type EtcdMember } from './etcd.js';
+import type { Fleet, NodeRef, RouterRef } from './fleet.js';
 import { listNodes } from './kube-nodes.js';
 import type { Link } from './links.js';
 import { passesTraffic } from './routers.js';
@@ -34,7 +36,7 @@ export interface Vitals<Node extends Answering = Answering> {
   readonly kubeNodes?: readonly KubeNode[];
 }
 
-export interface VitalsOptions extends CallOptions {
+export interface VitalsOptions extends AskOptions {
   /** Default: every node. */
   readonly only?: readonly NodeRef[];
   /** Default: false. */
@@ -42,7 +44,6 @@ export interface VitalsOptions extends CallOptions {
 }
 
 export const NODES_AT_ONCE = 64;
-const NODE_DEADLINE_MS = 30_000;
 
 /** Outside the stage `running` Talos checks nothing and reports `ready`, so the stage is tested first. */
 export function machineFault({ stage, unmet }: MachineStatus): string | undefined {
@@ -53,7 +54,10 @@ export function machineFault({ stage, unmet }: MachineStatus): string | undefine
 
 /** One call, if the node is well. */
 export async function readVitals(api: NodeApi, call: CallOptions): Promise<Answering | Silent> {
-  const status = await api.machineStatus(call);
+  return vitalsOf(api, await api.machineStatus(call), call);
+}
+
+export async function vitalsOf(api: NodeApi, status: MachineStatus, call: CallOptions): Promise<Answering | Silent> {
   const fault = machineFault(status);
   if (!fault) return { reachable: true };
   // A node that is going down answers, but nothing can be planned from it.
@@ -71,56 +75,87 @@ export async function readVitals(api: NodeApi, call: CallOptions): Promise<Answe
 
 /** What health is judged from. It reads no config. */
 export function takeVitals(fleet: Fleet, options: VitalsOptions): Promise<Vitals> {
-  return observeVitals(fleet, (api, call) => retryRead(() => readVitals(api, call), call), options);
+  return observeVitals(fleet, vitalsOf, options);
 }
 
-/** Reads each node with `readNode`, and then the routers, etcd and Kubernetes. */
+type ReadNode<Node> = (api: NodeApi, status: MachineStatus, call: CallOptions) => Promise<Node | Silent>;
+
+/** Reads each node with `readNode`, and the routers, etcd and Kubernetes. Nothing waits for a silent node's turn to end. */
 export async function observeVitals<Node extends Answering>(
   fleet: Fleet,
-  readNode: (api: NodeApi, call: CallOptions) => Promise<Node | Silent>,
+  readNode: ReadNode<Node>,
   options: VitalsOptions,
 ): Promise<Vitals<Node>> {
-  const { only = fleet.nodes, skipKubernetes } = options;
-  const limit = pLimit(NODES_AT_ONCE);
-  const deadline = { ...options, ms: NODE_DEADLINE_MS, lateError: () => new Error('it is silent') };
-  const observeNode = (node: NodeRef) =>
-    withDeadline((signal) => readNode(fleet.talos(node), { ...options, signal }), deadline).catch(
-      (error: unknown): Silent => ({
-        reachable: false,
-        fault: `its Talos API does not answer: ${faultOf(options)(error)}`,
-      }),
-    );
-  const read = (nodes: readonly NodeRef[]) =>
-    limit.map(nodes, async (node) => [node.name, await observeNode(node)] as const);
-  const unanswered = (error: unknown) => void faultOf(options)(error);
+  const { only = fleet.nodes } = options;
+  const read = nodeReader(fleet, readNode, options);
+  const answers = async (node: NodeRef) => (await read(node)).reachable;
+  const statesOf = (nodes: readonly NodeRef[]) =>
+    Promise.all(nodes.map(async (node) => [node.name, await read(node)] as const));
 
   const controlPlanes = only.filter(({ role }) => role === 'control-plane');
   const workers = only.filter(({ role }) => role === 'worker');
-  const nodes = new Map(await read(controlPlanes));
-  const answers = ({ name }: NodeRef) => nodes.get(name)?.reachable === true;
-  if (!controlPlanes.some(answers)) {
+  if (!(await nthToPass(1, controlPlanes, answers))) {
+    const nodes = new Map(await statesOf(controlPlanes));
     for (const { name } of workers) nodes.set(name, { reachable: false, fault: 'no control plane answers' });
     return { nodes, etcdData: controlPlanes.map(() => 'unknown') };
   }
 
-  const etcdData = await Promise.all(
-    controlPlanes.map(async (node) =>
-      answers(node) ? (await probeEtcdData(fleet.talos(node), options)).data : 'unknown',
-    ),
+  const dataOf = memoize(async (node: NodeRef) =>
+    (await answers(node)) ? (await probeEtcdData(fleet.talos(node), options)).data : 'unknown',
   );
-  const readWorkersAndRouters = async () => {
-    for (const [name, state] of await read(workers)) nodes.set(name, state);
-    const byZone = groupBy(only.filter(answers), ({ zone = '' }) => zone);
-    const probes = (fleet.routers ?? []).map(
-      async ({ name, zone }) => [name, await passesTraffic(fleet, byZone.get(zone) ?? [], options)] as const,
-    );
-    return new Map(await Promise.all(probes));
+  const readCluster = async () =>
+    (await nthToPass(1, controlPlanes, async (node) => (await dataOf(node)) === 'present')) &&
+    observeCluster(fleet, options);
+  const byZone = groupBy(only, ({ zone = '' }) => zone);
+  const egressOf = async ({ name, zone }: RouterRef) => {
+    const candidates = [1, 2].map((nth) => nthToPass(nth, byZone.get(zone) ?? [], answers));
+    return [name, await passesTraffic(fleet, candidates, options)] as const;
   };
-  const started = etcdData.includes('present');
-  const [egress, members, listing] = await Promise.all([
-    readWorkersAndRouters(),
-    started ? retryRead(() => observeEtcd(fleet, options), options).catch(unanswered) : undefined,
-    started && !skipKubernetes ? retryRead(() => listNodes(fleet, options), options).catch(unanswered) : undefined,
+  const [etcdData, cluster, nodes, egress] = await Promise.all([
+    Promise.all(controlPlanes.map((node) => dataOf(node))),
+    readCluster(),
+    statesOf([...controlPlanes, ...workers]),
+    Promise.all((fleet.routers ?? []).map(egressOf)),
   ]);
-  return { nodes, egress, members, etcdData, kubeNodes: listing?.nodes };
+  return { nodes: new Map(nodes), egress: new Map(egress), etcdData, ...cluster };
+}
+
+/** All are greeted at once, so that dead ones keep no other waiting. One that has answered is given all its time. */
+function nodeReader<Node>(fleet: Fleet, readNode: ReadNode<Node>, options: AskOptions) {
+  const [greetings, readings] = [new Poll(options), new Poll(callOptions(options))];
+  const limit = pLimit(NODES_AT_ONCE);
+  return memoize(async (node: NodeRef): Promise<Node | Silent> => {
+    const api = fleet.talos(node);
+    try {
+      const status = await greetings.ask((call) => api.machineStatus(call));
+      return await limit(() => readings.ask((call) => readNode(api, status, call)));
+    } catch (error) {
+      return { reachable: false, fault: `its Talos API does not answer: ${faultOf(options)(error)}` };
+    }
+  });
+}
+
+async function observeCluster(fleet: Fleet, options: VitalsOptions): Promise<Pick<Vitals, 'members' | 'kubeNodes'>> {
+  const unanswered = (error: unknown) => void faultOf(options)(error);
+  // Without etcd an API server lets a request hang.
+  const noEtcd = new AbortController();
+  const call = { ...options, signal: anySignal(noEtcd.signal, options.signal) };
+  const [members, listing] = await Promise.all([
+    observeEtcd(fleet, options).catch((error: unknown) => {
+      noEtcd.abort();
+      return void faultOf(options)(error);
+    }),
+    options.skipKubernetes ? undefined : retryRead(() => listNodes(fleet, call), call).catch(unanswered),
+  ]);
+  return { members, kubeNodes: listing?.nodes };
+}
+
+/** The node that is the nth to pass the test, as soon as it has. Undefined if fewer do. */
+function nthToPass(nth: number, nodes: readonly NodeRef[], test: (node: NodeRef) => Promise<boolean>) {
+  let passed = 0;
+  return new Promise<NodeRef | undefined>((resolve) => {
+    const tests = nodes.map(async (node) => (await test(node)) && ++passed === nth && resolve(node));
+    // A test fails only if the run is interrupted, which whoever reads that node is told.
+    void Promise.allSettled(tests).then(() => resolve(undefined));
+  });
 }

@@ -3,6 +3,7 @@ import type { SecureContext } from 'node:tls';
 import { ChannelCredentials, Client, Metadata, connectivityState, status, type StatusObject } from '@grpc/grpc-js';
 import { MEBIBYTE, formatHostPort, identityCheck, type HostPort, type ServerAliases } from '@taloskit/core';
 import { MachineServiceService } from './generated/machine.js';
+import { STALLED_AFTER_MS } from './racing.js';
 import { isUnforwarded, type Failure, type Rpc, type StatusName } from './transport.js';
 
 export interface Tls extends ServerAliases {
@@ -32,6 +33,8 @@ const CHANNEL_OPTIONS = {
   // Go's server drops a client that pings more often than every 300 s; an AWS balancer drops a flow idle for 350 s.
   'grpc.keepalive_time_ms': 320_000,
 };
+
+const VERSION = { method: MachineServiceService.version, requests: [{}] };
 
 /** grpc-js never closes a socket whose peer has gone silent, and that would keep the process alive. */
 export class SocketTracker extends ChannelCredentials {
@@ -70,7 +73,10 @@ export class Connection {
   readonly #client: Client;
   readonly #sockets: Socket[] = [];
   readonly #onClose: () => void;
+  /** By node, the calls that have had no reply for long. */
+  readonly #stalled = new Map<string | undefined, number>();
   #calls = 0;
+  #check: Promise<boolean> | undefined;
   #state: 'open' | 'draining' | 'closed' = 'open';
 
   /** The certificate must name `host`, whatever address is dialled. */
@@ -90,7 +96,26 @@ export class Connection {
   }
 
   get isUsable(): boolean {
-    return this.#state === 'open' && this.#client.getChannel().getConnectivityState(false) === connectivityState.READY;
+    return this.#state === 'open' && this.isReady;
+  }
+
+  /** True of a draining one too. */
+  get isReady(): boolean {
+    const state = this.#state !== 'closed' && this.#client.getChannel().getConnectivityState(false);
+    return state === connectivityState.READY;
+  }
+
+  stalledCalls(node: string | undefined): number {
+    return this.#stalled.get(node) ?? 0;
+  }
+
+  /** False if the endpoint is silent even to a call for itself. */
+  answers(timeoutMs: number): Promise<boolean> {
+    if (this.#state === 'closed') return Promise.resolve(true);
+    this.#check ??= this.exchange(VERSION, { node: undefined, idleTimeoutMs: timeoutMs })
+      .then((outcome) => Array.isArray(outcome) || outcome.status !== 'DEADLINE_EXCEEDED')
+      .finally(() => (this.#check = undefined));
+    return this.#check;
   }
 
   /** Returns why the handshake failed, if it did. */
@@ -102,8 +127,7 @@ export class Connection {
       if (state === connectivityState.READY) return undefined;
       if (state === connectivityState.TRANSIENT_FAILURE) {
         // grpc-js tells the reason only to a call, which in this state fails without being sent.
-        const probe = { method: MachineServiceService.version, requests: [{}] };
-        const outcome = await this.exchange(probe, { node: undefined, idleTimeoutMs: timeoutMs });
+        const outcome = await this.exchange(VERSION, { node: undefined, idleTimeoutMs: timeoutMs });
         return Array.isArray(outcome) ? undefined : { ...outcome, details: reasonIn(outcome.details), sent: false };
       }
       const late = await new Promise((resolve) => channel.watchConnectivityState(state, deadline, resolve));
@@ -131,6 +155,12 @@ export class Connection {
     signal?.addEventListener('abort', cancel);
 
     const replies: Reply[] = [];
+    let isStalled = false;
+    const countStalled = (change: number) => this.#stalled.set(node, this.stalledCalls(node) + change);
+    const stallTimer = setTimeout(() => {
+      isStalled = !rpc.slow && replies.length === 0;
+      if (isStalled) countStalled(1);
+    }, STALLED_AFTER_MS);
     call.on('data', (reply: Reply) => {
       replies.push(reply);
       timer.refresh();
@@ -151,6 +181,8 @@ export class Connection {
       });
     }).finally(() => {
       clearTimeout(timer);
+      clearTimeout(stallTimer);
+      if (isStalled) countStalled(-1);
       signal?.removeEventListener('abort', cancel);
       this.#calls--;
       if (this.#state === 'draining') this.drain();

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { inspect } from 'node:util';
 import { status } from '@grpc/grpc-js';
 import { describe, expect, test } from '@jest/globals';
@@ -120,7 +121,38 @@ describe('choosing an endpoint', () => {
     for (const address of thousand.slice(0, 3)) {
       expect(await client.node(address, { via: bad.address }).version()).toMatchObject({ tag: 'good' });
     }
-    expect(bad.accepted).toBe(1);
+    // One that is slow to connect gets two more connections beside the first, and then six.
+    expect([1, 3, 9]).toContain(bad.accepted);
+  });
+
+  test('silent ones are tried side by side, as are the dead control planes behind a balancer', async () => {
+    const silent = await Promise.all(Array.from({ length: 8 }, () => balancer()));
+    const front = await balancer([...silent.slice(0, 2), await healthy('behind')]);
+    expect(await clientFor([front]).node(NODE).version()).toMatchObject({ tag: 'behind' });
+
+    const rest = silent.slice(2);
+    const client = clientFor([...rest, await healthy()]);
+    expect(await client.node(NODE).version()).toMatchObject({ tag: 'good' });
+    await until(() => rest.every(({ accepted }) => accepted > 0));
+    // None had to run out of time first.
+    expect(rest.filter(({ open }) => open.size === 0)).toEqual([]);
+  });
+
+  test("a node's silence is not held against the endpoint, and a repeat takes another way", async () => {
+    const forwarding = (tag, deadNode) =>
+      serve({ 'Machine/Version': (_, { node }) => (node === deadNode ? hang() : version(tag)()) });
+    const [first, second] = [await forwarding('first', NODE), await forwarding('second', 'none')];
+    const client = clientFor([first, second], impatient);
+
+    expect(await client.node(NODE).version()).toMatchObject({ tag: 'second' });
+    expect(await client.node('10.1.11.12', { via: first.address }).version()).toMatchObject({ tag: 'first' });
+
+    const node = clientFor([first, second]).node(NODE);
+    node.version().catch(() => undefined);
+    await until(() => first.calls.filter(({ headers }) => headers.node === NODE).length === 2);
+    await sleep(1100);
+    expect(await node.version()).toMatchObject({ tag: 'second' });
+    expect(first.calls.filter(({ headers }) => headers.node === NODE)).toHaveLength(2);
   });
 
   test('`via` goes first, even from outside the list, and is no way to other nodes', async () => {

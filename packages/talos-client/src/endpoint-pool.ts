@@ -1,10 +1,11 @@
 import { setMaxListeners } from 'node:events';
 import { TaloskitError, dialDirectly, throwIfAborted, type Dial } from '@taloskit/core';
 import { uniq } from 'es-toolkit/array/uniq';
-import type { Tls } from './connection.js';
+import type { Connection, Tls } from './connection.js';
 import { Endpoint, type EndpointSettings } from './endpoint.js';
 import { callError, type Attempt } from './errors.js';
-import { isFailure, isRouteFailure, type Send } from './transport.js';
+import { STALLED_AFTER_MS, firstSuccess, settlesWithin } from './racing.js';
+import { isFailure, isRouteFailure, type Failure, type Send } from './transport.js';
 
 export interface ConnectOptions {
   /** Default: addresses are dialled as they are. */
@@ -54,8 +55,20 @@ export class EndpointPool {
 
       throwIfStopped();
       const attempts: Attempt[] = [];
-      for (const endpoint of this.#inOrder([this.#routes.get(route), via, this.#lastWorking])) {
-        const outcome = await endpoint.attempt(rpc, { node, idleTimeoutMs, signal });
+      const untried = new Set(this.#inOrder([this.#routes.get(route), via, this.#lastWorking], node));
+      const connect = async (endpoint: Endpoint) => {
+        const connection = await endpoint.connectionFor(node, signal);
+        if (!isFailure(connection)) return { endpoint, connection };
+        if (untried.delete(endpoint)) attempts.push({ ...connection, endpoint: endpoint.address });
+        return connection;
+      };
+      while (untried.size > 0) {
+        const way = await firstWay([...untried], connect);
+        throwIfStopped();
+        if (isFailure(way)) continue;
+        const { endpoint, connection } = way;
+        untried.delete(endpoint);
+        const outcome = await endpoint.attempt(connection, rpc, { node, idleTimeoutMs, signal });
         if (!isFailure(outcome) || !isRouteFailure(outcome)) {
           this.#routes.set(route, endpoint.address);
           // A `via` from outside the list may be a worker, which does not forward calls.
@@ -76,13 +89,28 @@ export class EndpointPool {
     for (const endpoint of this.#endpoints.values()) endpoint.close();
   }
 
-  #inOrder(preferred: readonly (string | undefined)[]): Endpoint[] {
+  #inOrder(preferred: readonly (string | undefined)[], node: string | undefined): Endpoint[] {
     return uniq([...preferred.filter((address) => address !== undefined), ...this.#addresses])
       .map((address) => {
         const endpoint = this.#endpoints.get(address) ?? new Endpoint(address, this.#settings);
         this.#endpoints.set(address, endpoint);
         return endpoint;
       })
-      .sort((a, b) => Number(a.failedRecently) - Number(b.failedRecently));
+      .sort(
+        (a, b) => Number(a.failedRecently) - Number(b.failedRecently) || a.stalledCalls(node) - b.stalledCalls(node),
+      );
   }
+}
+
+interface Way {
+  readonly endpoint: Endpoint;
+  readonly connection: Connection;
+}
+
+/** The first endpoint, unless it is slow to connect or likely to be: then whichever connects first. */
+async function firstWay(endpoints: readonly Endpoint[], connect: (endpoint: Endpoint) => Promise<Way | Failure>) {
+  const [first, ...others] = endpoints as [Endpoint, ...Endpoint[]];
+  const preferred = connect(first);
+  const isPrompt = others.length === 0 || (await settlesWithin(first.failedRecently ? 0 : STALLED_AFTER_MS, preferred));
+  return isPrompt ? preferred : firstSuccess([preferred, ...others.map(connect)]);
 }

@@ -144,7 +144,7 @@ export interface Resource {
 }
 
 export interface ResourceApi {
-  /** Byte for byte as it was applied. Talos before 1.10 has no "stored" one. */
+  /** Byte for byte as it was applied. A "stored" one shows only if it was written in this boot, and from Talos 1.10. */
   machineConfig(which: 'active' | 'stored', options?: CallOptions): Promise<Secret | undefined>;
   machineStatus(options?: CallOptions): Promise<MachineStatus>;
   /** The node's name in Kubernetes. */

@@ -7,6 +7,7 @@ export { withFirewallOf, withImageTags, withImages } from './live/edit.js';
 export { fixedChanges, fixedName, fixedSettings, type FixedChange, type FixedSettings } from './live/fixed-settings.js';
 export type { KubernetesComponent } from './live/images.js';
 export { meshOf, type Mesh } from './live/mesh.js';
+export { withoutMeshListening } from './live/mesh-listening.js';
 export { patchConfig, type PatchConfigOptions } from './patches/patch-config.js';
 export { defaultContract, skewProblem, supportsKubernetes, talosUpgradeProblem } from './releases.js';
 export { isRestrictedLabel } from './render/labels.js';

@@ -67,6 +67,20 @@ describe('connections', () => {
     expect((await streams).map(({ reason }) => reason.code)).toEqual([14, 14]);
   });
 
+  test('hang on a dead node: 20 s on a new connection, and far longer on an old one', async () => {
+    const rig = await new Rig().cluster({ workers: 1 });
+    const secondsToFail = async () => {
+      const start = rig.clock.now();
+      await expect(rig.call(CP, 'version', {}, { headers: { node: WORKER } })).rejects.toMatchObject({ code: 14 });
+      return rig.clock.now() - start;
+    };
+    await rig.call(CP, 'version', {}, { headers: { node: WORKER } });
+    rig.world.crash('w1');
+
+    expect(await secondsToFail()).toBeGreaterThan(800);
+    expect(await secondsToFail()).toBeGreaterThan(15);
+  });
+
   test('obey the faults of the traffic', async () => {
     const rig = await new Rig().cluster();
     for (const fault of ['reset', 'throttle', 'server-error', 'lost-reply']) {

@@ -18,7 +18,13 @@ export const DURATIONS = {
   etcdInit: 1,
   etcdJoin: 3,
   etcdStart: 3,
-  etcdPromotion: 5,
+  etcdCatchUp: 3,
+  /** Talos's own limits: a node tries this long to be added, and then that long to be promoted. */
+  etcdJoinLimit: 1800,
+  etcdPromotionLimit: 600,
+  /** Together, what each address without an etcd costs a learner. */
+  etcdPromotionAttempt: 30,
+  etcdPromotionPause: 15,
   /** How long the service can still look healthy after its cluster has stopped answering. */
   etcdHealthCheck: 20,
 
@@ -33,6 +39,13 @@ export const DURATIONS = {
   nodeGrace: 40,
   /** Balancers do not announce the results of their health checks, so a node that depends on one asks again. */
   endpointRetry: 5,
+
+  /** Until apid gives up a new connection to another node. */
+  proxyDial: 20,
+  /** Until Linux gives up a connection attempt, and an open connection, whose far end has gone silent. */
+  unansweredConnect: 127,
+  unacknowledged: 924,
+  timeQuery: 5,
 
   drain: 10,
   stopPods: 5,

@@ -162,3 +162,55 @@ test('a snapshot brings the cluster back, and a damaged one fails the service, n
   expect(rig.world.records.bootstraps.map(({ recovered }) => recovered)).toEqual([false, true]);
   expect(rig.world.kube.list('ConfigMap').map(({ metadata }) => metadata.name)).toContain('kept');
 });
+
+test('a learner loses 45 s at each address without an etcd, and gives up for good after ten minutes', async () => {
+  const three = await new Rig().cluster({ controlPlanes: 3 });
+  // The endpoint and the KubeSpan addresses of the others, and for the first learner also the one that still waits.
+  expect(three.world.records.promotions.map(({ seconds }) => Math.floor(seconds / 45))).toEqual([5, 4]);
+
+  const nine = new Rig();
+  nine.router(1);
+  for (let n = 1; n <= 9; n++) nine.node(`cp${n}`, `10.1.1.${10 + n}`);
+  await nine.bootstrap(CP1);
+  await until(() => nine.world.records.promotions.length > 0);
+  await nine.settle();
+  expect([nine.world.records.promotions, voters(nine)]).toMatchObject([[{ outcome: 'gave-up' }], ['cp1']]);
+});
+
+test('a call to a stopped etcd waits until it runs', async () => {
+  const rig = new Rig();
+  rig.router(1);
+  rig.node('cp1', CP1);
+  await until(() => listing(rig, CP1).catch(() => false));
+  const status = rig.call(CP1, 'etcdStatus');
+  expect(await Promise.race([status, rig.settle()])).toBeUndefined();
+  await rig.bootstrap(CP1);
+  expect((await status).memberStatus.isLearner).toBe(false);
+});
+
+test("etcd's settings, registry credentials and the stored config's resource follow the boot", async () => {
+  const rig = await new Rig().cluster();
+  const node = rig.world.node('cp1');
+  const stored = () =>
+    rig.call(CP1, 'get', { namespace: 'config', type: 'MachineConfigs.config.talos.dev', id: 'persistent' });
+  const inEffect = () => [node.etcdArguments, node.registryUser('registry.example.com')];
+  const credentials = {
+    apiVersion: 'v1alpha1',
+    kind: 'RegistryAuthConfig',
+    name: 'registry.example.com',
+    username: 'puller',
+  };
+  node.editConfig(
+    (text) =>
+      `${text.replace(/^( +)etcd:\n/m, '$&$1$1extraArgs: { snapshot-count: "5" }\n')}\n---\n${JSON.stringify(credentials)}`,
+  );
+  await rig.settle();
+  expect(inEffect()).toEqual([{}, undefined]);
+  await expect(stored()).resolves.toBeDefined();
+
+  rig.world.crash('cp1');
+  rig.world.revive('cp1');
+  await rig.healthy();
+  expect(inEffect()).toEqual([{ 'snapshot-count': '5' }, 'puller']);
+  await expect(stored()).rejects.toMatchObject({ code: 5 });
+});

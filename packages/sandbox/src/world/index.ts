@@ -22,7 +22,7 @@ import { startUp } from './talos/startup.js';
 
 export type { WorldFault } from './faults.js';
 export type { NodeHandle } from './node-handle.js';
-export type { Cause, ConfigApply, QuorumLoss, Records, Stop, Upgrade } from './records.js';
+export type { Cause, ConfigApply, Promotion, QuorumLoss, Records, Stop, Upgrade } from './records.js';
 export type { MachineOptions } from './standalone.js';
 
 /** One etcd cluster as it is now. Members go by their servers' names. */
@@ -147,6 +147,7 @@ export class World implements HostWorld {
 
   /**
    * The longest chain of simulated durations from nothing to a healthy cluster, for a client with no delay of its own.
+   * What etcd's learners lose at dead addresses is left out, since the client's choices decide that.
    * Ask right after creating one: it is undefined until every node has registered, and later restarts distort it.
    */
   criticalPathSeconds(): number | undefined {

@@ -1,4 +1,5 @@
 import { loadConfig } from './config/validation.js';
+import { at, isData, mapAt, textAt } from './data.js';
 import { healthyEtcd } from './talos/etcd-cluster.js';
 import type { TalosNode } from './talos/node.js';
 import { statusOf, type MachineStatus } from './talos/status.js';
@@ -34,6 +35,19 @@ export class NodeHandle {
 
   get activeConfig(): string | undefined {
     return this.#node.boot?.config?.text;
+  }
+
+  /** `cluster.etcd.extraArgs`, as the running etcd has them. */
+  get etcdArguments(): Record<string, string> {
+    return mapAt(this.#node.boot?.etcdConfig?.main, 'cluster.etcd.extraArgs');
+  }
+
+  /** The user as whom pods' images are pulled from a registry. */
+  registryUser(host: string): string | undefined {
+    const config = this.#node.boot?.runtimeConfig;
+    const document = config?.documents.find(({ kind, name }) => kind === 'RegistryAuthConfig' && name === host);
+    const registries = at(config?.main, 'machine.registries.config');
+    return textAt(document, 'username') ?? textAt(isData(registries) && registries[host], 'auth.username');
   }
 
   /** Stands for the content of its data partition: the same object until that is wiped. */
@@ -78,6 +92,7 @@ export class NodeHandle {
     const node = this.#node;
     if (!node.stored) throw new Error(`${this.name} has no config to edit.`);
     node.stored = loadConfig(edit(node.stored.text), this.version);
+    if (node.boot) node.boot.hasStored = true;
     if (!staged && node.boot?.config) node.activate(node.stored, 'injected');
   }
 

@@ -27,6 +27,12 @@ export interface ConfigApply extends Entry {
   readonly mode: 'reboot' | 'no-reboot' | 'staged' | 'try' | 'maintenance';
 }
 
+export interface Promotion extends Entry {
+  readonly outcome: 'promoted' | 'gave-up';
+  /** Simulated, since the member was added. */
+  readonly seconds: number;
+}
+
 export interface QuorumLoss {
   readonly at: number;
   /** Of the event that took the quorum away. */
@@ -39,6 +45,8 @@ export interface QuorumLoss {
 export class Records {
   /** One for each etcd cluster that was formed. A repeated call that forms none shows only in the traffic. */
   readonly bootstraps: (Entry & { readonly recovered: boolean })[] = [];
+  /** How each etcd learner's search for a voter ended. */
+  readonly promotions: Promotion[] = [];
   /** Every time a running Talos node went down. */
   readonly stops: Stop[] = [];
   readonly upgrades: Upgrade[] = [];

@@ -106,7 +106,7 @@ export function checksOf(fleet: Fleet, { vitals, addOns }: Seen, options: Health
     ...extra(
       'balancer',
       'every Talos endpoint answers',
-      () => balancerFaults(fleet, options),
+      () => balancerFaults(fleet, vitals, options),
       'Run `taloskit plan` to check its load balancer, and see that `allowedSources` admits you.',
     ),
     check('talos-api', 'Talos is up on every node'),

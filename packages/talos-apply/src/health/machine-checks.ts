@@ -3,9 +3,10 @@ import { MEBIBYTE, isRecord, type CallOptions } from '@taloskit/core';
 import type { NodeApi } from '@taloskit/talos-client';
 import { filterAsync } from 'es-toolkit/array/filterAsync';
 import pLimit from 'p-limit';
-import { faultOf, isMemberAt, listMembers, retryRead, type EtcdMember } from '../etcd.js';
+import { ask, retryRead } from '../asking.js';
+import { faultOf, isMemberAt, listMembers, type EtcdMember } from '../etcd.js';
 import type { Fleet, NodeRef } from '../fleet.js';
-import { NODES_AT_ONCE } from '../vitals.js';
+import { NODES_AT_ONCE, type Vitals } from '../vitals.js';
 import type { Finding, Outcome } from './check.js';
 
 const LEAST_MEMORY_MIB = { 'control-plane': 1698, worker: 874 };
@@ -26,16 +27,18 @@ export function onEach(
 export const ALARM_HINT = 'Mend the cause, then run `talosctl etcd alarm disarm`.';
 
 /** Calls move on to another endpoint by themselves, so a dead balancer shows only when it is asked alone. */
-export async function balancerFaults(fleet: Fleet, options: CallOptions): Promise<Outcome | undefined> {
+export async function balancerFaults(fleet: Fleet, vitals: Vitals, options: CallOptions): Promise<Outcome | undefined> {
   const behind = (endpoint: string) => fleet.controlPlanes.filter(({ via }) => via === endpoint);
   const inUse = fleet.endpoints().filter(({ name }) => behind(name).length > 0);
   if (inUse.length === 0) return undefined;
-  const answers = async (api: NodeApi) =>
-    retryRead(() => api.version(options), options).then(Boolean, (error: unknown) => void faultOf(options)(error));
+  const hasLiveNode = (endpoint: string) => behind(endpoint).some(({ name }) => vitals.nodes.get(name)?.reachable);
+  const answers = (api: NodeApi) =>
+    ask((call) => api.version(call), { ...options, brief: true }).then(
+      Boolean,
+      (error: unknown) => void faultOf(options)(error),
+    );
   const silent = await filterAsync(inUse, async ({ api }) => !(await answers(api)));
-  const broken = await filterAsync(silent, async ({ name }) =>
-    (await Promise.all(behind(name).map((node) => answers(fleet.talos(node))))).includes(true),
-  );
+  const broken = silent.filter(({ name }) => hasLiveNode(name));
   return broken.length > 0 || silent.length === 0
     ? broken.map(({ name }) => `the endpoint ${name} does not answer, though its control planes do`)
     : { skipped: `no control plane answers behind ${silent.map(({ name }) => name).join(', ')}` };

@@ -1,7 +1,7 @@
 import { Secret, TaloskitError, compareVersions, parseVersion, type FieldChange } from '@taloskit/core';
 import { ECR_HELPER, ECR_SCHEMATIC_ID, parseInstallerImage } from '@taloskit/image-factory';
 import { classifyDiff, describeConfig, supportsKubernetes, talosUpgradeProblem } from '@taloskit/talos-config';
-import { withImages, type ClassifiedDiff } from '@taloskit/talos-config';
+import { withImages, withoutMeshListening, type ClassifiedDiff } from '@taloskit/talos-config';
 import { pick } from 'es-toolkit/object/pick';
 import type { LiveNode } from '../observe.js';
 import { COMPONENTS, lowestVersion, tagOf, type ComponentImages } from '../upgrade-kubernetes.js';
@@ -28,6 +28,8 @@ export interface TalosDrift {
 export interface NodeDrift {
   readonly node: TargetNode;
   readonly config?: ConfigDrift;
+  /** What is left once `config` is live, in a cluster from before etcd listened on KubeSpan addresses. */
+  readonly listening?: ConfigDrift;
   readonly talos?: TalosDrift;
   readonly liveImages: ComponentImages;
   /** Only the components whose tag must move. */
@@ -42,7 +44,7 @@ export function driftOf(node: TargetNode, live: LiveNode, settings: PlanSettings
     (name) => images[name] && liveImages[name] && tagOf(images[name]) !== tagOf(liveImages[name]),
   );
   const pinned = moving.length > 0 ? withImages(wanted, pick(liveImages, moving)) : wanted;
-  const drift = { node, liveImages, config: configDrift(node, live, pinned) };
+  const drift = { node, liveImages, ...configDrifts(node, live, pinned) };
   if (settings.upgrade === false) return { ...drift, newImages: {} };
   const image = settings.removeExtensions ? installer : installer && withLiveExtensions(installer, live);
   return {
@@ -50,6 +52,17 @@ export function driftOf(node: TargetNode, live: LiveNode, settings: PlanSettings
     newImages: pick(images, moving),
     talos: image ? talosDrift(node, live, image, liveImages) : undefined,
   };
+}
+
+/** Kept apart, or it would make a reboot of every other edit. One that reboots anyway takes it along. */
+function configDrifts(node: TargetNode, live: LiveNode, wanted: string): Pick<NodeDrift, 'config' | 'listening'> {
+  const whole = configDrift(node, live, wanted);
+  const rest = whole && withoutMeshListening(wanted, live.active.reveal());
+  if (!whole || !rest || rest === wanted) return { config: whole };
+  const config = configDrift(node, live, rest);
+  if (config?.reboot) return { config: whole };
+  const isStaged = config?.fields.length === 0 && whole.summary !== undefined;
+  return { config: isStaged ? undefined : config, listening: { ...whole, fields: classifyDiff(rest, wanted).fields } };
 }
 
 function configDrift(node: TargetNode, live: LiveNode, wanted: string): ConfigDrift | undefined {

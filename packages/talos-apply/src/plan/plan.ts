@@ -10,6 +10,7 @@ import { snapshotKeeperOf } from '../take-snapshot.js';
 import { routerWaits, unknownParts } from './broken-links.js';
 import { planContext, type PlanContext } from './context.js';
 import { planDiscovery } from './discovery.js';
+import { listeningPlan } from './etcd-listening.js';
 import { checkFixedSettings } from './fixed.js';
 import type { PlanInput } from './input.js';
 import { ETCD, SPEC_MANIFESTS, cordonIntents, manifestIntents, nodeSettingIntents } from './kubernetes.js';
@@ -87,10 +88,11 @@ export async function proposeMachines(
   };
 
   const intents = MACHINE_PHASES.flatMap((phase) => phases[phase].map((draft) => ({ ...draft, phase })));
+  const listening = await listeningPlan(context, options);
 
   return {
-    intents: hasCluster ? await withWorkloadCosts(context, intents, options) : intents,
-    pending: [...manifests.pending, ...survivors.pending],
+    intents: [...(hasCluster ? await withWorkloadCosts(context, intents, options) : intents), ...listening.intents],
+    pending: [...listening.pending, ...manifests.pending, ...survivors.pending],
     observed: [
       ...(state.members ? [ETCD] : []),
       ...(manifests.drafts.length === 0 ? [SPEC_MANIFESTS] : []),
@@ -103,6 +105,7 @@ export async function proposeMachines(
       ...manifests.notices,
       ...talosManifests.notices,
       ...survivors.notices,
+      ...listening.notices,
       ...(state.members && !state.kubeNodes
         ? ['The Kubernetes API does not answer, so Nodes and manifests were not compared.']
         : []),
@@ -134,7 +137,8 @@ export async function planMachines(...input: Parameters<typeof proposeMachines>)
     repair: steps('repair'),
     settle: steps('settle'),
     shrink: steps('shrink'),
-    roll: steps('roll'),
+    // What is to go last waits for a plan that has nothing else to roll.
+    roll: steps(plan.intents.some(({ phase }) => phase === 'roll') ? 'roll' : 'finish'),
     unknown,
     notices,
   };

@@ -14,6 +14,7 @@ import { applyManifests } from '../kubernetes/manifests.js';
 import { syncNodeSettings } from '../kubernetes/node-settings.js';
 import { setFirstPodMtu, setPodMtu } from '../pod-mtu.js';
 import { waitForKubernetes, waitForRouter } from '../readiness.js';
+import { waitOrRejoin } from '../rejoin.js';
 import { uncordon } from '../restart.js';
 import { resumeRestore } from '../restore.js';
 import { operateRouter, operateServer, refuseIfProtected, removeNode, replaceNode, resizeNode } from '../servers.js';
@@ -33,6 +34,7 @@ export type Work =
   | { readonly do: 'reboot-survivor'; readonly isGated: boolean }
   | { readonly do: 'set-first-pod-mtu'; readonly mtu: number }
   | { readonly do: 'set-pod-mtu'; readonly mtu?: number }
+  | { readonly do: 'apply-listening' }
   | { readonly do: 'wait-for-router'; readonly zone: string }
   | { readonly do: 'upgrade-talos'; readonly installer: string }
   | { readonly do: 'prepare-kubernetes'; readonly version?: string }
@@ -78,6 +80,11 @@ export async function perform(
     case 'set-pod-mtu':
       return setPodMtu(fleet, work.mtu, options);
     case 'wait-for-node':
+      if (node().role === 'control-plane') {
+        const server = context.hosting?.servers.find(({ name }) => name === ref.name);
+        const { hosting, allowDataLoss } = context;
+        return waitOrRejoin(fleet, { node: node(), server, control: hosting?.control, allowDataLoss }, options);
+      }
       return waitUnlessForgotten(context, node(), options);
     case 'reboot-survivor':
       return rebootSurvivor(fleet, node(), work.isGated, options);
@@ -91,6 +98,8 @@ export async function perform(
       return uncordon(fleet, node(), options);
     case 'apply-config':
       return applyConfig(fleet, node(), present(drifts.find((it) => it.node.name === ref.name)?.config), options);
+    case 'apply-listening':
+      return applyConfig(fleet, node(), present(drifts.find((it) => it.node.name === ref.name)?.listening), options);
     case 'delete-kube-node':
       return retry(async () => (await fleet.kube(options)).deleteNode(ref.name, options), options);
     case 'upgrade-talos':

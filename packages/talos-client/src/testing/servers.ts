@@ -75,7 +75,8 @@ export async function balancer(targets = []) {
   await new Promise((resolve) => server.listen(0, '127.0.0.1', resolve));
   const cut = () => state.open.forEach((socket) => socket.destroy());
   const close = () => (cut(), server.close());
-  return closedAfterTest(Object.assign(state, { address: `127.0.0.1:${server.address().port}`, cut, close }));
+  const { port } = server.address();
+  return closedAfterTest(Object.assign(state, { port, address: `127.0.0.1:${port}`, cut, close }));
 }
 
 export async function until(condition) {

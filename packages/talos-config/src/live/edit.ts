@@ -52,4 +52,5 @@ export function withFirewallOf(config: string, other: string): string {
   return rewritten(config, configOf([...documents(config, false), ...documents(other, true)]));
 }
 
-const rewritten = (original: string, config: Config) => (/^(#.*\n)*/.exec(original)?.[0] ?? '') + writeConfig(config);
+export const rewritten = (original: string, config: Config) =>
+  (/^(#.*\n)*/.exec(original)?.[0] ?? '') + writeConfig(config);

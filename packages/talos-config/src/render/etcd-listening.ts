@@ -1,10 +1,8 @@
 import { setting, type Config, type ConfigDocument } from '../documents/config.js';
 import { eitherForm } from '../documents/forms.js';
 import { asList } from '../fields/value.js';
+import { KUBESPAN_ADDRESSES } from '../live/mesh-listening.js';
 import { main } from './settings.js';
-
-/** KubeSpan gives each node a unique local IPv6 address, with a prefix that follows from the cluster's id. */
-const KUBESPAN_ADDRESSES = 'fd00::/8';
 
 /**
  * A new etcd member asks to be promoted at each address of each control plane, and loses 45 s wherever no etcd listens.

@@ -40,7 +40,12 @@ function diff(from: MachineConfig, to: MachineConfig): string {
   return [...only(from, to, '-'), ...only(to, from, '+')].join('\n').slice(0, 2000);
 }
 
-function applyInMaintenance({ node }: Pick<Call, 'node'>, request: Request) {
+function store({ node, boot }: Pick<Call, 'node' | 'boot'>, config: MachineConfig): void {
+  node.stored = config;
+  boot.hasStored = true;
+}
+
+function applyInMaintenance({ node, boot }: Pick<Call, 'node' | 'boot'>, request: Request) {
   const older = minorOf(node.release.version) < 13;
   if (older && (request.mode === Mode.NO_REBOOT || request.mode === Mode.STAGED)) {
     throw new GrpcError(status.UNIMPLEMENTED, 'this apply mode is not supported in maintenance mode');
@@ -48,7 +53,7 @@ function applyInMaintenance({ node }: Pick<Call, 'node'>, request: Request) {
   const config = accept({ node }, request);
   if (!request.dryRun) {
     node.simulation.records.applies.push({ ...node.recordEntry, mode: 'maintenance' });
-    node.stored = config;
+    store({ node, boot }, config);
     if (request.mode !== Mode.STAGED) node.activate(config);
   }
   return older ? {} : { mode: request.mode === Mode.STAGED ? Mode.STAGED : Mode.NO_REBOOT };
@@ -56,7 +61,7 @@ function applyInMaintenance({ node }: Pick<Call, 'node'>, request: Request) {
 
 function apply({ node, boot }: Pick<Call, 'node' | 'boot'>, request: Request) {
   const { config: active, trial } = boot;
-  if (!active) return applyInMaintenance({ node }, request);
+  if (!active) return applyInMaintenance({ node, boot }, request);
   const neverReboots = minorOf(node.release.version) >= 14;
   if (neverReboots && request.mode === Mode.REBOOT) {
     throw new GrpcError(status.UNIMPLEMENTED, 'the reboot mode is no longer supported');
@@ -81,7 +86,7 @@ function apply({ node, boot }: Pick<Call, 'node' | 'boot'>, request: Request) {
     const { clock } = node.simulation;
     const length = Math.max(seconds, SHORTEST_TRIAL_REAL_SECONDS / clock.timeScale);
     boot.trial = { cancel: clock.after(length, () => node.activate(active)) };
-  } else node.stored = config;
+  } else store({ node, boot }, config);
   if (immediate) node.activate(config);
   if (mode === Mode.REBOOT) reboot(node, boot);
   return { mode, modeDetails: `Applied configuration in ${MODE_NAMES[mode]} mode` };

@@ -5,7 +5,7 @@ import { reaches } from '../network/reach.js';
 import { PORTS } from '../network/addresses.js';
 import { all } from '../steps.js';
 import { findControlPlane, throughBalancer } from '../talos/control-planes.js';
-import { ETCD_PORTS, healthyEtcd, type EtcdCluster } from '../talos/etcd-cluster.js';
+import { ETCD_PORTS, healthyEtcd, type EtcdCluster, type EtcdData } from '../talos/etcd-cluster.js';
 import { leaveEtcd } from '../talos/etcd-service.js';
 import { packSnapshot } from '../talos/etcd-snapshot.js';
 import type { TalosNode } from '../talos/node.js';
@@ -16,6 +16,7 @@ const { MachineServiceService: service } = machineProto;
 const READ = { roles: READER, controlPlaneOnly: true };
 const WRITE = { roles: ADMIN, controlPlaneOnly: true, write: true };
 const TIME_SYNC_WAIT = 5;
+const RECONNECT_WAIT = 5;
 const DATABASE_BYTES = 4_194_304n;
 
 /** Some calls go to any control plane that answers, so a node that has not joined yet can make them too. */
@@ -31,13 +32,20 @@ export function anyEtcd(node: TalosNode): EtcdCluster {
   return cluster;
 }
 
-function localEtcd({ ephemeral: { etcd } }: TalosNode) {
-  if (!etcd?.cluster.runs(etcd.member)) throw new Error('dial tcp 127.0.0.1:2379: connect: connection refused');
-  return etcd;
+type Local = Pick<Call, 'node' | 'boot' | 'abandoned'>;
+
+/** The node's client waits for its etcd for as long as the caller does. */
+async function localEtcd({ node, boot, abandoned }: Local): Promise<EtcdData> {
+  while (!abandoned()) {
+    const { etcd } = node.ephemeral;
+    if (etcd?.cluster.runs(etcd.member)) return etcd;
+    await boot.sleep(RECONNECT_WAIT);
+  }
+  throw new GrpcError(status.CANCELLED, 'context canceled');
 }
 
-function localLeaderEtcd(node: TalosNode): EtcdCluster {
-  const { cluster, member } = localEtcd(node);
+async function localLeaderEtcd(call: Local): Promise<EtcdCluster> {
+  const { cluster, member } = await localEtcd(call);
   if (member.learner) throw new Error('etcdserver: rpc not supported for learner');
   if (!cluster.serves(member)) throw new Error('etcdserver: no leader');
   return cluster;
@@ -74,6 +82,7 @@ async function bootstrap(call: Pick<Call, 'node' | 'boot' | 'entry'>, request: m
   // The node asks no peer: if a cluster exists and the node has not joined it, this starts a second one.
   node.ephemeral.etcd = undefined;
   boot.etcdHalt = undefined;
+  boot.etcdConfig = undefined;
   boot.bootstrap = {
     earliest: earliestBootstrap(call),
     recover: request.recoverEtcd,
@@ -86,8 +95,8 @@ async function bootstrap(call: Pick<Call, 'node' | 'boot' | 'entry'>, request: m
 export const etcdMethods = [
   method(service.bootstrap, machineProto.Bootstrap, { roles: ADMIN, write: true }, bootstrap),
 
-  method(service.etcdMemberList, machineProto.EtcdMembers, READ, ({ node }, { queryLocal }) => {
-    const { members } = queryLocal ? localLeaderEtcd(node) : anyEtcd(node);
+  method(service.etcdMemberList, machineProto.EtcdMembers, READ, async (call, { queryLocal }) => {
+    const { members } = queryLocal ? await localLeaderEtcd(call) : anyEtcd(call.node);
     return {
       legacyMembers: members.map(({ name }) => name),
       members: members.map(({ id, name, address, learner }) => ({
@@ -100,8 +109,8 @@ export const etcdMethods = [
     };
   }),
 
-  method(service.etcdStatus, machineProto.EtcdStatus, READ, ({ node }) => {
-    const { cluster, member } = localEtcd(node);
+  method(service.etcdStatus, machineProto.EtcdStatus, READ, async (call) => {
+    const { cluster, member } = await localEtcd(call);
     const leader = cluster.serves(member) ? cluster.leader : undefined;
     const alarms = cluster.members.flatMap(({ id, alarm }) => (alarm ? [`memberID:${id} alarm:${alarm}`] : []));
     return {
@@ -117,8 +126,8 @@ export const etcdMethods = [
     };
   }),
 
-  method(service.etcdAlarmList, machineProto.EtcdAlarm, READ, ({ node }) => ({
-    memberAlarms: localLeaderEtcd(node).members.flatMap(({ id, alarm }) =>
+  method(service.etcdAlarmList, machineProto.EtcdAlarm, READ, async (call) => ({
+    memberAlarms: (await localLeaderEtcd(call)).members.flatMap(({ id, alarm }) =>
       alarm ? [{ memberId: id, alarm: machineProto.EtcdMemberAlarm_AlarmType[alarm] }] : [],
     ),
   })),
@@ -136,14 +145,14 @@ export const etcdMethods = [
     return {};
   }),
 
-  method(service.etcdForfeitLeadership, machineProto.EtcdForfeitLeadership, WRITE, ({ node }) => {
-    const cluster = localLeaderEtcd(node);
+  method(service.etcdForfeitLeadership, machineProto.EtcdForfeitLeadership, WRITE, async (call) => {
+    const cluster = await localLeaderEtcd(call);
     if (cluster.members.length === 1) throw new Error('cannot forfeit leadership, only one member');
-    return { member: cluster.leader?.node === node ? (cluster.moveLeader()?.name ?? '') : '' };
+    return { member: cluster.leader?.node === call.node ? (cluster.moveLeader()?.name ?? '') : '' };
   }),
 
-  method(service.etcdSnapshot, commonProto.Data, { ...READ, roles: [...OPERATOR, 'os:etcd:backup'] }, ({ node }) =>
-    inChunks(packSnapshot(localEtcd(node).cluster.kube.snapshot()), 32 * 1024),
+  method(service.etcdSnapshot, commonProto.Data, { ...READ, roles: [...OPERATOR, 'os:etcd:backup'] }, async (call) =>
+    inChunks(packSnapshot((await localEtcd(call)).cluster.kube.snapshot()), 32 * 1024),
   ),
 
   method(service.etcdRecover, machineProto.EtcdRecover, WRITE, ({ node, boot }, _first, chunks) => {

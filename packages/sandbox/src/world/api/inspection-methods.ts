@@ -4,6 +4,7 @@ import { commonProto, machineProto, timeProto } from '@taloskit/talos-client';
 import { issueCertificate } from '@taloskit/talos-config';
 import { stringify } from 'yaml';
 import type { MachineConfig } from '../config/machine-config.js';
+import { DURATIONS } from '../durations.js';
 import { egressOf } from '../network/reach.js';
 import { datedFiles, unixTime } from '../talos/dated-files.js';
 import { servicesOf, statusOf, type MachineStatus } from '../talos/status.js';
@@ -109,10 +110,16 @@ export const inspectionMethods = [
     return { bytes: Buffer.from(lines.map((line) => `${line}\n`).join('')) };
   }),
 
-  method(timeProto.TimeServiceService.timeCheck, timeProto.TimeResponse, { roles: READER }, ({ node }, { server }) => {
-    if (!egressOf(node)) throw new Error(`error querying NTP server "${server}": read udp: i/o timeout`);
-    return { messages: [{ server }] };
-  }),
+  method(
+    timeProto.TimeServiceService.timeCheck,
+    timeProto.TimeResponse,
+    { roles: READER },
+    async (call, { server }) => {
+      if (egressOf(call.node)) return { messages: [{ server }] };
+      await call.boot.sleep(DURATIONS.timeQuery);
+      throw new Error(`error querying NTP server "${server}": read udp: i/o timeout`);
+    },
+  ),
 
   method(service.list, machineProto.FileInfo, { roles: READER }, ({ node, boot }, { root }) => {
     const dated = datedFiles(node, root);

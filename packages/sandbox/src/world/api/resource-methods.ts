@@ -55,10 +55,10 @@ const KINDS: Kind[] = [
     type: 'MachineConfigs.config.talos.dev',
     aliases: ['machineconfig', 'mc'],
     sensitive: true,
-    items: ({ node: { stored, release }, boot: { config } }) => {
+    items: ({ node: { stored, release }, boot: { config, hasStored } }) => {
       const minor = minorOf(release.version);
       return {
-        persistent: minor >= 10 && stored && (() => configItem(stored, minor)),
+        persistent: minor >= 10 && hasStored && stored && (() => configItem(stored, minor)),
         v1alpha1: config && (() => configItem(config, minor)),
       };
     },

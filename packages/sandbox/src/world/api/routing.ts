@@ -7,6 +7,7 @@ import { egressOf, reaches, tunnels } from '../network/reach.js';
 import type { Boot } from '../talos/boot.js';
 import type { TalosNode } from '../talos/node.js';
 import { GrpcError, type Method } from './method.js';
+import { noteConnection, stall } from './proxy-links.js';
 
 export type Stream = ServerDuplexStream<unknown, never>;
 
@@ -61,13 +62,18 @@ function meshPeer(from: TalosNode, kubeSpanAddress: string): TalosNode | undefin
 }
 
 /** The node that a call for `target` lands on. */
-function forward({ node, boot }: Incoming, target: string): TalosNode {
+async function forward({ node, boot, stream }: Incoming, target: string): Promise<TalosNode> {
   const host = target.replace(/:50000$/, '');
   if ([node.hostname, ...node.addresses, '127.0.0.1', 'localhost'].includes(host)) return node;
   if (!boot.config?.controlPlane) throw new GrpcError(status.PERMISSION_DENIED, 'no request forwarding');
   const failure = (reason: string) => new GrpcError(status.UNAVAILABLE, `connection error: ${host}:50000: ${reason}`);
-  const remote =
+  const find = () =>
     [...(node.directory.byAddress.get(host) ?? [])].find((other) => dials(node, other, host)) ?? meshPeer(node, host);
+  if (!find()) {
+    await stall(boot, host, () => find() !== undefined);
+    if (stream.cancelled) throw new GrpcError(status.CANCELLED, 'context canceled');
+  }
+  const remote = find();
   if (!remote) throw failure('i/o timeout');
   if (!remote.listens(PORTS.apid)) throw failure('connection refused');
   const [ours, theirs] = [boot.config, remote.boot?.config];
@@ -78,6 +84,7 @@ function forward({ node, boot }: Incoming, target: string): TalosNode {
   ) {
     throw failure('x509: certificate signed by unknown authority');
   }
+  noteConnection(boot, host, remote.boot);
   return remote;
 }
 
@@ -140,7 +147,7 @@ async function respond(incoming: Incoming, requests: unknown[]): Promise<void> {
   };
   const fanOut = async (hostname: string) => {
     try {
-      await invoke(incoming, forward(incoming, hostname), requests, (reply) =>
+      await invoke(incoming, await forward(incoming, hostname), requests, (reply) =>
         send({ ...reply, metadata: { hostname } }),
       );
     } catch (error) {
@@ -158,7 +165,7 @@ async function respond(incoming: Incoming, requests: unknown[]): Promise<void> {
       await Promise.all(many.map(fanOut));
     } else {
       if (many.length > 1) throw new GrpcError(status.PERMISSION_DENIED, 'no request forwarding');
-      await invoke(incoming, first === undefined ? node : forward(incoming, first), requests, send);
+      await invoke(incoming, first === undefined ? node : await forward(incoming, first), requests, send);
     }
   } catch (error) {
     if (!fault) throw error;

@@ -32,6 +32,8 @@ export class Boot {
   /** Each is called once, when the boot ends. */
   readonly endListeners = new Set<() => void>();
   ended = false;
+  /** It ended without closing its connections. */
+  vanished = false;
   /** Why the node will never come up. */
   failure: string | undefined;
   /** The active config. */
@@ -41,6 +43,11 @@ export class Boot {
   kubeletConfig: MachineConfig | undefined;
   /** The config that the static pods were last read from. */
   staticPodConfig: MachineConfig | undefined;
+  /** The configs that etcd and the container runtime were started with. Neither reads a later one. */
+  etcdConfig: MachineConfig | undefined;
+  runtimeConfig: MachineConfig | undefined;
+  /** Whether a config was written to the disk in this boot. One that was only read from there is no resource. */
+  hasStored = false;
   /** Set while a config is on trial. */
   trial: { readonly cancel: () => void } | undefined;
   /** The CA with which trustd signed a worker's certificate. */
@@ -53,6 +60,7 @@ export class Boot {
   bootstrap: { readonly earliest: number; readonly recover: boolean; readonly skipHashCheck: boolean } | undefined;
   /** Set when etcd has given up until the next boot or Bootstrap. */
   etcdHalt: { readonly state: 'Finished' | 'Failed'; readonly message: string } | undefined;
+  isPromoted = false;
   /** Why the last attempt to join etcd failed. */
   joinError: string | undefined;
   /** Set while the kubelet exits at every start. */

@@ -7,8 +7,12 @@ import type { Boot } from './boot.js';
 import type { ConfiguredNode } from './configured-node.js';
 import { findControlPlane } from './control-planes.js';
 import { ETCD_PORTS, EtcdCluster, healthyEtcd } from './etcd-cluster.js';
+import { seekPromotion } from './etcd-promotion.js';
 import { unpackSnapshot } from './etcd-snapshot.js';
 import type { TalosNode } from './node.js';
+
+/** What a client does before it bootstraps does not speed up with the clock. */
+const SHORTEST_JOIN_LIMIT_REAL_SECONDS = 120;
 
 function bootstrapCluster({ node, boot }: ConfiguredNode, address: string, ready: Earliest): void {
   const request = boot.bootstrap ?? { earliest: 0, recover: false, skipHashCheck: false };
@@ -32,7 +36,8 @@ function bootstrapCluster({ node, boot }: ConfiguredNode, address: string, ready
   }
 }
 
-function joinCluster({ node, boot, config }: ConfiguredNode, address: string, ready: Earliest): void {
+function joinCluster(configured: ConfiguredNode, address: string, ready: Earliest): void {
+  const { node, boot, config } = configured;
   const peer = findControlPlane(node, ETCD_PORTS.client, (other) => {
     const trusted = other.boot?.config?.field('cluster.etcd.ca.crt') === config.field('cluster.etcd.ca.crt');
     if (!trusted || !healthyEtcd(other)) return undefined;
@@ -45,6 +50,7 @@ function joinCluster({ node, boot, config }: ConfiguredNode, address: string, re
     const sameName = cluster.members.find(({ name }) => name === node.hostname);
     if (sameName) cluster.remove(sameName);
     node.ephemeral.etcd = { cluster, member: cluster.add(node, address), earliest: Math.max(asked, cluster.earliest) };
+    void seekPromotion(configured, node.ephemeral.etcd);
   } catch (error) {
     boot.joinError = `error adding member: ${(error as Error).message}`;
   }
@@ -52,11 +58,13 @@ function joinCluster({ node, boot, config }: ConfiguredNode, address: string, re
 
 /** Bootstraps or joins a cluster if the node has no data, and runs its member. */
 export function runEtcd(configured: ConfiguredNode, prepared: Earliest): void {
-  const { node, boot, config, pull } = configured;
+  const { node, boot, pull } = configured;
   const { steps } = boot;
   const { address, simulation } = node;
+  const config = boot.etcdConfig ?? configured.config;
   const advertised = address && matchesFilters(address, config.texts('cluster.etcd.advertisedSubnets'));
   const preparing = steps.hold('etcd-prepare', when(advertised && !boot.etcdHalt, prepared), 0);
+  if (preparing !== undefined) boot.etcdConfig = config;
   const ready = pull(config.field('cluster.etcd.image') ?? etcdImage(node.release.version), preparing);
   if (address && !node.ephemeral.etcd) {
     (boot.bootstrap || config.field('machine.type') === 'init' ? bootstrapCluster : joinCluster)(
@@ -67,6 +75,12 @@ export function runEtcd(configured: ConfiguredNode, prepared: Earliest): void {
   }
 
   const data = node.ephemeral.etcd;
+  const joinLimit = Math.max(DURATIONS.etcdJoinLimit, SHORTEST_JOIN_LIMIT_REAL_SECONDS / simulation.clock.timeScale);
+  if (steps.hold('etcd-join-limit', when(!data && !boot.bootstrap, ready), joinLimit) !== undefined) {
+    boot.etcdHalt = { state: 'Failed', message: 'failed to build initial etcd cluster: timeout' };
+    steps.forget('etcd-prepare');
+    steps.forget('etcd-join');
+  }
   const belongs = data?.cluster.members.includes(data.member);
   const started = steps.hold('etcd', when(belongs, all(ready, data?.earliest)), DURATIONS.etcdStart);
   if (!data || started === undefined) return;
@@ -75,13 +89,13 @@ export function runEtcd(configured: ConfiguredNode, prepared: Earliest): void {
   member.stoppedBy = undefined;
   if (!cluster.leader) cluster.elect('call');
   if (member.learner) {
-    const promoted = steps.hold('etcd-promotion', when(cluster.serves(member), started), DURATIONS.etcdPromotion);
-    if (promoted === undefined) return;
+    const promoted = steps.hold('etcd-catch-up', when(cluster.serves(member), started), DURATIONS.etcdCatchUp);
+    if (promoted === undefined || !boot.isPromoted) return;
     member.learner = false;
     cluster.earliest = promoted;
     simulation.changed('call');
   }
-  const joined = steps.earliest('etcd-promotion') ?? started;
+  const joined = steps.earliest('etcd-catch-up') ?? started;
   steps.once('etcd-up', when(cluster.serves(member), joined), 0);
   steps.hold('etcd-sick', when(!cluster.serves(member), 0), DURATIONS.etcdHealthCheck);
 }

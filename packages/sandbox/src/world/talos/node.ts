@@ -197,6 +197,7 @@ export class TalosNode implements SimulatedHost {
 
   stop(kind: Stop['kind'], cause: Cause): void {
     this.stopServices(kind, cause);
+    if (this.boot) this.boot.vanished = kind === 'crash' || kind === 'removal';
     this.boot?.end();
     this.boot = undefined;
     this.#claim([]);
@@ -212,6 +213,10 @@ export class TalosNode implements SimulatedHost {
   connect(port: number, socket: Socket, source?: string): void {
     const { boot } = this;
     socket.on('error', () => socket.destroy());
+    // A dead machine does not even refuse.
+    if (!boot && (this.#crashed || !this.simulation.hosts.has(this))) {
+      return void this.simulation.clock.after(DURATIONS.unansweredConnect, () => socket.destroy());
+    }
     if (!boot || !this.listens(port, source)) return void socket.destroy();
     boot.adopt(socket, port);
     if (port === PORTS.apid) this.#services.serveApid(this, boot, socket);

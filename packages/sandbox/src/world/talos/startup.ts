@@ -21,6 +21,7 @@ function acquireConfig(node: TalosNode, boot: Boot): void {
   try {
     const [fault] = node.stored ? configErrors(node.stored, version) : [];
     if (fault) throw new Error(fault);
+    boot.hasStored = !node.stored;
     node.stored ??= configFromUserData(node.spec, version);
     boot.config = node.stored;
     boot.configVersion++;
@@ -71,6 +72,7 @@ export function startUp(node: TalosNode, boot: Boot): void {
   const online = all(kernel, egress?.earliest);
   const time = steps.once('time', keepsTimeOffline(node, config) ? kernel : online, DURATIONS.timeSync);
   const runtime = steps.once('cri', kernel, DURATIONS.containerRuntime);
+  if (runtime !== undefined) boot.runtimeConfig ??= config;
   const found = steps.once('discovery', when(config.discoveryId, online), DURATIONS.discovery, config.discoveryId);
   if (found !== undefined) node.simulation.discovery.announce(node);
   const endpoints = config.derive('mesh', () => JSON.stringify(config.kubeSpan ?? ''));
