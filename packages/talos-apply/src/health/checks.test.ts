@@ -16,7 +16,7 @@ const daemonSet = (name, desired, available) => ({
 /** Runs one check of a lone control plane that is well, but for the given facts. */
 async function verdictOf(name, facts) {
   const { answers = true, endpointAnswers = answers, taint, others = [], essentialsOnly } = facts;
-  const { daemonSets = [daemonSet('cilium', 1, 1)] } = facts;
+  const { daemonSets = [daemonSet('cilium', 1, 1)], pods = [] } = facts;
   const api = (isUp) => ({
     version: async () => (isUp ? {} : Promise.reject(new Error('It is silent.'))),
     bootstrapManifests: async () => new Secret([{ kind: 'List' }]),
@@ -26,7 +26,7 @@ async function verdictOf(name, facts) {
     controlPlanes: [controlPlane],
     talos: () => api(answers),
     endpoints: () => [{ name: controlPlane.via, api: api(endpointAnswers) }],
-    kube: async () => ({ list: async ({ kind }) => (kind === 'DaemonSet' ? daemonSets : []) }),
+    kube: async () => ({ list: async ({ kind }) => ({ DaemonSet: daemonSets, Pod: pods })[kind] ?? [] }),
   };
   const taints = taint ? [{ key: taint, effect: 'NoSchedule' }] : [];
   const kubeNodes = [{ ...kubeNodeOf(controlPlane), taints }, ...others];
@@ -65,3 +65,23 @@ test.each([
 ])('"%s" claims what was seen (%#)', async (name, facts, verdict) => {
   expect(await verdictOf(name, facts)).toMatch(verdict);
 });
+
+test.each([
+  ['cp', 60, undefined, 'failed: cp: its kubelet has ignored the pod default/web for over 5 minutes'],
+  ['cp', 60, '2027-01-01T00:00:00Z', 'ok'],
+  ['cp', 0, undefined, 'ok'],
+  ['foreign', 60, undefined, 'ok'],
+])(
+  'a pod that was given to %s %i minutes ago, with the start time %s',
+  async (nodeName, minutes, startTime, verdict) => {
+    const conditions = [
+      { type: 'PodScheduled', lastTransitionTime: new Date(Date.now() - minutes * 60_000).toISOString() },
+    ];
+    const pod = {
+      metadata: { name: 'web', namespace: 'default' },
+      spec: { nodeName },
+      status: { startTime, conditions },
+    };
+    expect(await verdictOf('kubelets take up their pods', { pods: [pod] })).toBe(verdict);
+  },
+);

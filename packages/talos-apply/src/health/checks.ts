@@ -10,6 +10,7 @@ import { staticPodFault } from '../static-pods.js';
 import type { Vitals } from '../vitals.js';
 import type { AddOnSurvey } from './add-on-survey.js';
 import type { Check, Outcome } from './check.js';
+import { ignoredPods } from './ignored-pods.js';
 import {
   ALARM_HINT,
   alarmFaults,
@@ -129,6 +130,12 @@ export function checksOf(fleet: Fleet, { vitals, addOns }: Seen, options: Health
     check('kubernetes-api', 'control plane pods are ready', staticPods),
     check('node', 'kubelets report to Kubernetes'),
     aside('node', 'no restore has left a node deaf', hearing, 'Run `taloskit apply`: it reboots them in turn.'),
+    ...extra(
+      'node',
+      'kubelets take up their pods',
+      () => ignoredPods(fleet, kubeNodes, options),
+      'Run `talosctl reboot` on it: its pods may be as deaf as its kubelet.',
+    ),
     ...extra('node', 'no Node is cordoned or left over', strays),
     check('cni', 'a CNI runs', async () => (await addOns()).cni),
     check(
