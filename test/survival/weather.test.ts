@@ -72,7 +72,7 @@ test('a node that never boots stops the run at the time limit, after the rest is
 
   await expect(rig.apply({ limits: { nodeMs: 3000 } })).rejects.toMatchObject({
     code: 'timeout',
-    message: expect.stringMatching(new RegExp(`after 3s waiting for ${worker(2)}.*Talos:`)),
+    message: expect.stringMatching(new RegExp(`after 3s waiting for ${worker(2)}.*its Talos API does not answer`)),
     hint: expect.stringContaining(`taloskit replace ${worker(2)}`),
   });
 
