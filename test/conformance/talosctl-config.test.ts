@@ -9,6 +9,7 @@ import {
   render,
   secrets,
 } from '../../packages/talos-config/src/testing/clusters.js';
+import { BY_RELEASE } from '../../packages/talos-config/src/testing/document-cases.js';
 import { describeWithJudges } from '../support/judges.js';
 import { talosctlWorkspace } from './support/talosctl-workspace.js';
 
@@ -108,4 +109,11 @@ describeWithJudges(['talosctl'], 'machine configs, judged by talosctl', () => {
       render({ ...onTalos12, patches: { [node === WORKER ? 'workers' : 'controlPlanes']: [patch] } }),
     ).toThrow(/patches\.\w+\[0\]:1/);
   });
+
+  test.each(BY_RELEASE.filter(({ refuses, accepts }) => [refuses, accepts].includes(12)))(
+    'talosctl 1.12 agrees that 1.$refuses refuses a $kind that 1.$accepts accepts',
+    async ({ config, accepts }) => {
+      expect((await talosctl.validate(config)).ok).toBe(accepts === 12);
+    },
+  );
 });

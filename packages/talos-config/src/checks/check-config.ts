@@ -1,6 +1,7 @@
 import { YamlInput, checkOptions, formatProblem, reveal, throwProblems, type Secret } from '@taloskit/core';
 import type { Config } from '../documents/config.js';
 import { readConfig } from '../documents/read.js';
+import { gather } from '../fields/rule.js';
 import { talosMinor } from '../releases.js';
 import { formClashes, nameClashes } from './clashes.js';
 import { fieldRules } from './field-rules.js';
@@ -13,7 +14,7 @@ import { VALIDATION_CHECKS } from './validation.js';
 const CHECKS = [fieldRules, formClashes, nameClashes, ...VALIDATION_CHECKS, ...HAZARDS, closedApis, inlineManifests];
 
 export function findings(config: Config, context: CheckContext): Finding[] {
-  return CHECKS.flatMap((check) => check(config, context));
+  return gather(CHECKS, (check) => check(config, context));
 }
 
 export interface CheckConfigOptions {

@@ -2,10 +2,10 @@ import { groupBy } from '@taloskit/core';
 import { uniq } from 'es-toolkit/array/uniq';
 import { setting } from '../documents/config.js';
 import { LINK_KINDS } from '../fields/network-kinds.js';
-import { hasEntries, isSet } from '../fields/rule.js';
+import { gather, hasEntries, isSet } from '../fields/rule.js';
 import { asText, isList, ownValue, valueAt } from '../fields/value.js';
 import { contractClash } from './contract-clashes.js';
-import { findingIf, type Check } from './finding.js';
+import type { Check } from './finding.js';
 
 /** The v1alpha1 fields that Talos refuses beside each kind of document. */
 const OLDER_FORMS: Readonly<Record<string, readonly string[]>> = {
@@ -61,15 +61,14 @@ export const formClashes: Check = (config, { start }) => {
   const clash = (id: string, path: string) => {
     const value = setting(config, path);
     const isTaken = isSet(value) && (value !== false || !OFF_IS_UNSET.test(path));
-    const byContract = isTaken && start && contractClash(config, start, id, path);
+    if (!isTaken) return [];
+    const byContract = start && contractClash(config, start, id, path);
     if (byContract) return byContract;
     const hint = `set it in ${id} instead, or remove one of the two with "$patch: delete"`;
-    return findingIf(isTaken, path, `clashes with the ${id} document; ${hint}`, { related: id });
+    return [{ path, message: `clashes with the ${id} document; ${hint}`, related: id }];
   };
   return [
-    ...[...config.values()].flatMap(
-      ({ id, kind }) => ownValue(OLDER_FORMS, kind)?.flatMap((path) => clash(id, path)) ?? [],
-    ),
+    ...gather(config.values(), ({ id, kind }) => gather(ownValue(OLDER_FORMS, kind) ?? [], (path) => clash(id, path))),
     ...OLDER_FIELDS.flatMap(([id, key, path]) => {
       const value = valueAt(config.get(id)?.body, key);
       return isSet(value) && (isList(value) || hasEntries(value)) ? clash(id, path) : [];

@@ -1,7 +1,7 @@
 // Runs the rules of the field table over a config.
 import { plainPath } from '../documents/decoder.js';
 import type { Field } from '../fields/field.js';
-import { MISSING, hasEntries, isSet, under, type Fault, type Reader } from '../fields/rule.js';
+import { MISSING, gather, hasEntries, isSet, under, type Fault, type Reader } from '../fields/rule.js';
 import { fieldsOfKind } from '../fields/table.js';
 import { EMPTY, asList, asMapping, entriesOf, weakMemoize, type Value } from '../fields/value.js';
 import { roleOf } from '../live/describe.js';
@@ -13,7 +13,7 @@ type Judge = (value: Value) => readonly Fault[];
 function compile(field: Field, reader: Reader): Judge | undefined {
   const judges = [...(field.rules ?? []).map((rule) => (value: Value) => rule(value, reader)), ...parts(field, reader)];
   if (judges.length === 0) return undefined;
-  const judge: Judge = (value) => judges.flatMap((each) => each(value));
+  const judge: Judge = (value) => gather(judges, (each) => each(value));
   // Nodes share most parts of their configs, and each part is judged once.
   const once = weakMemoize((value: object & Value) => judge(value));
   return (value) => (value === null ? [] : typeof value === 'object' ? once(value) : judge(value));
@@ -48,7 +48,7 @@ export const fieldRules: Check = (config, { minor, allowUnknown = [] }) => {
   const key = `${minor} ${reader.isControlPlane}`;
   const judgeOf = judgesByReader.get(key) ?? weakMemoize((kind: Field) => compile(kind, reader));
   judgesByReader.set(key, judgeOf);
-  return [...config.values()].flatMap(({ id, kind, body }) => {
+  return gather(config.values(), ({ id, kind, body }) => {
     const fields = allowUnknown.includes(kind) ? undefined : fieldsOfKind(kind);
     const faults = (fields && judgeOf(fields)?.(body)) ?? [];
     return under(id, faults).filter(({ path }) => !allowUnknown.includes(plainPath(path.replace(id, kind))));

@@ -24,7 +24,15 @@ const NONE: readonly Fault[] = [];
 
 export const isSet = (value: Value | undefined): boolean => (isList(value) ? value.length > 0 : value !== undefined);
 
+/** As `flatMap`, which is several times slower where nearly every result is empty. */
+export function gather<Item, Found>(items: Iterable<Item>, find: (item: Item) => readonly Found[]): Found[] {
+  const all: Found[] = [];
+  for (const item of items) for (const found of find(item)) all.push(found);
+  return all;
+}
+
 export function under(path: string, faults: readonly Fault[]): readonly Fault[] {
+  if (faults.length === 0) return NONE;
   return faults.map((fault) => ({
     ...fault,
     path: /^(\[|$)/.test(fault.path) ? path + fault.path : childPath(path, fault.path),
@@ -56,7 +64,7 @@ export const refuse =
 const onlyIf =
   (applies: (value: Value, reader: Reader) => unknown, rules: readonly Rule[]): Rule =>
   (value, reader) =>
-    applies(value, reader) ? rules.flatMap((rule) => rule(value, reader)) : NONE;
+    applies(value, reader) ? gather(rules, (rule) => rule(value, reader)) : NONE;
 
 export const when = (condition: Condition, ...rules: Rule[]) => onlyIf(condition, rules);
 export const from = (first: number, ...rules: Rule[]) => onlyIf((_, { minor = 0 }) => minor >= first, rules);
