@@ -1,4 +1,4 @@
-import { AWS_CREDENTIALS_HINT, TaloskitError, awsFaultOf, awsMeaningOf } from '@taloskit/core';
+import { AWS_CREDENTIALS_HINT, TaloskitError, awsConnectionError, awsFaultOf, awsMeaningOf } from '@taloskit/core';
 import { isTransient, systemCode, valueAt, type ErrorDetails } from '@taloskit/core';
 import type { Request } from './requests.js';
 
@@ -48,6 +48,8 @@ export function mayPassLater(error: unknown): boolean {
 
 /** The SDK's error holds the signed request, so none of it is kept but the code and a cleaned message. */
 export function translateError(error: unknown, request: Request, region: string): TaloskitError {
+  const unconnected = awsConnectionError(`The ${request.service} endpoint of ${region}`, error);
+  if (unconnected) return unconnected;
   const failed = (why: string, details: ErrorDetails) =>
     new TaloskitError(`${request.action} in ${region} failed: ${why}`, details);
   const { kind, status, serviceCode, text } = awsFaultOf(error);
@@ -57,7 +59,7 @@ export function translateError(error: unknown, request: Request, region: string)
   if (kind === 'no-answer') {
     const cause = systemCode(error) ?? text;
     const hint = `Check the network, the AWS settings, and that ${region} is a region. Then run the same command again.`;
-    const isSetting = /^(Endpoint|Type)Error$/.test(serviceCode) || /CERT|^ERR_INVALID/.test(cause);
+    const isSetting = /^(Endpoint|Type)Error$/.test(serviceCode) || cause.startsWith('ERR_INVALID');
     return failed(`no answer (${cause}).`, { code: 'unreachable', hint, transient: !isSetting });
   }
   if (kind === 'unreadable') return unreadableAnswer(request, region, status);

@@ -1,7 +1,7 @@
 import { createRequire } from 'node:module';
 import type * as Ec2Sdk from '@aws-sdk/client-ec2';
 import type * as ElbSdk from '@aws-sdk/client-elastic-load-balancing-v2';
-import { silenceAwsNodeWarning } from '@taloskit/core';
+import { awsConnectionSettings, silenceAwsNodeWarning } from '@taloskit/core';
 import type { AwsOptions } from './options.js';
 import type { Request, Service } from './requests.js';
 
@@ -22,7 +22,7 @@ export function sdkTransport({ endpoint, credentials }: Pick<AwsOptions, 'endpoi
         ? (require('@aws-sdk/client-ec2') as typeof Ec2Sdk).EC2
         : (require('@aws-sdk/client-elastic-load-balancing-v2') as typeof ElbSdk).ElasticLoadBalancingV2;
     silenceAwsNodeWarning('@aws-sdk/client-ec2', import.meta.url);
-    const client = new Client({ region, endpoint, credentials, maxAttempts: 1 });
+    const client = new Client({ region, endpoint, credentials, maxAttempts: 1, ...awsConnectionSettings() });
     // Later clients share these, so that a credential process or a role is asked only once.
     credentials = client.config.credentials;
     clients.set(`${service}/${region}`, client);

@@ -1,7 +1,9 @@
 // What every user of the AWS SDK needs. This file does not load the SDK.
 import { createRequire } from 'node:module';
+import { proxyingAgents } from './agents.js';
 import { isRecord } from './collections.js';
-import { messageOf } from './errors.js';
+import { connectionError } from './connection-errors.js';
+import { TaloskitError, messageOf } from './errors.js';
 import { MASK } from './secret.js';
 
 /** The SDK's error, without the signed request that it holds. */
@@ -43,6 +45,29 @@ export function awsFaultOf(error: unknown): AwsFault {
   if (/^(Credentials|Token)ProviderError$/.test(String(name))) return { ...fault, kind: 'no-credentials' };
   if (typeof status !== 'number') return { ...fault, kind: 'no-answer' };
   return { ...fault, kind: $fault === undefined || name === 'Unknown' ? 'unreadable' : 'answer' };
+}
+
+const CA_VARIABLE = 'AWS_CA_BUNDLE';
+
+/**
+ * For a client's constructor: the environment's proxy and CA bundle. The SDK hands `clientConfig` on to the STS and SSO
+ * clients of its credential chain. The instance and container metadata services are asked without either.
+ */
+export function awsConnectionSettings() {
+  const requestHandler = proxyingAgents({ variable: CA_VARIABLE, path: process.env[CA_VARIABLE] });
+  return { requestHandler, clientConfig: { requestHandler } };
+}
+
+/** As `connectionError`, also where it is the credential chain that could not connect. */
+export function awsConnectionError(subject: string, error: unknown): TaloskitError | undefined {
+  const { kind, text } = awsFaultOf(error);
+  if (kind !== 'no-credentials') return connectionError(subject, error, CA_VARIABLE);
+  // The chain keeps only the text of such a fault.
+  if (!/certificate|The proxy at|_PROXY|AWS_CA_BUNDLE/.test(text)) return undefined;
+  return new TaloskitError(`AWS credentials could not be fetched: ${text}`, {
+    code: 'unreachable',
+    hint: `Check HTTPS_PROXY and NO_PROXY. For a private CA, such as a proxy's, set ${CA_VARIABLE} to its PEM file.`,
+  });
 }
 
 /** User data, tokens and AWS's encoded messages are all long runs of base64. */

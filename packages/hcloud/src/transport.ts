@@ -1,5 +1,6 @@
 // The only file that touches the wire. The build inlines hcloud-js here.
 import { MEBIBYTE, Secret, TaloskitError, systemCode, withDeadline, type CallOptions } from '@taloskit/core';
+import { connectionError, proxyingAgents } from '@taloskit/core';
 import type { AxiosInstance } from 'axios';
 import type { Settings } from './options.js';
 
@@ -30,6 +31,8 @@ const REQUEST_SETTINGS = {
   maxRedirects: 0,
   maxContentLength: 32 * MEBIBYTE,
   allowAbsoluteUrls: false,
+  // The agents choose the proxy.
+  proxy: false,
   // Otherwise hcloud-js's interceptor drops the status and the headers.
   validateStatus: () => true,
 } as const;
@@ -50,7 +53,9 @@ export function createTransport({ token, endpoint, requestTimeoutMs }: Settings)
     const send = (signal: AbortSignal) =>
       axios
         .request<string>({ ...REQUEST_SETTINGS, method, url: path, params: query, data: body, signal })
-        .catch((error: unknown) => Promise.reject(noAnswer(systemCode(error))));
+        .catch((error: unknown) =>
+          Promise.reject(connectionError(new URL(endpoint).host, error) ?? noAnswer(systemCode(error))),
+        );
     const lateError = () => noAnswer(`nothing within ${requestTimeoutMs} ms`);
     const { status, data, headers } = await withDeadline(send, { ...options, ms: requestTimeoutMs, lateError });
     const [limit, remaining] = [Number(headers['ratelimit-limit']), Number(headers['ratelimit-remaining'])];
@@ -67,7 +72,9 @@ export function createTransport({ token, endpoint, requestTimeoutMs }: Settings)
 async function connect(token: string, baseURL: string): Promise<AxiosInstance> {
   // @ts-expect-error hcloud-js ships no types.
   const library = (await import('hcloud-js')) as HcloudJs;
-  return new library.default.Client({ token, baseURL }).axios;
+  const { axios } = new library.default.Client({ token, baseURL });
+  Object.assign(axios.defaults, proxyingAgents());
+  return axios;
 }
 
 function checkedToken(token: Secret | undefined): string {

@@ -1,5 +1,6 @@
 import { TaloskitError, isRecord, nearestName, retry, systemCode, throwProblems, withDeadline } from '@taloskit/core';
-import { checkOptions, type CallOptions } from '@taloskit/core';
+import { checkOptions, connectionError, proxyingAgents, type CallOptions } from '@taloskit/core';
+import { once } from 'es-toolkit/function/once';
 import { factoryUrl, talosTag } from './images.js';
 import { SCHEMATIC_ID, extensionName, formatSchematic, type Schematic } from './schematic.js';
 
@@ -38,6 +39,10 @@ interface Call<T> {
 
 const ATTEMPTS = 6;
 const TRANSIENT = { transient: true, hint: 'Check the network and its address, then run again.' };
+
+/** The agents choose the proxy. */
+const REQUEST_SETTINGS = { proxy: false, responseType: 'text', validateStatus: () => true } as const;
+const agents = once(() => proxyingAgents());
 
 export function imageFactory(settings: ImageFactoryOptions = {}): ImageFactory {
   checkOptions('imageFactory', settings, { url: true, requestTimeoutMs: true });
@@ -94,20 +99,22 @@ const isCreated = (value: unknown): value is { id: string } =>
 
 async function send<T>(base: string, { path, body, isAnswer, hint }: Call<T>, signal: AbortSignal): Promise<T> {
   const subject = `The Image Factory at ${base}`;
-  const unreachable = (error: Error): never => {
-    throw unreachableError(base, systemCode(error.cause) ?? 'the connection failed');
-  };
-  const post = body === undefined ? {} : { method: 'POST', body, headers: { 'content-type': 'application/yaml' } };
-  const response = await fetch(base + path, { ...post, signal }).catch(unreachable);
-  const text = await response.text().catch(unreachable);
+  const { default: axios } = await import('axios');
+  const post =
+    body === undefined ? {} : { method: 'POST', data: body, headers: { 'content-type': 'application/yaml' } };
+  const response = await axios
+    .request<string>({ ...REQUEST_SETTINGS, ...agents(), ...post, url: base + path, signal })
+    .catch((error: unknown) => {
+      throw connectionError(subject, error) ?? unreachableError(base, systemCode(error) ?? 'the connection failed');
+    });
 
-  const { ok, status, headers } = response;
-  if (ok) {
+  const { status, headers, data: text } = response;
+  if (status < 300) {
     const answer = parseJson(text);
     if (isAnswer(answer)) return answer;
     throw new TaloskitError(`${subject} gave an unexpected answer to ${path}.`, { code: 'unavailable', ...TRANSIENT });
   }
-  const reason = headers.get('content-type')?.startsWith('text/plain') ? `: ${text.trim().slice(0, 300)}` : '.';
+  const reason = String(headers['content-type']).startsWith('text/plain') ? `: ${text.trim().slice(0, 300)}` : '.';
   const message = `${subject} answered ${path} with HTTP ${status}${reason}`;
   if (status === 429 || status >= 500) throw new TaloskitError(message, { code: 'unavailable', ...TRANSIENT });
   throw new TaloskitError(message, { code: status === 404 ? 'not-found' : 'refused', hint });

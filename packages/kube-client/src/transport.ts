@@ -1,19 +1,19 @@
 import { once } from 'node:events';
 import type { ClientRequest, IncomingMessage } from 'node:http';
-import { Agent, request } from 'node:https';
+import { request, type Agent } from 'node:https';
 import { isIP } from 'node:net';
 import { text } from 'node:stream/consumers';
 import { createSecureContext, type SecureContext } from 'node:tls';
 import { PORTS, TaloskitError, dialDirectly, formatHostPort, identityCheck, isTransient } from '@taloskit/core';
-import { messageOf, parseHostPort, systemCode, throwIfAborted, withDeadline } from '@taloskit/core';
-import type { CallOptions, ClientCredentials, Dial, HostPort, ServerAliases } from '@taloskit/core';
+import { messageOf, parseHostPort, proxyingAgent, systemCode, throwIfAborted, withDeadline } from '@taloskit/core';
+import type { CallOptions, ClientCredentials, Dial, HostPort, ServerAliases, TunnelOptions } from '@taloskit/core';
 import pLimit from 'p-limit';
 
 export interface KubeClientOptions extends ServerAliases {
   /** `host` or `host:port`. The default port is 6443. */
   readonly endpoints: readonly string[];
   readonly credentials: ClientCredentials;
-  /** Default: connect directly. */
+  /** Default: the endpoint's own address. HTTPS_PROXY and NO_PROXY apply to what it gives. */
   readonly dial?: Dial;
   /** For each endpoint tried. Default: 30 000. */
   readonly requestTimeoutMs?: number;
@@ -127,6 +127,7 @@ export class Transport {
           }),
         },
         signal,
+        ...({ tunnelSignal: signal } satisfies TunnelOptions),
       });
       if (call.connectMs) limitConnecting(outgoing, call.connectMs);
       // A failure after the headers is reported by the response as well.
@@ -172,8 +173,7 @@ function contextFor({ ca, crt, key }: ClientCredentials): SecureContext {
 }
 
 function endpointFor(target: HostPort, secureContext: SecureContext, aliases?: readonly string[]): Endpoint {
-  const agent = new Agent({
-    keepAlive: true,
+  const agent = proxyingAgent('https', {
     // Balancers forget idle connections without telling either end.
     timeout: 10_000,
     secureContext,

@@ -1,5 +1,6 @@
 import type * as Sdk from '@aws-sdk/client-secrets-manager';
 import { AWS_CREDENTIALS_HINT, TaloskitError, awsFaultOf, checkOptions, hasCode } from '@taloskit/core';
+import { awsConnectionError, awsConnectionSettings } from '@taloskit/core';
 import { silenceAwsNodeWarning, systemCode, valueAt, type CallOptions } from '@taloskit/core';
 import { unreachableError, withRequestTimeout, withoutBundle, type RemoteOptions } from './remote.js';
 import { NOTE_SUFFIX, type Backend, type Write } from './slot.js';
@@ -47,10 +48,10 @@ function secretBackend(options: SecretsManagerStoreOptions, description: string)
   async function send<T>(call: CallOptions, action: Action<T>): Promise<T> {
     const { SecretsManager } = await import('@aws-sdk/client-secrets-manager');
     silenceAwsNodeWarning('@aws-sdk/client-secrets-manager', import.meta.url);
-    const client = new SecretsManager({ region, endpoint, maxAttempts: 1 });
+    const client = new SecretsManager({ region, endpoint, maxAttempts: 1, ...awsConnectionSettings() });
     const request = (abortSignal: AbortSignal) =>
       action(client, { abortSignal }).catch((error: unknown) => {
-        throw translate(location, error);
+        throw awsConnectionError(`The endpoint of ${location}`, error) ?? translate(location, error);
       });
     try {
       return await withRequestTimeout(location, request, { ...call, requestTimeoutMs });

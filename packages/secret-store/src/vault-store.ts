@@ -1,33 +1,19 @@
-import { MASK, TaloskitError, checkOptions, isRecord, problemsError, reveal, systemCode } from '@taloskit/core';
-import { throwProblems, valueAt, type CallOptions, type Secret } from '@taloskit/core';
-import { unreachableError, withRequestTimeout, withoutBundle, type RemoteOptions } from './remote.js';
+import { TaloskitError, checkOptions, isRecord, problemsError, valueAt, type CallOptions } from '@taloskit/core';
 import { NOTE_SUFFIX, type Backend } from './slot.js';
 import { storeFromBackends, type SecretStore } from './store.js';
+import { vaultClient, type Answer, type VaultClient, type VaultConnectionOptions } from './vault-client.js';
 
-export interface VaultStoreOptions extends RemoteOptions {
+export interface VaultStoreOptions extends VaultConnectionOptions {
   /** Inside the mount, as `vault kv get -mount` takes it. */
   readonly path: string;
   /** A KV version 2 engine. Default: "secret". */
   readonly mount?: string;
-  /** Default: VAULT_ADDR. */
-  readonly address?: string;
-  /** Default: VAULT_TOKEN. */
-  readonly token?: string | Secret;
-  /** Default: VAULT_NAMESPACE. */
-  readonly namespace?: string;
 }
 
 interface Entry {
   readonly mount: string;
   readonly path: string;
   readonly field: string;
-}
-
-interface Answer {
-  readonly status: number;
-  /** Missing unless Vault itself answered with an error. */
-  readonly errors?: readonly string[];
-  readonly data: Record<string, unknown>;
 }
 
 /** The text of a secrets.yaml, in the field of that name. Address and token are first needed at the first call. */
@@ -38,20 +24,21 @@ export function vaultStore(options: VaultStoreOptions): SecretStore {
     address: true,
     token: true,
     namespace: true,
+    env: true,
     requestTimeoutMs: true,
   });
   const [mount, path] = [urlPath('mount', options.mount ?? 'secret'), urlPath('path', options.path)];
+  const client = vaultClient(options);
   return storeFromBackends(
-    vaultBackend(options, { mount, path, field: 'secrets.yaml' }),
-    vaultBackend(options, { mount, path: `${path}${NOTE_SUFFIX}`, field: 'note' }),
+    vaultBackend(client, { mount, path, field: 'secrets.yaml' }),
+    vaultBackend(client, { mount, path: `${path}${NOTE_SUFFIX}`, field: 'note' }),
   );
 }
 
-function vaultBackend(options: VaultStoreOptions, { mount, path, field }: Entry): Backend {
+function vaultBackend(client: VaultClient, { mount, path, field }: Entry): Backend {
   const dataPath = `${mount}/data/${path}`;
   const location = `Vault secret ${mount}/${path}`;
-  const send = (apiPath: string, call: CallOptions, body?: object) =>
-    request({ ...options, location, apiPath, body }, call);
+  const send = (apiPath: string, call: CallOptions, body?: object) => client({ location, apiPath, body }, call);
 
   // A version 1 engine answers the same paths, but ignores check-and-set and so would overwrite.
   async function checkEngine(call: CallOptions): Promise<void> {
@@ -129,62 +116,12 @@ function storedText(location: string, fields: Record<string, unknown>, field: st
   });
 }
 
-function connection({ address, token, namespace }: VaultStoreOptions) {
-  const { VAULT_ADDR = '', VAULT_TOKEN = '', VAULT_NAMESPACE } = process.env;
-  const url = (address ?? VAULT_ADDR).trim().replace(/\/$/, '');
-  const secret = reveal(token ?? VAULT_TOKEN).trim();
-  const problems = [
-    !(/^https?:\/\/[^@]+$/i.test(url) && URL.canParse(url)) && {
-      path: 'address',
-      message: 'is missing or not a plain URL; set VAULT_ADDR, such as https://vault.example.com:8200',
-    },
-    !/^[!-~]+$/.test(secret) && {
-      path: 'token',
-      message: 'is missing or malformed; set VAULT_TOKEN to what "vault print token" shows',
-    },
-  ];
-  throwProblems(
-    'The Vault store',
-    problems.filter((problem) => problem !== false),
-  );
-  const space = namespace ?? VAULT_NAMESPACE;
-  const headers = { 'x-vault-request': 'true', 'x-vault-token': secret, ...(space && { 'x-vault-namespace': space }) };
-  return { url, headers };
-}
-
-async function request(
-  { location, apiPath, body, ...options }: VaultStoreOptions & { location: string; apiPath: string; body?: object },
-  call: CallOptions,
-): Promise<Answer> {
-  const { url, headers } = connection(options);
-  const target = `${location} at ${url}`;
-  const unreachable = (error: Error): never => {
-    throw unreachableError(target, systemCode(error.cause));
-  };
-  const post = body && { method: 'POST', body: JSON.stringify(body) };
-  const exchange = async (signal: AbortSignal): Promise<Answer> => {
-    // Following a redirect would hand the token and the bundle to wherever it points.
-    const init = { ...post, headers, signal, redirect: 'manual' } as const;
-    const response = await fetch(`${url}/v1/${apiPath}`, init).catch(unreachable);
-    const json: unknown = await response.json().catch(response.ok ? unreachable : () => undefined);
-    const { errors, data } = isRecord(json) ? json : {};
-    return {
-      status: response.status,
-      errors: Array.isArray(errors)
-        ? errors.map((each) => withoutBundle(String(each).replaceAll(headers['x-vault-token'], MASK)))
-        : undefined,
-      data: isRecord(data) ? data : {},
-    };
-  };
-  return withRequestTimeout(target, exchange, { ...call, requestTimeoutMs: options.requestTimeoutMs });
-}
-
 function errorFor(location: string, { status, errors = [] }: Answer): TaloskitError {
   const reason = errors.join('; ').replace(/\s+/g, ' ').trim();
   const message = `Cannot use ${location}: HTTP ${status}${reason ? `, ${reason}` : '.'}`;
   if (status === 401 || status === 403) {
     const hint =
-      'Check VAULT_TOKEN and the mount, and that the policy grants "read" and "create" on MOUNT/data/PATH, and "update" to replace what is there.';
+      'Check VAULT_TOKEN or run "vault login". Check the mount, and that the policy grants "read" and "create" on MOUNT/data/PATH, and "update" to replace what is there.';
     return new TaloskitError(message, { code: 'forbidden', hint });
   }
   // 412 is a replica that has not caught up.

@@ -1,9 +1,10 @@
-import { isIP, type Socket } from 'node:net';
+import { isIP } from 'node:net';
 import type { SecureContext } from 'node:tls';
-import { ChannelCredentials, Client, Metadata, connectivityState, status, type StatusObject } from '@grpc/grpc-js';
-import { MEBIBYTE, formatHostPort, identityCheck, type HostPort, type ServerAliases } from '@taloskit/core';
+import { ChannelCredentials, Metadata, connectivityState, status, type Client, type StatusObject } from '@grpc/grpc-js';
+import { MEBIBYTE, TaloskitError, identityCheck, type HostPort, type ServerAliases } from '@taloskit/core';
 import { MachineServiceService } from './generated/machine.js';
 import { STALLED_AFTER_MS } from './racing.js';
+import { Route } from './route.js';
 import { isUnforwarded, type Failure, type Rpc, type StatusName } from './transport.js';
 
 export interface Tls extends ServerAliases {
@@ -21,8 +22,6 @@ export interface Exchange {
 }
 
 const CHANNEL_OPTIONS = {
-  // Otherwise https_proxy applies, even to loopback.
-  'grpc.enable_http_proxy': 0,
   // Otherwise a new channel takes over the old one's socket and backoff.
   'grpc.use_local_subchannel_pool': 1,
   'grpc.enable_retries': 0,
@@ -36,42 +35,12 @@ const CHANNEL_OPTIONS = {
 
 const VERSION = { method: MachineServiceService.version, requests: [{}] };
 
-/** grpc-js never closes a socket whose peer has gone silent, and that would keep the process alive. */
-export class SocketTracker extends ChannelCredentials {
-  readonly #inner: ChannelCredentials;
-  readonly #track: (socket: Socket) => void;
-
-  constructor(inner: ChannelCredentials, track: (socket: Socket) => void) {
-    super();
-    this.#inner = inner;
-    this.#track = track;
-  }
-
-  override _isSecure(): boolean {
-    return this.#inner._isSecure();
-  }
-
-  override _equals(other: ChannelCredentials): boolean {
-    return other === this;
-  }
-
-  override _createSecureConnector(...parameters: Parameters<ChannelCredentials['_createSecureConnector']>) {
-    const connector = this.#inner._createSecureConnector(...parameters);
-    const connect = connector.connect.bind(connector);
-    connector.connect = (socket) => {
-      this.#track(socket);
-      return connect(socket);
-    };
-    return connector;
-  }
-}
-
 /** One connection to an endpoint. A broken one is replaced, so that no call waits out a reconnect backoff. */
 export class Connection {
   /** The nodes that could not be reached through it. */
   readonly unreachableNodes = new Set<string | undefined>();
   readonly #client: Client;
-  readonly #sockets: Socket[] = [];
+  readonly #route: Route;
   readonly #onClose: () => void;
   /** By node, the calls that have had no reply for long. */
   readonly #stalled = new Map<string | undefined, number>();
@@ -85,13 +54,10 @@ export class Connection {
       rejectUnauthorized: verify,
       checkServerIdentity: verify ? identityCheck(host, aliases) : () => undefined,
     });
-    const tracker = new SocketTracker(credentials, (socket) => {
-      if (this.#state === 'closed') socket.destroy();
-      else this.#sockets.push(socket);
-    });
+    this.#route = new Route(dialled, credentials);
     // TLS forbids an address as the server name, and Node warns about it.
     const options = { ...CHANNEL_OPTIONS, 'grpc.ssl_target_name_override': isIP(host) ? 'talos' : host };
-    this.#client = new Client(`dns:${formatHostPort(dialled)}`, tracker, options);
+    this.#client = this.#route.client(options);
     this.#onClose = onClose;
   }
 
@@ -118,7 +84,7 @@ export class Connection {
     return this.#check;
   }
 
-  /** Returns why the handshake failed, if it did. */
+  /** Returns why the handshake failed, if it did. A proxy's refusal is thrown, since it says nothing of the node. */
   async handshake(timeoutMs: number): Promise<Failure | undefined> {
     const channel = this.#client.getChannel();
     const deadline = Date.now() + timeoutMs;
@@ -126,6 +92,11 @@ export class Connection {
       const state = channel.getConnectivityState(true);
       if (state === connectivityState.READY) return undefined;
       if (state === connectivityState.TRANSIENT_FAILURE) {
+        const { fault } = this.#route;
+        if (fault instanceof TaloskitError && !fault.transient) {
+          this.close();
+          throw fault;
+        }
         // grpc-js tells the reason only to a call, which in this state fails without being sent.
         const outcome = await this.exchange(VERSION, { node: undefined, idleTimeoutMs: timeoutMs });
         return Array.isArray(outcome) ? undefined : { ...outcome, details: reasonIn(outcome.details), sent: false };
@@ -199,7 +170,7 @@ export class Connection {
     if (this.#state === 'closed') return;
     this.#state = 'closed';
     this.#client.close();
-    for (const socket of this.#sockets) socket.destroy();
+    this.#route.close();
     this.#onClose();
   }
 }
@@ -207,7 +178,7 @@ export class Connection {
 /** Drops grpc-js's wrapping, whose timestamp would make each repeat of one fault look new. */
 export function reasonIn(details: string): string {
   return details
-    .replace(/^No connection established\. Last error: (Error: )?/, '')
+    .replace(/^No connection established\. Last error: (\w*Error: )?/, '')
     .replace(/\.? Resolution note:.*$/s, '')
     .replace(/ \(\d{4}-\d\d-\d\dT[^)]*\)/, '')
     .trim();

@@ -1,9 +1,10 @@
-import { isIP, type Socket } from 'node:net';
+import { isIP } from 'node:net';
 import { checkServerIdentity } from 'node:tls';
-import { ChannelCredentials, Client, status, type ServiceError } from '@grpc/grpc-js';
-import { TaloskitError, abortedError, formatHostPort, throwIfAborted } from '@taloskit/core';
+import { ChannelCredentials, status, type ServiceError } from '@grpc/grpc-js';
+import { TaloskitError, abortedError, connectionError, formatHostPort, throwIfAborted } from '@taloskit/core';
 import type { CallOptions, Dial, HostPort } from '@taloskit/core';
-import { SocketTracker, reasonIn } from './connection.js';
+import { reasonIn } from './connection.js';
+import { Route } from './route.js';
 import type { Method } from './transport.js';
 
 export interface DiscoveryChannel {
@@ -13,7 +14,7 @@ export interface DiscoveryChannel {
 
 const PASSING = [status.UNAVAILABLE, status.RESOURCE_EXHAUSTED, status.ABORTED];
 
-/** The service is on the internet, so grpc-js's own settings for proxies and private CAs apply. */
+/** The service is on the internet, so its certificate is checked against Node's own CAs. */
 export async function openChannel(
   target: HostPort,
   { tls, dial, timeoutMs }: { tls: boolean; dial: Dial; timeoutMs: number },
@@ -21,29 +22,27 @@ export async function openChannel(
   const dialled = await dial({ ...target, service: 'discovery' });
   const isLocal = ['127.0.0.1', '::1', 'localhost'].includes(dialled.host);
   const isPlain = !tls || (isLocal && dialled.simulated);
-  const sockets: Socket[] = [];
   const credentials = isPlain
     ? ChannelCredentials.createInsecure()
     : ChannelCredentials.createSsl(null, null, null, {
         checkServerIdentity: (_, it) => checkServerIdentity(target.host, it),
       });
-  const client = new Client(
-    `dns:${formatHostPort(dialled)}`,
-    new SocketTracker(credentials, (it) => sockets.push(it)),
-    {
-      'grpc.default_authority': formatHostPort(target),
-      // TLS forbids an address as the server name, and Node warns about it.
-      'grpc.ssl_target_name_override': isIP(target.host) ? 'discovery' : target.host,
-      'grpc.enable_http_proxy': isLocal ? 0 : 1,
-      'grpc.use_local_subchannel_pool': 1,
-      'grpc.enable_channelz': 0,
-      'grpc.service_config_disable_resolution': 1,
-    },
-  );
+  const route = new Route(dialled, credentials);
+  const client = route.client({
+    'grpc.default_authority': formatHostPort(target),
+    // TLS forbids an address as the server name, and Node warns about it.
+    'grpc.ssl_target_name_override': isIP(target.host) ? 'discovery' : target.host,
+    'grpc.use_local_subchannel_pool': 1,
+    'grpc.enable_channelz': 0,
+    'grpc.service_config_disable_resolution': 1,
+  });
 
   const failure = ({ code, details }: ServiceError) => {
+    const subject = `The discovery service at ${formatHostPort(target)}`;
+    const lasting = connectionError(subject, route.fault);
+    if (lasting && !lasting.transient) return lasting;
     const reason = code === status.DEADLINE_EXCEEDED ? `no answer within ${timeoutMs / 1000} s` : reasonIn(details);
-    return new TaloskitError(`The discovery service at ${formatHostPort(target)} failed: ${reason}`, {
+    return new TaloskitError(`${subject} failed: ${reason}`, {
       code: 'unreachable',
       serviceCode: status[code],
       transient: PASSING.includes(code),
@@ -72,7 +71,7 @@ export async function openChannel(
       }),
     close() {
       client.close();
-      for (const socket of sockets) socket.destroy();
+      route.close();
     },
   };
 }

@@ -68,12 +68,15 @@ test('entries that the secret opens are listed and deleted, where the service re
 test("the certificate must name the config's host, whatever is dialled", async () => {
   const other = await service('other.example');
   const client = discoveryClient({ ...cluster, endpoint: 'https://peers.example', dial: () => other });
-  await expect(client.list()).rejects.toThrow(/peers.example:443 failed: .*altnames/);
+  await expect(client.list()).rejects.toThrow(/peers.example:443 has a certificate .*ALTNAME/);
 });
 
 test('a silent service is given up on, and its connection closed', async () => {
   const silent = await balancer();
   const client = discoveryClient({ ...cluster, endpoint: `https://${silent.address}`, requestTimeoutMs: 200 });
-  await expect(client.list()).rejects.toMatchObject({ code: 'unreachable', message: expect.stringContaining("no answer within") });
+  await expect(client.list()).rejects.toMatchObject({
+    code: 'unreachable',
+    message: expect.stringContaining('no answer within'),
+  });
   await until(() => silent.open.size === 0);
 });

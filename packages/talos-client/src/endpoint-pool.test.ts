@@ -244,7 +244,7 @@ describe('TLS', () => {
     expect(server.calls[0].headers.node).toBeUndefined();
   });
 
-  test("a key under Talos's own label works, and https_proxy is ignored", async () => {
+  test("a key under Talos's own label works, and loopback is never reached through https_proxy", async () => {
     const key = new Secret(credentials.key.reveal().replaceAll('PRIVATE KEY', 'ED25519 PRIVATE KEY'));
     process.env.https_proxy = `http://${(await dead()).address}`;
     closedAfterTest({ close: () => delete process.env.https_proxy });

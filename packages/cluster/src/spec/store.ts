@@ -27,10 +27,8 @@ export function storeOf(source: SpecSource, { rehearsal, env }: Environment): Se
         path: pathAt('path', secrets.path),
         identityFile: pathAt('identityFile', secrets.identityFile),
       });
-    case 'vault': {
-      const { VAULT_ADDR: address = '', VAULT_TOKEN: token = '', VAULT_NAMESPACE: namespace = '' } = env;
-      return vaultStore({ ...omit(secrets, ['store']), address, token, namespace });
-    }
+    case 'vault':
+      return vaultStore({ ...omit(secrets, ['store']), env });
     case 'aws-secrets-manager':
       return secretsManagerStore({ ...omit(secrets, ['store']), endpoint: env.AWS_ENDPOINT_URL });
   }
