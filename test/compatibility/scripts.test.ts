@@ -21,13 +21,14 @@ function projectWith(name, { sandbox }) {
 const readiness = ({ world }) => world.nodes().map(({ ready }) => ready);
 const printing = (pattern) => ({ code: 0, stdout: expect.stringMatching(pattern) });
 
-test("the README's script makes a cluster, for which today's README plans nothing", async () => {
+test("the README's script makes a cluster, for which today's README, given its pool, plans nothing", async () => {
   const rig = await startRig(undefined);
   const user = projectWith('readme', rig);
   expect(await user.node(['script.mjs'])).toMatchObject(printing(/kind: Config/));
   expect(readiness(rig)).toEqual([true, true, true]);
 
-  user.write('demo.mjs', /```ts\n([^]*?)```/.exec(read('../../README.md'))[1]);
+  const [pool] = /^const pool = .*/m.exec(read('fixtures/readme.ts'));
+  user.write('demo.mjs', /```ts\n([^]*?)```/.exec(read('../../README.md'))[1].replace(/^const pool = .*/m, pool));
   // Outside a rehearsal the two use the same path.
   const rehearsal = `.taloskit/demo/rehearsal-${rehearsalOf(rig.sandbox.env).id}`;
   cpSync(user.path('.taloskit/demo/secrets.yaml'), user.path(`${rehearsal}/secrets.yaml`));
