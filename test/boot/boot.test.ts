@@ -48,7 +48,7 @@ describeWithJudges(JUDGES, 'a router and a test client on Debian', () => {
 
       const seenAs = await client.until(`curl --silent --show-error --max-time 10 http://${MIRROR}/address`);
 
-      // A new peer for each direction, or the second datagram would pass as the answer to the first.
+      // The far end uses a port for each direction, or the second datagram would pass as the answer to the first.
       const port = wireguardPort(node.address);
       const out = await lab.web.counter(`ip saddr ${publicAddress} udp sport ${port}`);
       const back = await node.host.counter('udp dport 51820');

@@ -10,7 +10,7 @@ import { output } from '../support/programs.js';
 import { cloudImageFiles, type Links } from './cloud-image.js';
 
 /** In seconds. Emulation on a busy machine is slow. */
-export const PATIENCE = 600;
+export const PATIENCE = 400;
 
 /** Runs each line that comes in on the second serial port. */
 const SHELL = {
@@ -100,12 +100,11 @@ export class Guest {
   /** Repeats one line of shell until it succeeds. If it never does, the error holds the guest's journal. */
   until(line: string): Promise<string> {
     const giveUp = `{ echo "$printed"; journalctl --boot --lines 60 --no-pager; exit 1; }`;
-    const pause = `[ $(date +%s) -lt $end ] || ${giveUp}; sleep 2`;
-    return this.run(
-      `end=$(($(date +%s) + ${PATIENCE})); until printed=$({ ${line}; } 2>&1); do ${pause}; done; echo "$printed"`,
-    );
+    const pause = `[ $((waited += 3)) -lt ${PATIENCE} ] || ${giveUp}; sleep 3`;
+    return this.run(`waited=0; until printed=$({ ${line}; } 2>&1); do ${pause}; done; echo "$printed"`);
   }
 
+  /** QEMU ends where the machine would start again, so that the next boot can have other links. */
   async shutDown(): Promise<void> {
     this.#shell.write('systemctl reboot\n');
     await this.#ended;
