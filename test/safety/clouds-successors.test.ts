@@ -126,3 +126,18 @@ test('a server that cannot be had holds back no other repair', async () => {
   await rig.apply();
   await rig.expectConverged();
 });
+
+test('a resize that finds no stock gives the node back, and is tried only with a person there', async () => {
+  const rig = await deployed(specOf([[1, 1]]));
+  const before = servers(rig);
+  rig.sandbox.hcloud.settings.stock = { [CLOUDS.hcloud.large]: false };
+  rig.zone().workers.web.type = CLOUDS.hcloud.large;
+
+  const { changes, pending, notices } = await rig.apply({ unattended: true });
+  expect([changes, pending]).toMatchObject([[], [{ name: worker(1), impact: ['reboot'] }]]);
+  expect(notices).toContainEqual(expect.stringMatching(/worker-1 would be stopped.*taloskit apply/));
+
+  await expect(rig.apply()).rejects.toMatchObject({ code: 'unavailable' });
+  expect(servers(rig)).toEqual(before);
+  expect(rig.objects('Node').filter(({ spec }) => spec?.unschedulable)).toEqual([]);
+});

@@ -46,12 +46,13 @@ export async function planCloudsAlone(goal: CloudGoal, options: CallOptions): Pr
 }
 
 export function operationEffect(operation: ServerOperation): Effect & Pick<Intent, 'obstacle'> {
-  const { action, reason, objections, obstacle, wholesale } = operation;
+  const { action, reason, objections, obstacle, wholesale, gamble } = operation;
   const { name, zone, role } = operation.server;
   return {
     ...(objections && { objections }),
     ...(obstacle && { obstacle }),
     ...(wholesale && { wholesale }),
+    ...(gamble && { gamble }),
     ref: { kind: role === 'router' ? 'router' : 'node', name },
     action: action === 'resize' ? 'update' : action,
     impact: [role === 'router' ? 'outage' : action === 'resize' ? 'reboot' : 'data-loss'],

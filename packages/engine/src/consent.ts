@@ -46,13 +46,14 @@ export function throwObstacles({ obstacles }: Plan): void {
   if (obstacles.length > 0) throw hindranceError(obstacles, 'unavailable');
 }
 
-function standingObjections({ objections = [], wholesale }: Effect, policy: Policy): Objection[] {
+function standingObjections({ objections = [], wholesale, gamble }: Effect, policy: Policy): Objection[] {
   const unseen: Objection = {
     reason: `The spec drops ${wholesale}, as a file that is cut short would.`,
     hint: 'If that is meant, run `taloskit apply`, or pass --allow-data-loss.',
     liftedBy: 'allowDataLoss',
   };
-  const all = policy.unattended && wholesale !== undefined ? [...objections, unseen] : objections;
+  const needsPerson = [...(wholesale === undefined ? [] : [unseen]), ...(gamble ? [gamble] : [])];
+  const all: readonly Objection[] = policy.unattended ? [...objections, ...needsPerson] : objections;
   return all.filter(({ liftedBy }) => !(liftedBy && policy[liftedBy] === true));
 }
 

@@ -79,7 +79,7 @@ export interface Inventory {
 }
 
 /** A change to a node or router that a cloud never makes by itself, since the cluster must be prepared first. */
-export type ServerOperation = Pick<Intent, 'objections' | 'obstacle' | 'wholesale'> & {
+export type ServerOperation = Pick<Intent, 'objections' | 'obstacle' | 'wholesale' | 'gamble'> & {
   readonly server: Server;
   readonly reason: string;
 } & ({ readonly action: 'delete' | 'replace' } | { readonly action: 'resize'; readonly type: string });

@@ -69,6 +69,8 @@ export interface Effect extends Pick<Change, 'action' | 'zone' | 'summary' | 'fi
   readonly objections?: readonly Objection[];
   /** What goes as a whole with it, such as "the zone a-1". An unattended run holds it without `allowDataLoss`. */
   readonly wholesale?: string;
+  /** Why it may fail only after it has disturbed. An unattended run holds it, since it would try again and again. */
+  readonly gamble?: Hindrance;
   /** What brings it about, though it shows only once that is done. Approving one of these approves it too. */
   readonly follows?: readonly Ref[];
   /** The name of the server that it disturbs, if there is just one. */

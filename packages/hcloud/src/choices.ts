@@ -69,7 +69,8 @@ export function choose(state: State, offer: Catalog | undefined): Choices {
       const lack = !type && isRunning(site) && isKnownType(site, spec, catalog) ? shortageOf(spec, catalog) : undefined;
       if (!type && !lack) report(subjectOf(spec), describeShortage(spec, catalog));
       if (lack) shortages.set(spec.name, lack);
-      if (operation) operations.push(lack ? hindered(operation, lack) : operation);
+      const gamble = doubt && !isMade ? { gamble: doubtfulResize(spec) } : {};
+      if (operation) operations.push(lack ? hindered(operation, lack) : { ...operation, ...gamble });
       const order = type && isMade && orderFor(spec, type, catalog, report);
       if (order) orders.set(spec.name, order);
     }
@@ -130,6 +131,11 @@ function isKnownType({ live }: Site, { type, location }: ServerSpec, { serverTyp
 
 function shortageOf(spec: ServerSpec, catalog: Catalog): Hindrance {
   return { reason: `${spec.name} ${describeShortage(spec, catalog)}.`, hint: 'Choose another type.' };
+}
+
+function doubtfulResize({ name }: ServerSpec): Hindrance {
+  const reason = `${name} would be stopped to try a type that is listed as out of stock.`;
+  return { reason, hint: 'To try it all the same, run `taloskit apply`.' };
 }
 
 function hindered(operation: ServerOperation, lack: Hindrance): ServerOperation {

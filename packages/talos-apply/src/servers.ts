@@ -92,7 +92,19 @@ export function resizeNode(
   type: string,
   options: CallOptions = {},
 ) {
-  return restartSafely(fleet, node, options, { restart: () => control.resize(server, type, options) });
+  async function restart(): Promise<void> {
+    try {
+      await control.resize(server, type, options);
+    } catch (error) {
+      // The cloud has started it again as it was. No later plan lifts the cordon while the resize is still due.
+      if (error instanceof TaloskitError && error.soldOut) {
+        const giveBack = waitForNode(fleet, node, options).then(() => uncordon(fleet, node, options));
+        await giveBack.catch(faultOf(options));
+      }
+      throw error;
+    }
+  }
+  return restartSafely(fleet, node, options, { restart });
 }
 
 async function remakeServer(control: ServerControl, server: Server, options: CallOptions): Promise<void> {
