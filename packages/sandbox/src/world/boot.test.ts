@@ -42,7 +42,7 @@ describe('user data', () => {
       { edit: (_, all) => all.push({ apiVersion: 'v1alpha1', kind: 'HostnameConfig', auto: 'stable' }) },
       /conflicts/,
     ],
-    ['etcd on a worker', { edit: (main) => (main.cluster.etcd = {}) }, /etcd config is only/],
+    ['etcd on a worker', { edit: (main) => (main.cluster.etcd = {}) }, /a worker cannot have cluster.etcd/],
   ])('with %s never comes up', async (_, options, reason) => {
     const rig = new Rig();
     const node = rig.node('w1', '10.1.1.21', options);

@@ -71,6 +71,15 @@ test('allowUnknown lifts the rules of a path or kind, for what a newer Talos all
   expect(allowing('VolumeConfig.mount')).toThrow('must be one of STATE');
 });
 
+test('a selector may call only the methods that Talos has', () => {
+  const faultsFor = (match) =>
+    faultsOf(configWith([['VolumeConfig', `name: EPHEMERAL, provisioning: {diskSelector: {match: "${match}"}}`]]));
+
+  expect(faultsFor("disk.symlinks.exists(it, it.startsWith('/dev') && it.size() > 9)")).toEqual([]);
+  expect(faultsFor("disk.model.startswith('QEMU')")).toEqual([expect.stringContaining('calls "startswith"')]);
+  expect(faultsFor("disk.model.lowerAscii() == 'qemu'")).toEqual([expect.stringContaining('calls "lowerAscii"')]);
+});
+
 test('an expression that nests without end is refused, not a crash', () => {
   const config = configWith([['OOMConfig', `triggerExpression: "${'('.repeat(50_000)}"`]]);
 

@@ -35,6 +35,9 @@ const FUNCTIONS: Types = {
 };
 /** Their first argument names a variable for the others. */
 const MACROS = /^(all|exists|exists_one|map|filter|optMap|optFlatMap)$/;
+/** Talos has no extension for strings or lists: only CEL's own methods, and those of optional values. */
+const METHODS =
+  /^(contains|(starts|ends)With|matches|size|existsOne|get[A-Z]\w+|hasValue|value|or(Value)?|of(NonZeroValue)?|none|first|last|unwrap(Opt)?)$/;
 const MAX_DEPTH = 100;
 const SYNTAX = 'is not a CEL expression; check its quotes, brackets and operators, such as "=="';
 
@@ -142,6 +145,8 @@ class Checker {
     const name = this.#name();
     if (this.#take('(')) {
       if (MACROS.test(name)) this.#bound.add(this.#tokens.at(-1) ?? '');
+      else if (!METHODS.test(name))
+        throw new Slip(`calls "${name}", which Talos lacks; for text use contains, startsWith, endsWith or matches`);
       return this.#items(')');
     }
     const members = ownValue(this.#environment.objects, owner);

@@ -82,6 +82,19 @@ describe('a new cluster on Talos 1.14', () => {
       'not a PEM private key',
     );
   });
+
+  test('gives no bundle that would leave stored Secrets unreadable, as after a rotation of the key', () => {
+    const secret = Buffer.alloc(32, 7).toString('base64');
+    const providers = [{ secretbox: { keys: [{ name: 'older', secret }] } }];
+    const twoKeys = patched(
+      doc('KubeEtcdEncryptionConfig', { config: { resources: [{ resources: ['configmaps'], providers }] } }),
+    );
+    const { message } = errorOf(() => secretsFromConfig(twoKeys));
+
+    expect(message).toContain('is a second key');
+    expect(message).not.toContain(secret);
+    expect(() => secretsFromConfig(plain[CONTROL_PLANE].replace('name: key2', 'name: key3'))).toThrow('is not key2');
+  });
 });
 
 test('a live cluster keeps contract 1.13 on Talos 1.14, in a scaling group too', () => {

@@ -5,6 +5,7 @@ import { MAIN } from '../fields/table.js';
 import type { Mapping } from '../fields/value.js';
 import { CONTROL_PLANE_ROLE } from '../live/describe.js';
 import type { BundleData } from '../secrets/bundle.js';
+import { KEY_NAMES } from '../secrets/encryption-keys.js';
 import { fromBase64, type EncodedPair } from '../secrets/pem.js';
 import { imageOf, type BaseOptions } from './base-options.js';
 import { AUDIT_POLICY, CONTROL_PLANE_LABELS, HOST_DNS, KUBE_PRISM_PORT, NETWORK, POD_SECURITY } from './defaults.js';
@@ -73,9 +74,8 @@ function controlPlaneDocuments(options: BaseOptions): ConfigDocument[] {
   ];
 }
 
-/** Each stored Secret names its provider and key, so these are the ones that earlier contracts imply. */
 function encryptionProvider({ secretboxencryptionsecret, aescbcencryptionsecret }: BundleData['secrets']): Mapping {
   return secretboxencryptionsecret
-    ? { secretbox: { keys: [{ name: 'key2', secret: secretboxencryptionsecret }] } }
-    : { aescbc: { keys: [{ name: 'key1', secret: aescbcencryptionsecret }] } };
+    ? { secretbox: { keys: [{ name: KEY_NAMES.secretbox, secret: secretboxencryptionsecret }] } }
+    : { aescbc: { keys: [{ name: KEY_NAMES.aescbc, secret: aescbcencryptionsecret }] } };
 }

@@ -1,5 +1,6 @@
 import { Secret } from '@taloskit/core';
 import type { BundleData, SecretsBundle } from './bundle.js';
+import { encryptionKeys } from './encryption-keys.js';
 import { Field, SecretFile, plainPem, readPair, type PemField, type SourceOptions } from './fields.js';
 
 /** Where a file holds each part of a bundle. */
@@ -68,15 +69,14 @@ function configLayout(root: Field, documents: readonly Field[]): Layout {
   const identity = ofKind('DiscoveryIdentityConfig');
   const issuer = ofKind('KubeServiceAccountConfig')?.get('issuer');
   const encryption = ofKind('KubeEtcdEncryptionConfig');
-  const provider = encryption && at(encryption, 'config.resources').items()[0]?.get('providers').items()[0];
-  const writingKey = (name: string) => provider?.get(name).get('keys').items()[0]?.get('secret');
+  const { aescbc, secretbox } = encryption ? encryptionKeys(encryption) : {};
   return {
     id: identity?.get('clusterID') ?? at(root, 'cluster.id'),
     secret: identity?.get('clusterSecret') ?? at(root, 'cluster.secret'),
     bootstrapToken: at(root, 'cluster.token'),
     trustdToken: at(root, 'machine.token'),
-    aescbc: writingKey('aescbc') ?? at(root, 'cluster.aescbcEncryptionSecret'),
-    secretbox: writingKey('secretbox') ?? at(root, 'cluster.secretboxEncryptionSecret'),
+    aescbc: aescbc ?? at(root, 'cluster.aescbcEncryptionSecret'),
+    secretbox: secretbox ?? at(root, 'cluster.secretboxEncryptionSecret'),
     serviceAccount: issuer ? plainPem(issuer.get('privateKey')) : at(root, 'cluster.serviceAccount.key'),
     authorities: {
       etcd: pairAt(root, 'cluster.etcd.ca'),

@@ -35,22 +35,22 @@ function* decodingFaults(config: MachineConfig, minor: number): Generator<string
 function* roleFaults(config: MachineConfig): Generator<string> {
   if (config.field('version') !== 'v1alpha1') yield 'unknown config version';
   if (!config.controlPlane && config.field('machine.type') !== 'worker') yield 'unknown machine type';
-  if (config.trusted('machine').length === 0) yield 'issuing CA or some accepted CAs are required (.machine.ca)';
-  if (!URL.canParse(config.field('cluster.controlPlane.endpoint') ?? '')) yield 'invalid controlplane endpoint';
+  if (config.trusted('machine').length === 0) yield 'machine.ca is missing, and no other CA is accepted';
+  if (!URL.canParse(config.field('cluster.controlPlane.endpoint') ?? '')) yield 'the cluster endpoint is no URL';
   if (config.controlPlane) {
-    if (!config.field('machine.ca.key')) yield 'issuing CA key is required for controlplane nodes (.machine.ca.key)';
+    if (!config.field('machine.ca.key')) yield 'a control plane needs machine.ca.key';
     const encrypts = config.document('KubeEtcdEncryptionConfig') ?? config.field('cluster.secretboxEncryptionSecret');
     if (config.document('KubeAPIServerCAConfig') && !encrypts && !config.field('cluster.aescbcEncryptionSecret')) {
-      yield 'etcd encryption config is required for control plane machines';
+      yield 'a control plane needs a key for etcd encryption';
     }
     return;
   }
   for (const kind of CONTROL_PLANE_KINDS) {
-    if (config.document(kind)) yield `${kind} is only allowed on control plane machines`;
+    if (config.document(kind)) yield `a worker cannot have ${kind}`;
   }
-  if (at(config.v1alpha1, 'cluster.etcd')) yield 'etcd config is only allowed on control plane machines';
+  if (at(config.v1alpha1, 'cluster.etcd')) yield 'a worker cannot have cluster.etcd';
   for (const path of ['machine.ca.key', 'cluster.ca.key']) {
-    if (textAt(config.v1alpha1, path)) yield `issuing CA key is not allowed on non-controlplane nodes (.${path})`;
+    if (textAt(config.v1alpha1, path)) yield `a worker cannot have ${path}`;
   }
 }
 
@@ -61,7 +61,7 @@ function* documentFaults(config: MachineConfig): Generator<string> {
   }
   for (const [kind, paths] of Object.entries(superseded)) {
     for (const path of config.document(kind) ? paths : []) {
-      if (at(config.v1alpha1, path)) yield `${kind} conflicts with .${path}, which is already set in v1alpha1 config`;
+      if (at(config.v1alpha1, path)) yield `${kind} conflicts with .${path}`;
     }
   }
   for (const [kind, paths] of Object.entries(REQUIRED)) {
@@ -78,10 +78,10 @@ function* documentFaults(config: MachineConfig): Generator<string> {
 function* networkFaults(config: MachineConfig): Generator<string> {
   const naming = config.document('HostnameConfig');
   if (textAt(naming, 'hostname') && (textAt(naming, 'auto') ?? 'off') !== 'off') {
-    yield "HostnameConfig: 'auto' and 'hostname' cannot be set at the same time";
+    yield 'HostnameConfig: a hostname needs auto to be off';
   }
   if (config.kubeSpan && !config.flag('cluster.discovery.enabled')) {
-    yield '.cluster.discovery should be enabled when KubeSpan is enabled';
+    yield 'KubeSpan needs cluster.discovery';
   }
   for (const endpoint of textsAt(config.document('KubeSpanEndpointsConfig'), 'extraAnnouncedEndpoints')) {
     const host = /^\[?(.+?)\]?:\d+$/.exec(endpoint)?.[1];
