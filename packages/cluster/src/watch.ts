@@ -67,11 +67,15 @@ export async function watch(source: ClusterSource, options: WatchOptions): Promi
   for (let [failures, isFirst] = [0, true]; !end.aborted && !isBeingLoaded(); isFirst = false) {
     let context: Context | undefined;
     let wait = intervalMs;
+    let ready: Finding | undefined;
     rounds.next();
     try {
       context = await open(source, options);
-      const findings = await rounds.run(context);
+      // Side by side, so that dead nodes are waited for once. What it found is out of date if the round changes anything.
+      const early = options.infraOnly ? undefined : readiness(context);
+      const findings = await rounds.run(context).finally(() => early);
       findings.forEach(report);
+      if (findings[0]?.reason !== 'Changed') ready = await early;
       if (isFirst && findings[0]?.reason === 'InputUnsettled') wait = Math.min(intervalMs, FIRST_REREAD_MS);
       failures = 0;
     } catch (error) {
@@ -81,7 +85,7 @@ export async function watch(source: ClusterSource, options: WatchOptions): Promi
       if (isDestroyed) throw error;
       wait = Math.min(FIRST_BACKOFF_MS * 2 ** failures++, LONGEST_BACKOFF_MS);
     }
-    if (!options.infraOnly) report(context ? await readiness(context) : unseen('Ready', 'The spec could not be read.'));
+    if (!options.infraOnly) report(context ? (ready ?? (await readiness(context))) : unseen('Ready', 'The spec could not be read.'));
     await pause(wait, { signal: end, timeScale }).catch(() => undefined);
   }
 }

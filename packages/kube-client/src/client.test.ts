@@ -1,5 +1,6 @@
 import { once } from 'node:events';
 import { createServer } from 'node:https';
+import { createServer as createTcpServer } from 'node:net';
 import { inspect } from 'node:util';
 import { afterEach, expect, test } from '@jest/globals';
 import { generateSecrets, issueCertificate, kubernetesCredentials } from '@taloskit/talos-config';
@@ -11,8 +12,8 @@ const { ca, crt, key } = issueCertificate({ ca: secrets.reveal().certs.k8s, usag
 const cleanups = [];
 afterEach(() => cleanups.splice(0).forEach((cleanup) => cleanup()));
 
-/** Every endpoint is dialled to one scripted server on loopback. */
-async function start(respond, { endpoints = [hosts[0]], ...options } = {}) {
+/** Every endpoint is dialled to one scripted server on loopback, once the ports in `detours` are used up. */
+async function start(respond, { endpoints = [hosts[0]], detours = [], ...options } = {}) {
   const seen = { requests: [], connections: 0, serverNames: [] };
   const server = createServer({ ca, cert: crt, key: key.reveal(), requestCert: true }, (request, response) => {
     seen.requests.push(`${request.headers.host} ${request.method} ${request.url}`);
@@ -22,7 +23,7 @@ async function start(respond, { endpoints = [hosts[0]], ...options } = {}) {
   });
   server.on('secureConnection', (socket) => (seen.connections++, seen.serverNames.push(socket.servername)));
   await once(server.listen(0, '127.0.0.1'), 'listening');
-  const dial = () => ({ host: '127.0.0.1', port: server.address().port });
+  const dial = () => ({ host: '127.0.0.1', port: detours.shift() ?? server.address().port });
   const kube = kubeClient({ endpoints, credentials: kubernetesCredentials(secrets), dial, ...options });
   cleanups.push(() => (kube.close(), server.close().closeAllConnections()));
   return { kube, seen };
@@ -63,6 +64,17 @@ test.each([
   await kube.node('a');
   await kube.node('a');
   expect(seen.requests.map((line) => line.split(':')[0])).toEqual([hosts[0], hosts[1], hosts[1]]);
+});
+
+test('a connection that a balancer hands to a dead control plane is given up early, and made again', async () => {
+  const dead = createTcpServer((socket) => socket.on('error', () => {}).resume());
+  await once(dead.listen(0, '127.0.0.1'), 'listening');
+  cleanups.push(() => dead.close());
+  const { kube, seen } = await start(ok, { detours: [dead.address().port] });
+
+  await kube.ready();
+
+  expect(seen.requests).toHaveLength(1);
 });
 
 test('a silent server times out, and an abort ends the call', async () => {

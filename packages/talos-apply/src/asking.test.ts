@@ -1,5 +1,5 @@
 import { afterEach, beforeEach, expect, jest, test } from '@jest/globals';
-import { Poll, ask } from './asking.js';
+import { ask } from './asking.js';
 
 beforeEach(() => void jest.useFakeTimers());
 afterEach(() => void jest.useRealTimers());
@@ -33,10 +33,10 @@ test('a call that hangs is sent again, and all are cancelled in the end', async 
 });
 
 test('nodes are not called silent while the answers of others keep coming', async () => {
-  const poll = new Poll({ brief: true });
-  const queue = Array.from({ length: 100 }, (_, place) => poll.ask(inSeconds((place + 1) / 10)));
+  const look = { brief: true, tally: { answers: 0 } };
+  const queue = Array.from({ length: 100 }, (_, place) => ask(inSeconds((place + 1) / 10), look));
 
-  const [dead, ...answered] = await outcomes(poll.ask(never), ...queue);
+  const [dead, ...answered] = await outcomes(ask(never, look), ...queue);
 
   expect(new Set(answered.map(([outcome]) => outcome))).toEqual(new Set(['answer']));
   expect(dead).toEqual(['it is silent', 14]);

@@ -8,6 +8,8 @@ export interface AskOptions extends CallOptions {
    * down because of what a brief look found. Default: false.
    */
   readonly brief?: boolean;
+  /** Shared by reads that are made together. While it rises, the rest are taken to be in the queue, and not silent. */
+  readonly tally?: { answers: number };
 }
 
 /** Time is counted in ticks, so that it stands still while this process is too busy to listen. */
@@ -22,56 +24,44 @@ export function retryRead<T>(call: () => Promise<T>, options: CallOptions): Prom
   return retry(call, { ...callOptions(options), attempts: 5, timeScale: (options.timeScale ?? 1) / 4 });
 }
 
-type Read<T> = (options: CallOptions) => Promise<T>;
-
-/** Reads that are made together. While answers keep coming, the rest are taken to be in the queue and not silent. */
-export class Poll {
-  readonly #options: AskOptions;
-  #answers = 0;
-
-  constructor(options: AskOptions) {
-    this.#options = options;
-  }
-
-  /** Rejects with the read's last failure, or a transient error that tells of silence. */
-  async ask<T>(read: Read<T>): Promise<T> {
-    const ended = new AbortController();
-    const call = { ...callOptions(this.#options), signal: anySignal(ended.signal, this.#options.signal) };
-    let timer: NodeJS.Timeout | undefined;
-    let failure: Error | undefined;
-    const readOnce = () =>
-      read(call).catch((error: unknown) => {
-        if (isTransient(error)) failure = error as Error;
-        throw error;
-      });
-    try {
-      const answer = await new Promise<T>((resolve, reject) => {
-        let [running, ticks, quietTicks, heard] = [0, 0, 0, this.#answers];
-        const start = () => {
-          running++;
-          retryRead(readOnce, call).then(resolve, (error: unknown) => --running === 0 && reject(error));
-        };
-        start();
-        timer = setInterval(() => {
-          if (heard === this.#answers && REPEAT_AT_TICKS.includes(++quietTicks)) start();
-          heard = this.#answers;
-          const isOver = ++ticks >= PATIENT_TICKS || (this.#options.brief && quietTicks >= BRIEF_TICKS);
-          if (isOver) reject(failure ?? silence());
-        }, TICK_MS);
-      });
-      this.#answers++;
-      return answer;
-    } catch (error) {
-      throwIfAborted(this.#options);
+/** Rejects with the read's last failure, or a transient error that tells of silence. */
+export async function ask<T>(read: (options: CallOptions) => Promise<T>, options: AskOptions): Promise<T> {
+  const { brief, tally = { answers: 0 } } = options;
+  const ended = new AbortController();
+  const call = { ...callOptions(options), signal: anySignal(ended.signal, options.signal) };
+  let timer: NodeJS.Timeout | undefined;
+  let failure: Error | undefined;
+  const readOnce = () =>
+    read(call).catch((error: unknown) => {
+      if (isTransient(error)) failure = error as Error;
       throw error;
-    } finally {
-      clearInterval(timer);
-      ended.abort();
-    }
+    });
+  try {
+    const answer = await new Promise<T>((resolve, reject) => {
+      let [running, ticks, quietTicks, heard] = [0, 0, 0, tally.answers];
+      const start = () => {
+        running++;
+        const tries = retryRead(readOnce, call);
+        // A failure counts only once no other call may still answer.
+        tries.then(resolve, () => --running === 0 && resolve(tries));
+      };
+      start();
+      timer = setInterval(() => {
+        if (heard === tally.answers && REPEAT_AT_TICKS.includes(++quietTicks)) start();
+        heard = tally.answers;
+        if (++ticks >= PATIENT_TICKS || (brief && quietTicks >= BRIEF_TICKS)) reject(failure ?? silence());
+      }, TICK_MS);
+    });
+    tally.answers++;
+    return answer;
+  } catch (error) {
+    throwIfAborted(options);
+    throw error;
+  } finally {
+    clearInterval(timer);
+    ended.abort();
   }
 }
-
-export const ask = <T>(read: Read<T>, options: AskOptions): Promise<T> => new Poll(options).ask(read);
 
 function silence(): TaloskitError {
   return new TaloskitError('it is silent', { code: 'unavailable', transient: true });

@@ -1,6 +1,6 @@
 // A router answers nothing from outside, and its cloud calls it running after a crash. So the nodes behind it are asked.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { callOptions, type CallOptions } from '@taloskit/core';
+import type { CallOptions } from '@taloskit/core';
 import { ask } from './asking.js';
 import { faultOf } from './etcd.js';
 import type { Fleet, NodeRef } from './fleet.js';
@@ -23,7 +23,7 @@ export async function passesTraffic(
 ): Promise<boolean | undefined> {
   const query = async (node: NodeRef | undefined, server: string) =>
     node &&
-    ask((call) => fleet.talos(node).reachesTimeServer(server, call), callOptions(options)).catch(
+    ask((call) => fleet.talos(node).reachesTimeServer(server, call), { ...options, brief: false }).catch(
       (error: unknown) => void faultOf(options)(error),
     );
   const asked = await first;

@@ -1,10 +1,10 @@
 // What is read of a cluster to judge it. What does not answer is reported, never thrown.
-import { anySignal, callOptions, groupBy, type CallOptions } from '@taloskit/core';
+import { anySignal, groupBy, type CallOptions } from '@taloskit/core';
 import type { KubeNode } from '@taloskit/kube-client';
 import type { MachineStatus, NodeApi } from '@taloskit/talos-client';
 import { memoize } from 'es-toolkit/function/memoize';
 import pLimit from 'p-limit';
-import { Poll, retryRead, type AskOptions } from './asking.js';
+import { ask, retryRead, type AskOptions } from './asking.js';
 import { faultOf, observeEtcd, probeEtcdData, type EtcdData, type EtcdMember } from './etcd.js';
 import type { Fleet, NodeRef, RouterRef } from './fleet.js';
 import { listNodes } from './kube-nodes.js';
@@ -84,8 +84,10 @@ type ReadNode<Node> = (api: NodeApi, status: MachineStatus, call: CallOptions) =
 export async function observeVitals<Node extends Answering>(
   fleet: Fleet,
   readNode: ReadNode<Node>,
-  options: VitalsOptions,
+  settings: VitalsOptions,
 ): Promise<Vitals<Node>> {
+  // etcd's answers queue on one connection with those of a thousand nodes.
+  const options = { ...settings, tally: { answers: 0 } };
   const { only = fleet.nodes } = options;
   const read = nodeReader(fleet, readNode, options);
   const answers = async (node: NodeRef) => (await read(node)).reachable;
@@ -122,13 +124,12 @@ export async function observeVitals<Node extends Answering>(
 
 /** All are greeted at once, so that dead ones keep no other waiting. One that has answered is given all its time. */
 function nodeReader<Node>(fleet: Fleet, readNode: ReadNode<Node>, options: AskOptions) {
-  const [greetings, readings] = [new Poll(options), new Poll(callOptions(options))];
   const limit = pLimit(NODES_AT_ONCE);
   return memoize(async (node: NodeRef): Promise<Node | Silent> => {
     const api = fleet.talos(node);
     try {
-      const status = await greetings.ask((call) => api.machineStatus(call));
-      return await limit(() => readings.ask((call) => readNode(api, status, call)));
+      const status = await ask((call) => api.machineStatus(call), options);
+      return await limit(() => ask((call) => readNode(api, status, call), { ...options, brief: false }));
     } catch (error) {
       return { reachable: false, fault: `its Talos API does not answer: ${faultOf(options)(error)}` };
     }

@@ -167,6 +167,8 @@ test('a learner loses 45 s at each address without an etcd, and gives up for goo
   const three = await new Rig().cluster({ controlPlanes: 3 });
   // The endpoint and the KubeSpan addresses of the others, and for the first learner also the one that still waits.
   expect(three.world.records.promotions.map(({ seconds }) => Math.floor(seconds / 45))).toEqual([5, 4]);
+  // None of that was needed, so the critical path leaves it out.
+  expect(three.world.criticalPathSeconds()).toBeLessThan(4 * 45);
 
   const nine = new Rig();
   nine.router(1);

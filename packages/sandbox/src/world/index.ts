@@ -147,7 +147,7 @@ export class World implements HostWorld {
 
   /**
    * The longest chain of simulated durations from nothing to a healthy cluster, for a client with no delay of its own.
-   * What etcd's learners lose at dead addresses is left out, since the client's choices decide that.
+   * What etcd's learners lose past the highest control plane address is left out, since starting there spares it.
    * Ask right after creating one: it is undefined until every node has registered, and later restarts distort it.
    */
   criticalPathSeconds(): number | undefined {

@@ -60,7 +60,8 @@ export class Boot {
   bootstrap: { readonly earliest: number; readonly recover: boolean; readonly skipHashCheck: boolean } | undefined;
   /** Set when etcd has given up until the next boot or Bootstrap. */
   etcdHalt: { readonly state: 'Finished' | 'Failed'; readonly message: string } | undefined;
-  isPromoted = false;
+  /** Set once its etcd learner has a vote. `leastSeconds` is the wait that no choice of first member would have spared. */
+  promotion: { readonly leastSeconds: number } | undefined;
   /** Why the last attempt to join etcd failed. */
   joinError: string | undefined;
   /** Set while the kubelet exits at every start. */

@@ -78,6 +78,7 @@ export async function seekPromotion(
   const { simulation } = learner;
   const inSync = DURATIONS.etcdStart + DURATIONS.etcdCatchUp;
   let [seconds, turn] = [0, 0];
+  let secondsToHighest: number | undefined;
   const spend = async (duration: number) => {
     await boot.sleep(duration);
     seconds += duration;
@@ -87,8 +88,10 @@ export async function seekPromotion(
 
   while (seconds < DURATIONS.etcdPromotionLimit) {
     const doors = doorsOf(learner, config);
+    const highest = doors.findLast(({ address, node }) => node?.address === address);
     for (let left = doors.length; left > 0; left--) {
       const door = doors[turn++ % doors.length] as Door;
+      if (door === highest) secondsToHighest ??= seconds;
       if (!hasEtcd(learner, door)) {
         // The client waits for a connection until the attempt's time is up, even if it is refused at once.
         await spend(DURATIONS.etcdPromotionAttempt);
@@ -98,7 +101,7 @@ export async function seekPromotion(
       if (door.node === learner && seconds < inSync) await spend(inSync - seconds);
       if (!cluster.members.includes(member)) return;
       if (seconds < inSync || !door.node || healthyEtcd(door.node) !== cluster) continue;
-      boot.isPromoted = true;
+      boot.promotion = { leastSeconds: secondsToHighest ?? seconds };
       end('promoted');
       learner.advance();
       return;

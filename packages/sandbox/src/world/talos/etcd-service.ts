@@ -89,13 +89,15 @@ export function runEtcd(configured: ConfiguredNode, prepared: Earliest): void {
   member.stoppedBy = undefined;
   if (!cluster.leader) cluster.elect('call');
   if (member.learner) {
-    const promoted = steps.hold('etcd-catch-up', when(cluster.serves(member), started), DURATIONS.etcdCatchUp);
-    if (promoted === undefined || !boot.isPromoted) return;
+    const caughtUp = steps.hold('etcd-catch-up', when(cluster.serves(member), started), DURATIONS.etcdCatchUp);
+    const found = boot.promotion && data.earliest + boot.promotion.leastSeconds;
+    const promoted = steps.hold('etcd-promotion', all(caughtUp, found), 0);
+    if (promoted === undefined) return;
     member.learner = false;
     cluster.earliest = promoted;
     simulation.changed('call');
   }
-  const joined = steps.earliest('etcd-catch-up') ?? started;
+  const joined = steps.earliest('etcd-promotion') ?? started;
   steps.once('etcd-up', when(cluster.serves(member), joined), 0);
   steps.hold('etcd-sick', when(!cluster.serves(member), 0), DURATIONS.etcdHealthCheck);
 }
