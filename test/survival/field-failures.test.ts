@@ -32,11 +32,11 @@ describe('lost clusters and lost data', () => {
   test('a bootstrapped control plane deleted by hand is replaced, with no second bootstrap even while the survivors are silent', async () => {
     const rig = await deployed(specOf([[3, 0]]));
     await rig.loseServer(rig.records.bootstraps[0].node);
-    for (const slot of [2, 3]) rig.world.crash(controlPlane(slot));
+    for (const name of rig.names()) rig.world.crash(name);
     const calls = await rig.callsDuring(() => expect(rig.apply(soon)).rejects.toMatchObject({ code: 'timeout' }));
     expect(calls.filter(({ operation }) => operation === 'Bootstrap')).toEqual([]);
 
-    for (const slot of [2, 3]) rig.world.revive(controlPlane(slot));
+    for (const slot of [1, 2]) rig.world.revive(controlPlane(slot));
     await rig.apply();
 
     await rig.expectConverged();
