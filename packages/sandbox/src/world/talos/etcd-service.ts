@@ -93,9 +93,8 @@ export function runEtcd(configured: ConfiguredNode, prepared: Earliest): void {
     const found = boot.promotion && data.earliest + boot.promotion.leastSeconds;
     const promoted = steps.hold('etcd-promotion', all(caughtUp, found), 0);
     if (promoted === undefined) return;
-    member.learner = false;
     cluster.earliest = promoted;
-    simulation.changed('call');
+    cluster.promote(member);
   }
   const joined = steps.earliest('etcd-promotion') ?? started;
   steps.once('etcd-up', when(cluster.serves(member), joined), 0);
