@@ -223,8 +223,15 @@ describe('Kubernetes', () => {
     await expect((await clientAt('other.test')).ready()).rejects.toMatchObject({ code: 'unauthorized' });
   });
 
-  test('lets go of a proxy that never answers', async () => {
+  test('moves on early from a dead endpoint, for which the proxy keeps it waiting', async () => {
     proxy.answers = ['hang'];
+    const client = await clientAt(ADDRESS);
+    await client.ready();
+    expect(proxy.seen.length).toBeGreaterThan(1);
+  }, 60_000);
+
+  test('lets go of a proxy that never answers', async () => {
+    proxy.answers = Array(6).fill('hang');
     const stop = new AbortController();
     const ended = (await clientAt(ADDRESS)).ready({ signal: stop.signal }).catch((error) => error);
     await until(() => proxy.open.size === 1);

@@ -39,7 +39,13 @@ test('a rehearsal has no proxy', () => {
   expect(proxyFor(target, 'https', { HTTPS_PROXY, TALOSKIT_REHEARSAL: 'a' })).toBeUndefined();
 });
 
-test.each(['socks5://me:marked@proxy.test', 'http://me:marked@'])('%s is refused, and not quoted', (HTTPS_PROXY) => {
+test.each([
+  'socks5://me:marked@proxy.test',
+  'http://me:marked@',
+  'http://me:a@marked/b@proxy.test',
+  'http://marked:123#b@proxy.test',
+  'http://marked\\me:a@proxy.test',
+])('%s is refused, and not quoted', (HTTPS_PROXY) => {
   const error = errorOf(() => proxyFor(target, 'https', { HTTPS_PROXY }));
   expect(error).toMatchObject({ code: 'invalid-input', message: expect.stringContaining('HTTPS_PROXY') });
   expect(inspect(error)).not.toContain('marked');

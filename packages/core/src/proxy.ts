@@ -50,11 +50,13 @@ function inRange(address: string, start: string, prefix: string | undefined): bo
 
 function parseProxy(variable: string, value: string): ProxyServer {
   const text = value.includes('://') ? value : `http://${value}`;
-  if (!/^https?:/i.test(text) || !URL.canParse(text)) {
+  // Such a character ends a login early, and part of that would be looked up and shown as the host.
+  const hasBrokenLogin = /:\/\/.*[/\\?#].*@/.test(text);
+  if (!/^https?:/i.test(text) || !URL.canParse(text) || hasBrokenLogin) {
     // Not quoted, as it may hold a password.
     throw new TaloskitError(`${variable} is not the URL of an HTTP or HTTPS proxy.`, {
       code: 'invalid-input',
-      hint: 'Write it as http://HOST:PORT, or unset it. SOCKS is not supported.',
+      hint: 'Write it as http://[USER:PASSWORD@]HOST:PORT with the login percent-encoded, or unset it. SOCKS is not supported.',
     });
   }
   const { protocol, host, username, password } = new URL(text);

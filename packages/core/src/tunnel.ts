@@ -10,7 +10,7 @@ import { anySignal } from './waiting.js';
 
 const TUNNEL_TIMEOUT_MS = 30_000;
 
-/** Turns a connection to the proxy into one to the target. The proxy learns nothing but the target's address. */
+/** Turns a connection to the proxy into one to the target. Under TLS, the proxy learns only the target's address. */
 export async function openTunnel(
   socket: Socket,
   { proxy, target, signal }: { proxy: ProxyServer; target: HostPort; signal?: AbortSignal },

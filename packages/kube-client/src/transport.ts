@@ -6,6 +6,7 @@ import { text } from 'node:stream/consumers';
 import { createSecureContext, type SecureContext } from 'node:tls';
 import { PORTS, TaloskitError, dialDirectly, formatHostPort, identityCheck, isTransient } from '@taloskit/core';
 import { messageOf, parseHostPort, proxyingAgent, systemCode, throwIfAborted, withDeadline } from '@taloskit/core';
+import { anySignal } from '@taloskit/core';
 import type { CallOptions, ClientCredentials, Dial, HostPort, ServerAliases, TunnelOptions } from '@taloskit/core';
 import pLimit from 'p-limit';
 
@@ -106,8 +107,10 @@ export class Transport {
     return withDeadline((deadline) => this.#exchange(endpoint, call, deadline), { ms, lateError, signal });
   }
 
-  async #exchange({ target, agent }: Endpoint, call: Attempt, signal: AbortSignal): Promise<Reply> {
+  async #exchange({ target, agent }: Endpoint, call: Attempt, deadline: AbortSignal): Promise<Reply> {
     const endpoint = formatHostPort(target);
+    const unconnected = new AbortController();
+    const signal = anySignal(deadline, unconnected.signal);
     try {
       const { host, port } = await this.#dial(target);
       const body = call.body === undefined ? undefined : yamlSafeJson(call.body);
@@ -129,14 +132,15 @@ export class Transport {
         signal,
         ...({ tunnelSignal: signal } satisfies TunnelOptions),
       });
-      if (call.connectMs) limitConnecting(outgoing, call.connectMs);
+      if (call.connectMs) limitConnecting(outgoing, call.connectMs, unconnected);
       // A failure after the headers is reported by the response as well.
       outgoing.on('error', () => undefined).end(body);
       const [response] = (await once(outgoing, 'response')) as [IncomingMessage];
       const { statusCode = 0, headers } = response;
       return { endpoint, status: statusCode, warning: headers.warning, text: await text(response) };
     } catch (error) {
-      throw error instanceof TaloskitError || error instanceof NotConnected ? error : networkError(endpoint, error);
+      if (unconnected.signal.aborted) throw new NotConnected();
+      throw error instanceof TaloskitError ? error : networkError(endpoint, error);
     }
   }
 }
@@ -144,12 +148,13 @@ export class Transport {
 /** Nothing was sent, so any request can be tried again. */
 class NotConnected extends Error {}
 
-function limitConnecting(outgoing: ClientRequest, ms: number): void {
-  outgoing.once('socket', (socket) => {
-    if (outgoing.reusedSocket) return;
-    const timer = setTimeout(() => outgoing.destroy(new NotConnected()), ms);
-    const cancel = () => clearTimeout(timer);
-    socket.once('secureConnect', cancel).once('close', cancel);
+/** Counts from now, since behind a proxy a request has no socket until the endpoint has accepted. */
+function limitConnecting(outgoing: ClientRequest, ms: number, unconnected: AbortController): void {
+  const timer = setTimeout(() => unconnected.abort(), ms);
+  const cancel = () => clearTimeout(timer);
+  outgoing.once('close', cancel).once('socket', (socket) => {
+    if (outgoing.reusedSocket) cancel();
+    else socket.once('secureConnect', cancel);
   });
 }
 
