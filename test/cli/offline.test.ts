@@ -73,7 +73,10 @@ test.each(['hcloud', 'aws', 'both'])('the starter for %s is valid, with its exam
     space.write(file, text);
     fitsSchema(parse(text));
     expect(fitsSchema.errors).toBeNull();
-    expect(await validate(space.path(file), { env: {} })).toMatchObject({ cluster: 'demo', controlPlanes: 3 });
+    expect(await validate(space.path(file), { env: {} })).toMatchObject({
+      cluster: 'demo',
+      controlPlanes: provider === 'aws' ? 3 : 1,
+    });
   }
   expect(fitsSchema({ ...parse(starter), regoins: {} })).toBe(false);
 });

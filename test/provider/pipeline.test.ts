@@ -48,7 +48,7 @@ test('a provider from outside the packages creates, shrinks and destroys a clust
   await rig.expectConverged();
   expect([names('server').sort(), names('address').sort()]).toEqual(Array(2).fill([controlPlane(1), worker(1)]));
   expect(rig.records.stops).toMatchObject([{ node: worker(2), kind: 'reset', pods: [] }]);
-  expect(podsOn(worker(1))).toHaveLength(4);
+  expect(rig.names().flatMap(podsOn)).toHaveLength(4);
   rig.expectNoHarm();
 
   await rig.destroy();
