@@ -16,6 +16,7 @@ export interface ConnectOptions {
 
 const CONNECT_TIMEOUT_MS = 5000;
 const SLOW_CALL_FACTOR = 30;
+const MOST_REPLACEMENTS = 3;
 /** Node's timers fire at once when given more. */
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
@@ -62,11 +63,14 @@ export class EndpointPool {
         if (untried.delete(endpoint)) attempts.push({ ...connection, endpoint: endpoint.address });
         return connection;
       };
+      let replaced = 0;
       while (untried.size > 0) {
         const way = await firstWay([...untried], connect);
         throwIfStopped();
         if (isFailure(way)) continue;
         const { endpoint, connection } = way;
+        // Another call may have replaced the connection since it was handed out.
+        if (!connection.isReady && ++replaced <= MOST_REPLACEMENTS) continue;
         untried.delete(endpoint);
         const outcome = await endpoint.attempt(connection, rpc, { node, idleTimeoutMs, signal });
         if (!isFailure(outcome) || !isRouteFailure(outcome)) {
