@@ -82,7 +82,9 @@ test('a learner that lost power, which Talos never promotes, is wiped and joins 
     });
   rig.zone().controlPlanes.count = 2;
 
-  await rig.apply();
+  await expect(rig.apply({ disruptive: false })).rejects.toThrow('Talos has given up');
+  expect(rig.records.stops).toMatchObject([{ kind: 'crash' }]);
+  expect((await rig.apply()).notices).toContainEqual(expect.stringContaining(`${learner} is a learner`));
 
   expect(rig.records.stops).toMatchObject([
     { node: learner, kind: 'crash' },

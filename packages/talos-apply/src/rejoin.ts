@@ -1,6 +1,6 @@
 // A learner that Talos has given up on blocks every other join, and only losing its data makes it try again.
-import { retry, type CallOptions } from '@taloskit/core';
-import { isMemberAt, listMembers } from './etcd.js';
+import { TaloskitError, retry, type CallOptions } from '@taloskit/core';
+import { isMemberAt, listMembers, type EtcdMember } from './etcd.js';
 import type { Fleet, NodeRef } from './fleet.js';
 import { isStuckLearner } from './joining.js';
 import { waitForNode } from './readiness.js';
@@ -19,15 +19,36 @@ export async function waitOrRejoin(fleet: Fleet, joining: Joining, options: Call
   } catch (error) {
     if (!isStuckLearner(error) || !(control ?? allowDataLoss)) throw error;
   }
-  if (server && control) await refuseIfProtected(control, server, options);
+  const checkProtection = async () => server && control && refuseIfProtected(control, server, options);
+  await checkProtection();
   await (allowDataLoss ? drain : drainForWipe)(fleet, node, options);
   if (await isLearner(fleet, node, options)) {
     options.onProgress?.({ type: 'notice', message: `${node.name} gave up joining etcd, so it is wiped to try anew.` });
-    const reset = () => fleet.talos(node).reset({ graceful: false, reboot: true, wipe: ['EPHEMERAL'] }, options);
+    // A drain can take minutes, and a reset that did not arrive is sent again later.
+    const reset = async () => {
+      await checkProtection();
+      if (!(await isLearner(fleet, node, options))) throw noLearnerError(node);
+      await fleet.talos(node).reset({ graceful: false, reboot: true, wipe: ['EPHEMERAL'] }, options);
+    };
     await throughReboot(fleet, node, reset, options);
   }
   await waitForNode(fleet, node, options);
   await uncordon(fleet, node, options);
+}
+
+function noLearnerError({ name }: NodeRef): TaloskitError {
+  const hint = 'Run the same command again.';
+  return new TaloskitError(`${name} is no longer a learner in etcd, so it was not wiped.`, { code: 'conflict', hint });
+}
+
+/** The wait for a node shows as no change, so the plan tells what it may lead to. */
+export function learnerNotices(fleet: Fleet, members: readonly EtcdMember[] = []): string[] {
+  return fleet.controlPlanes
+    .filter((node) => members.some((member) => member.isLearner && isMemberAt(member, node)))
+    .map(
+      ({ name }) =>
+        `${name} is a learner in etcd. If Talos gives up having it promoted, an apply drains it and wipes its EPHEMERAL partition.`,
+    );
 }
 
 /** On the voters' word. */

@@ -43,6 +43,8 @@ export interface PlanInput extends PlanSettings {
   readonly record: BootstrapRecord;
   readonly machineIds?: (options: CallOptions) => Promise<ReadonlyMap<string, string>>;
   readonly hosting?: Hosting;
+  /** If false, no wait ends in the wiping of a learner. Default: true. */
+  readonly disruptive?: boolean;
   /** A snapshot to restore if etcd does not answer. */
   readonly restore?: PendingRestore;
 }

@@ -6,6 +6,7 @@ import { partition } from 'es-toolkit/array/partition';
 import type { Fleet, NodeRef } from '../fleet.js';
 import type { FleetState } from '../observe.js';
 import { quorumProblem, type Disruption } from '../quorum.js';
+import { learnerNotices } from '../rejoin.js';
 import { snapshotKeeperOf } from '../take-snapshot.js';
 import { routerWaits, unknownParts } from './broken-links.js';
 import { planContext, type PlanContext } from './context.js';
@@ -106,6 +107,7 @@ export async function proposeMachines(
       ...talosManifests.notices,
       ...survivors.notices,
       ...listening.notices,
+      ...(hosting || input.allowDataLoss ? learnerNotices(fleet, state.members) : []),
       ...(state.members && !state.kubeNodes
         ? ['The Kubernetes API does not answer, so Nodes and manifests were not compared.']
         : []),

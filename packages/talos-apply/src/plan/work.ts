@@ -13,7 +13,7 @@ import type { Approved } from '../kubernetes/impacts.js';
 import { applyManifests } from '../kubernetes/manifests.js';
 import { syncNodeSettings } from '../kubernetes/node-settings.js';
 import { setFirstPodMtu, setPodMtu } from '../pod-mtu.js';
-import { waitForKubernetes, waitForRouter } from '../readiness.js';
+import { waitForKubernetes, waitForNode, waitForRouter } from '../readiness.js';
 import { waitOrRejoin } from '../rejoin.js';
 import { uncordon } from '../restart.js';
 import { resumeRestore } from '../restore.js';
@@ -81,6 +81,7 @@ export async function perform(
       return setPodMtu(fleet, work.mtu, options);
     case 'wait-for-node':
       if (node().role === 'control-plane') {
+        if (context.disruptive === false) return waitForNode(fleet, node(), options);
         const server = context.hosting?.servers.find(({ name }) => name === ref.name);
         const { hosting, allowDataLoss } = context;
         return waitOrRejoin(fleet, { node: node(), server, control: hosting?.control, allowDataLoss }, options);
