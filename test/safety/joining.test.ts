@@ -68,7 +68,8 @@ test("0.1's two control planes, and its lone one, are rebooted only for an edit 
 });
 
 test('a learner that lost power, which Talos never promotes, is wiped and joins again', async () => {
-  const rig = await deployed(specOf([[1, 0]]), { limits });
+  const patches = { all: [{ cluster: { allowSchedulingOnControlPlanes: true } }] };
+  const rig = await deployed({ ...specOf([[1, 0]]), patches }, { limits });
   const learner = controlPlane(2);
   // The world tells of nothing as it happens, so its timers are watched.
   const { clock } = rig.sandbox;
@@ -83,8 +84,12 @@ test('a learner that lost power, which Talos never promotes, is wiped and joins 
   rig.zone().controlPlanes.count = 2;
 
   await expect(rig.apply({ disruptive: false })).rejects.toThrow('Talos has given up');
+  // It takes pods, which may have written to its disk since.
+  await expect(rig.apply()).rejects.toThrow('Talos has given up');
   expect(rig.records.stops).toMatchObject([{ kind: 'crash' }]);
-  expect((await rig.apply()).notices).toContainEqual(expect.stringContaining(`${learner} is a learner`));
+  expect((await rig.apply({ allowDataLoss: true })).notices).toContainEqual(
+    expect.stringContaining(`${learner} is a learner`),
+  );
 
   expect(rig.records.stops).toMatchObject([
     { node: learner, kind: 'crash' },

@@ -13,8 +13,7 @@ import type { Approved } from '../kubernetes/impacts.js';
 import { applyManifests } from '../kubernetes/manifests.js';
 import { syncNodeSettings } from '../kubernetes/node-settings.js';
 import { setFirstPodMtu, setPodMtu } from '../pod-mtu.js';
-import { waitForKubernetes, waitForNode, waitForRouter } from '../readiness.js';
-import { waitOrRejoin } from '../rejoin.js';
+import { waitForKubernetes, waitForRouter } from '../readiness.js';
 import { uncordon } from '../restart.js';
 import { resumeRestore } from '../restore.js';
 import { operateRouter, operateServer, refuseIfProtected, removeNode, replaceNode, resizeNode } from '../servers.js';
@@ -22,6 +21,7 @@ import { keepSnapshot } from '../take-snapshot.js';
 import { pullImages, upgradeComponent, type ComponentStep } from '../upgrade-kubernetes.js';
 import { upgradeTalos } from '../upgrade-talos.js';
 import type { PlanContext } from './context.js';
+import { waitForControlPlane } from './control-plane-wait.js';
 import { wipedByRestore } from './restore-guard.js';
 import { rebootSurvivor, waitUnlessForgotten } from './restore-steps.js';
 
@@ -80,12 +80,7 @@ export async function perform(
     case 'set-pod-mtu':
       return setPodMtu(fleet, work.mtu, options);
     case 'wait-for-node':
-      if (node().role === 'control-plane') {
-        if (context.disruptive === false) return waitForNode(fleet, node(), options);
-        const server = context.hosting?.servers.find(({ name }) => name === ref.name);
-        const { hosting, allowDataLoss } = context;
-        return waitOrRejoin(fleet, { node: node(), server, control: hosting?.control, allowDataLoss }, options);
-      }
+      if (node().role === 'control-plane') return waitForControlPlane(context, node(), options);
       return waitUnlessForgotten(context, node(), options);
     case 'reboot-survivor':
       return rebootSurvivor(fleet, node(), work.isGated, options);

@@ -148,7 +148,7 @@ export const etcdMethods = [
   method(service.etcdForfeitLeadership, machineProto.EtcdForfeitLeadership, WRITE, async (call) => {
     const cluster = await localLeaderEtcd(call);
     if (cluster.members.length === 1) throw new Error('cannot forfeit leadership, only one member');
-    return { member: cluster.leader?.node === call.node ? (cluster.moveLeader()?.name ?? '') : '' };
+    return { member: cluster.leader?.node === call.node ? cluster.moveLeader().name : '' };
   }),
 
   method(service.etcdSnapshot, commonProto.Data, { ...READ, roles: [...OPERATOR, 'os:etcd:backup'] }, async (call) =>
