@@ -126,8 +126,9 @@ export async function observeVitals<Node extends Answering>(
 function nodeReader<Node>(fleet: Fleet, readNode: ReadNode<Node>, options: AskOptions) {
   const limit = pLimit(NODES_AT_ONCE);
   return memoize(async (node: NodeRef): Promise<Node | Silent> => {
-    const api = fleet.talos(node);
     try {
+      // This throws where every balancer is gone, and there is no endpoint to ask.
+      const api = fleet.talos(node);
       const status = await ask((call) => api.machineStatus(call), options);
       return await limit(() => ask((call) => readNode(api, status, call), { ...options, brief: false }));
     } catch (error) {
