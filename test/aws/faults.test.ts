@@ -142,7 +142,9 @@ describeWithJudges(['moto_server'], 'AWS when things go wrong', () => {
 
     await deploy([zoneOptions({ public: true, workers: 0 })]).apply();
 
-    expect([launches, await census()]).toEqual([2, PUBLIC_NODE]);
+    // The second may be refused, while the first one's interface is still in use.
+    expect(launches).toBeGreaterThanOrEqual(2);
+    expect(await census()).toEqual(PUBLIC_NODE);
   });
 
   test('a quota error names the quota, and the half-built zone can be destroyed', async () => {
