@@ -40,6 +40,7 @@ onEachCloud('topology labels', ({ provider, location, small, options }) => {
     const ours = { 'taloskit/region': 'r', 'taloskit/zone': 'r-2' };
     expect(labelsOf(rig, controlPlane(1, 2))).toMatchObject({ [REGION]: location, [ZONE]: zone, ...ours });
     expect(labelsOf(rig, worker(1, 2))).toMatchObject({ [REGION]: 'r', [ZONE]: zone, ...ours });
+    expect(rig.sandbox.world.canRegisterEbsDriver(worker(1, 2))).toBe(provider === 'aws');
     expect((await plan(cluster, rig.options)).changes).toEqual([]);
   });
 
@@ -49,8 +50,7 @@ onEachCloud('topology labels', ({ provider, location, small, options }) => {
     const reserved = await cloud.reserve(call);
     const made = configs({ platforms: { 'r-2': { ...reserved['r-2'], cluster: { keepsOwnTopology: true } } } });
     await cloud.apply(made, call);
-    const [network] =
-      provider === 'aws' ? await rig.sandbox.aws.resources('vpc') : rig.sandbox.hcloud.list('networks');
+    const [network] = provider === 'aws' ? await rig.sandbox.aws.resources('vpc') : rig.sandbox.hcloud.list('networks');
     expect(network.tags ?? network.labels).toMatchObject({ 'record.taloskit/format': '1' });
 
     const name = controlPlane(1, 2);
@@ -63,5 +63,6 @@ onEachCloud('topology labels', ({ provider, location, small, options }) => {
     expect(rig.records.applies).toEqual([]);
     expect(labelsOf(rig, name)).toMatchObject({ [REGION]: 'r', [ZONE]: 'r-2' });
     expect(Object.keys(labelsOf(rig, name))).not.toContain('taloskit/zone');
+    expect(rig.sandbox.world.canRegisterEbsDriver(name)).toBe(false);
   });
 });

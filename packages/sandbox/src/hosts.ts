@@ -22,6 +22,8 @@ export interface HostSpec {
   readonly name: string;
   readonly platform: 'hcloud' | 'aws';
   readonly architecture: 'amd64' | 'arm64';
+  /** Only on AWS. */
+  readonly availabilityZone?: string | undefined;
   readonly disk: Disk;
   /** Exactly what the metadata service would serve. */
   readonly userData: Buffer;

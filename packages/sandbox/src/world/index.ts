@@ -17,6 +17,7 @@ import { NodeHandle } from './node-handle.js';
 import { Simulation, type SimulatedHost } from './simulation.js';
 import type { Records } from './records.js';
 import { standaloneEdge, standaloneNode, type MachineOptions } from './standalone.js';
+import { canRegisterEbsDriver } from './talos/ebs-driver.js';
 import { TalosNode, type NodeEnvironment } from './talos/node.js';
 import { startUp } from './talos/startup.js';
 
@@ -106,6 +107,12 @@ export class World implements HostWorld {
     const host = this.#host(name);
     if (!(host instanceof TalosNode)) throw new Error(`${name} does not run Talos.`);
     return new NodeHandle(host);
+  }
+
+  /** Whether the node's kubelet would accept AWS's EBS CSI driver. Without that, no volume attaches there. */
+  canRegisterEbsDriver(name: string): boolean {
+    const host = this.#host(name);
+    return host instanceof TalosNode && canRegisterEbsDriver(host, this.kube);
   }
 
   /** How a test client behind a router reaches the internet, if it does. */

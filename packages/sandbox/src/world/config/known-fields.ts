@@ -57,6 +57,7 @@ export const SUPERSEDED: Record<string, string[]> = {
   TimeSyncConfig: ['machine.time.servers', 'machine.time.disabled'],
   KubeSpanConfig: ['machine.network.kubespan'],
   KubeletConfig: ['machine.kubelet'],
+  KubeCredentialProviderConfig: ['machine.kubelet'],
   KubeAPIServerConfig: ['cluster.apiServer'],
   KubeControllerManagerConfig: ['cluster.controllerManager'],
   KubeSchedulerConfig: ['cluster.scheduler'],

@@ -3,6 +3,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { union } from 'es-toolkit/array/union';
 import { at, isData, textAt, textsAt } from '../data.js';
 import { MachineConfig, STATIC_PODS, type Component } from './machine-config.js';
+import { valueFaults } from './value-rules.js';
 import { minorOf, runsKubernetes, tagOf } from './versions.js';
 import { CONTROL_PLANE_KINDS, FIELDS, KINDS, LIVE_FIELDS, PEM_FIELDS, REQUIRED, SUPERSEDED } from './known-fields.js';
 
@@ -102,6 +103,7 @@ export function configErrors(config: MachineConfig, version: string): string[] {
   const minor = minorOf(version);
   return [
     ...decodingFaults(config, minor),
+    ...valueFaults(config),
     ...(config.main ? [...roleFaults(config), ...documentFaults(config), ...networkFaults(config)] : []),
     ...(config.main && minor >= 11 ? kubernetesErrors(config, version) : []),
   ];
