@@ -2,6 +2,7 @@
 import { lstat, mkdir, readlink, realpath, rm, stat } from 'node:fs/promises';
 import { basename, dirname, resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { chunk } from 'es-toolkit/array/chunk';
 import { groupBy } from './collections.js';
 import { flushFolder, publishDraft, removeAbandonedDrafts, removeRivalDrafts } from './drafts.js';
 import { publishDraftAsNew, writeDraft, type Content } from './drafts.js';
@@ -9,6 +10,8 @@ import { TaloskitError, systemCode } from './errors.js';
 import { fileError } from './files.js';
 import { ignoreOwnFolder, keepFromGit } from './git.js';
 import { localPath } from './paths.js';
+
+const FILES_OPEN_AT_ONCE = 64;
 
 export interface WriteOptions {
   /** Only `public` files can be read by others, and only `secret` ones are kept from git. Default: `secret`. */
@@ -43,9 +46,14 @@ export async function replaceFiles(files: ReadonlyMap<string, Content>, options:
   }
   const drafts = new Map<string, string>();
   try {
-    for (const { path, content } of writes) {
-      const draft = () => writeDraft(path, content, { mode: modeOf(options), isDurable: false });
-      drafts.set(await explained(path, draft), path);
+    for (const batch of chunk(writes, FILES_OPEN_AT_ONCE)) {
+      const writing = batch.map(async ({ path, content }) => {
+        const draft = () => writeDraft(path, content, { mode: modeOf(options), isDurable: false });
+        drafts.set(await explained(path, draft), path);
+      });
+      // All must end first, or a failure would leave the drafts that end after it.
+      await Promise.allSettled(writing);
+      await Promise.all(writing);
     }
     await Promise.all([...drafts].map(([draft, path]) => explained(path, () => publishDraft(draft, path))));
   } catch (error) {
