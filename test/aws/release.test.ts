@@ -12,7 +12,9 @@ onEachCloud(
       const rig = await seeded(released.spec, options);
       await rig.apply({ infraOnly: true });
       const tags = await storedTags(rig);
-      expect(tags.map((line) => line.replace('record.taloskit/format=3', 'record.taloskit/format=1'))).toEqual(released.tags);
+      expect(tags.map((line) => line.replace('record.taloskit/format=3', 'record.taloskit/format=1'))).toEqual(
+        released.tags,
+      );
     });
   },
   ['aws'],

@@ -170,7 +170,11 @@ describeWithJudges(['moto_server'], 'AWS zones on moto', () => {
   });
 
   test.each([
-    ['v1.13.9', { extensions: ['iscsi-tools'] }, [/an upgrade and a reboot.* drops the AMI's .*ecr-credential-provider/]],
+    [
+      'v1.13.9',
+      { extensions: ['iscsi-tools'] },
+      [/an upgrade and a reboot.* drops the AMI's .*ecr-credential-provider/],
+    ],
     ['v1.13.9', { extensions: [] }, [/drops the AMI's/]],
     ['v1.13.9', { extensions: ['ecr-credential-provider', 'iscsi-tools'] }, [/for a later apply\.$/]],
     ['v1.13.9', { extensions: ['ecr-credential-provider'] }, []],

@@ -54,7 +54,9 @@ test('no entry outlives its server, however that goes, and none of a node that m
 
 test('a patched service that is down gives a notice and blocks nothing, and the node is freed once it is back', async () => {
   const spec = specOf([[1, 1]]);
-  spec.patches = { all: [{ cluster: { discovery: { registries: { service: { endpoint: 'https://peers.example:8443' } } } } }] };
+  spec.patches = {
+    all: [{ cluster: { discovery: { registries: { service: { endpoint: 'https://peers.example:8443' } } } } }],
+  };
   const rig = await lasting(spec);
   await rig.loseServer(worker(1));
 

@@ -48,7 +48,9 @@ async function checkAddresses(api: Api, sites: readonly Site[], options: CallOpt
     addressLimit(api, options),
   ]);
   // The quota leaves out an account's own pools, and what AWS's services allocate for themselves.
-  const held = all.filter(({ details: it }) => (it.PublicIpv4Pool ?? 'amazon') === 'amazon' && !it.ServiceManaged).length;
+  const held = all.filter(
+    ({ details: it }) => (it.PublicIpv4Pool ?? 'amazon') === 'amazon' && !it.ServiceManaged,
+  ).length;
   const need = { region: api.region, noun: 'Elastic IP', quota: QUOTA_NAMES.addresses, held, missing };
   if (limit === undefined) return newAccountNotice(need);
   if (held + missing <= limit) return undefined;

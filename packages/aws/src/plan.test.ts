@@ -28,8 +28,20 @@ const worker = (slot, Name, more = {}) =>
 /** Offline: the listing is given, and neither the catalogue nor protection is asked about. */
 async function plan(options, resources = []) {
   const settings = { cluster: 'demo', talos, zones: [checkedZone(options)] };
-  const facts = { availabilityZones: new Map(), images: new Map(), obstacles: new Map(), operations: [], problems: [], notices: [] };
-  const api = { ...awsApi(settings), locate: undefined, list: async () => classify('eu-central-1', resources), check: async () => facts };
+  const facts = {
+    availabilityZones: new Map(),
+    images: new Map(),
+    obstacles: new Map(),
+    operations: [],
+    problems: [],
+    notices: [],
+  };
+  const api = {
+    ...awsApi(settings),
+    locate: undefined,
+    list: async () => classify('eu-central-1', resources),
+    check: async () => facts,
+  };
   const view = await cloudDriver(settings, { ...api, protection: undefined }).observe({});
   return planOf(view, { configs: configsFor(settings.zones, view.platforms), record }, {});
 }

@@ -10,7 +10,8 @@ const IN_USE_PAUSE_MS = 5000;
 
 /** For an interface that a terminated instance has yet to let go of, only the text tells. */
 const isInUse = (error: unknown): error is TaloskitError =>
-  (hasServiceCode(error, /^InvalidParameterValue$/) && /\bin use\b/.test(error.message)) || hasServiceCode(error, IN_USE);
+  (hasServiceCode(error, /^InvalidParameterValue$/) && /\bin use\b/.test(error.message)) ||
+  hasServiceCode(error, IN_USE);
 
 export const DEPENDENCIES = {
   'load balancer': ['target group', 'address', 'route table'],

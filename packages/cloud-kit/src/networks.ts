@@ -79,7 +79,10 @@ function publicAddress(live: ResourceSet<Resource>, name: string): string | unde
   return live.find('load balancer', name)?.publicAddress ?? live.find('address', name)?.publicAddress;
 }
 
-export type PlatformSettings = Omit<ZonePlatform, 'reserved' | 'endpoint' | 'router' | 'publicAddresses' | 'topology' | 'cluster'>;
+export type PlatformSettings = Omit<
+  ZonePlatform,
+  'reserved' | 'endpoint' | 'router' | 'publicAddresses' | 'topology' | 'cluster'
+>;
 
 export function platformsOf<Zone extends BlueprintZone>(
   networks: readonly (Network<Zone> & { readonly topology?: CloudTopology })[],
@@ -97,7 +100,16 @@ export function platformsOf<Zone extends BlueprintZone>(
       const exits = router
         ? { router: addressOf(router), ...(balancerRange && { balancerRange }) }
         : { publicAddresses: Object.fromEntries(nodes.map((node) => [node.name, addressOf(node)])) };
-      return [zone.name, { reserved, ...(entry && { endpoint: addressOf(entry) }), ...exits, ...(topology && { topology }), ...settings }] as const;
+      return [
+        zone.name,
+        {
+          reserved,
+          ...(entry && { endpoint: addressOf(entry) }),
+          ...exits,
+          ...(topology && { topology }),
+          ...settings,
+        },
+      ] as const;
     });
   });
   return Object.fromEntries(entries);

@@ -21,7 +21,13 @@ export async function renderConfigs(definition: Definition, input: RenderInput):
   const endpoints = apiEndpoints(definition.pools, input.platforms);
   const endpoint = endpoints.find((address) => recordedEndpoint(address) === record?.endpoint);
   const firstEndpoint = record?.firstEndpoint ?? (moveEndpoint ? plainEndpoint(record) : undefined);
-  const cluster = { endpoint, firstEndpoint, contract: record?.contract, kubernetesVersion, ...recordedTopology(record) };
+  const cluster = {
+    endpoint,
+    firstEndpoint,
+    contract: record?.contract,
+    kubernetesVersion,
+    ...recordedTopology(record),
+  };
   const platforms = mapValues(input.platforms, (platform) => ({ ...platform, cluster }));
   const configs = await definition.configs({ secrets, platforms });
   const faults = configFaults(definition, input, configs);
@@ -69,6 +75,13 @@ function configFaults({ pools, talos }: Definition, input: RenderInput, configs:
 export function cachedRenderer(definition: Definition): (input: RenderInput) => Promise<ClusterConfigs> {
   return memoize((input: RenderInput) => renderConfigs(definition, input), {
     getCacheKey: ({ secrets, platforms, record, kubernetesVersion }: RenderInput) =>
-      JSON.stringify([secretsFingerprint(secrets), platforms, record?.endpoint, record?.contract, recordedTopology(record), kubernetesVersion]),
+      JSON.stringify([
+        secretsFingerprint(secrets),
+        platforms,
+        record?.endpoint,
+        record?.contract,
+        recordedTopology(record),
+        kubernetesVersion,
+      ]),
   });
 }

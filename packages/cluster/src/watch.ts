@@ -85,7 +85,8 @@ export async function watch(source: ClusterSource, options: WatchOptions): Promi
       if (isDestroyed) throw error;
       wait = Math.min(FIRST_BACKOFF_MS * 2 ** failures++, LONGEST_BACKOFF_MS);
     }
-    if (!options.infraOnly) report(context ? (ready ?? (await readiness(context))) : unseen('Ready', 'The spec could not be read.'));
+    if (!options.infraOnly)
+      report(context ? (ready ?? (await readiness(context))) : unseen('Ready', 'The spec could not be read.'));
     await pause(wait, { signal: end, timeScale }).catch(() => undefined);
   }
 }

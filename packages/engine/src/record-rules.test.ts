@@ -66,7 +66,7 @@ test.each([
   });
 });
 
-test("a cloud that joins a cluster with our own topology labels records that, and no config may drop them", () => {
+test('a cloud that joins a cluster with our own topology labels records that, and no config may drop them', () => {
   const topology = { region: 'nbg1', zone: 'nbg1-dc3' };
   const platforms = { 'nbg-1': { topology }, 'other-1': { cluster: { keepsOwnTopology: true } } };
   const kept = wanted(inventoryOf(), { platforms });

@@ -70,7 +70,12 @@ const required = {
   ),
 };
 const records = fc.record(
-  { ...required, cloudTopology: fc.constant(true), firstEndpoint: required.endpoint, settings: fc.stringMatching(/^[0-9a-f]{16}$/) },
+  {
+    ...required,
+    cloudTopology: fc.constant(true),
+    firstEndpoint: required.endpoint,
+    settings: fc.stringMatching(/^[0-9a-f]{16}$/),
+  },
   { requiredKeys: Object.keys(required) },
 );
 

@@ -25,7 +25,8 @@ export async function startDialService(connect: (target: Address, socket: Socket
     if (closed) throw new Error('The sandbox is closed.');
     const key = `${host}:${port} ${service ?? ''}`;
     const listener =
-      listeners.get(key) ?? listen(createServer({ noDelay: true }, (socket) => connect({ host, port, service }, socket)));
+      listeners.get(key) ??
+      listen(createServer({ noDelay: true }, (socket) => connect({ host, port, service }, socket)));
     listeners.set(key, listener);
     return { host: LOOPBACK, port: (await listener).port, ...(service && { simulated: true }) };
   }
@@ -34,7 +35,8 @@ export async function startDialService(connect: (target: Address, socket: Socket
     const host = url.searchParams.get('host');
     const port = Number(url.searchParams.get('port'));
     const wanted = url.searchParams.get('service') === 'discovery' ? 'discovery' : undefined;
-    if (host && Number.isInteger(port) && port > 0 && port < 65536) sendJson(response, 200, await dial({ host, port, service: wanted }));
+    if (host && Number.isInteger(port) && port > 0 && port < 65536)
+      sendJson(response, 200, await dial({ host, port, service: wanted }));
     else sendJson(response, 400, { error: 'Give a host and a port.' });
   });
 

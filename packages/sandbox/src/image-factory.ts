@@ -81,7 +81,9 @@ function isBuildable(known: Schematic | undefined): boolean {
 }
 
 export async function startImageFactory(traffic: Traffic): Promise<ImageFactory> {
-  const schematics = new Map([{}, OF_OFFICIAL_AMIS].map((known): [string, Schematic] => [sha256(canonical(known)), known]));
+  const schematics = new Map(
+    [{}, OF_OFFICIAL_AMIS].map((known): [string, Schematic] => [sha256(canonical(known)), known]),
+  );
 
   function upload(body: string): [number, unknown] {
     let uploaded: Schematic;

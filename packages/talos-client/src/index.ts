@@ -5,7 +5,12 @@ export {
   type TalosClient,
   type TalosClientOptions,
 } from './client.js';
-export { discoveryClient, type DiscoveryClient, type DiscoveryClientOptions, type DiscoveryEntry } from './discovery.js';
+export {
+  discoveryClient,
+  type DiscoveryClient,
+  type DiscoveryClientOptions,
+  type DiscoveryEntry,
+} from './discovery.js';
 export type {
   ApplyMode,
   ApplyRequest,

@@ -36,7 +36,9 @@ export async function realMembers() {
   }
   const metrics = async () => (await fetch(`${clientUrl('a')}/metrics`)).text();
   const isConnected = async (name) =>
-    new RegExp(`^etcd_network_active_peers.*Remote="${BigInt(idOf(name)).toString(16)}"} 1$`, 'm').test(await metrics());
+    new RegExp(`^etcd_network_active_peers.*Remote="${BigInt(idOf(name)).toString(16)}"} 1$`, 'm').test(
+      await metrics(),
+    );
   const succeeds = (call) => call.then(Boolean, () => false);
 
   const etcd = {

@@ -2,7 +2,8 @@ import { expect, test } from '@jest/globals';
 import { patchConfig } from '../index.js';
 import { documentsOf } from '../testing/clusters.js';
 
-const CONFIG = 'machine: {ca: {crt: YQ==, key: Yg==}}\ncluster: {controlPlane: {endpoint: "https://a.example:6443/api"}}';
+const CONFIG =
+  'machine: {ca: {crt: YQ==, key: Yg==}}\ncluster: {controlPlane: {endpoint: "https://a.example:6443/api"}}';
 const patched = (patch) => documentsOf(patchConfig(CONFIG, [patch]))[0];
 
 test.each([
