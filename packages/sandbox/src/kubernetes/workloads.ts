@@ -163,7 +163,7 @@ export class Workloads {
       apiVersion: 'v1',
       kind: 'Pod',
       metadata: {
-        name: `${owner.name}-${this.#store.revision.toString(36).padStart(5, 'x').slice(-5)}`,
+        name: `${owner.name}-${this.#store.revision.toString(36).padStart(5, '0').slice(-5)}`,
         namespace,
         labels: { ...metadata?.labels, [REVISION]: revisionOf(workload) },
         annotations: metadata?.annotations,
