@@ -227,6 +227,13 @@ describeWithJudges(['moto_server'], 'AWS when things go wrong', () => {
     recorder.intercept = ({ action }) => (action === 'StartInstances' && starts++ === 0 ? soldOut : undefined);
     await expect(cluster.driver.resizeServer(servers[0], 't3.xlarge', fast)).rejects.toThrow('no t3.xlarge to give');
     expect((await cluster.driver.observe(fast)).inventory.servers).toEqual(servers);
+
+    // So does one that a quota refuses.
+    const overQuota = awsError('VcpuLimitExceeded', 'Too many vCPUs.', 400);
+    starts = 0;
+    recorder.intercept = ({ action }) => (action === 'StartInstances' && starts++ === 0 ? overQuota : undefined);
+    await expect(cluster.driver.resizeServer(servers[0], 't3.xlarge', fast)).rejects.toMatchObject({ code: 'quota' });
+    expect((await cluster.driver.observe(fast)).inventory.servers).toEqual(servers);
   });
 
   test('a replaced router keeps its address and route, and a removed public node leaves nothing', async () => {

@@ -1,5 +1,5 @@
 import { RETIRING } from '@taloskit/cloud-kit';
-import { TaloskitError, type CallOptions } from '@taloskit/core';
+import { TaloskitError, hasCode, type CallOptions } from '@taloskit/core';
 import type { Server } from '@taloskit/engine';
 import { isOutOfCapacity } from './errors.js';
 import { fix, tagFixes, type Goal } from './recipe.js';
@@ -36,7 +36,7 @@ export async function resizeServer(region: Region, server: Server, type: string,
   try {
     await runAs(type);
   } catch (error) {
-    if (!isOutOfCapacity(error)) throw error;
+    if (!isOutOfCapacity(error) && !hasCode(error, 'quota')) throw error;
     // A node of the old size is better than one that stays down.
     await runAs(server.type);
     const availabilityZone = (await current(region, server, options))?.details.Placement?.AvailabilityZone ?? '';

@@ -16,7 +16,7 @@ function stuckLearnerError({ name }: NodeRef): TaloskitError {
   return new TaloskitError(`${name} is a learner in etcd, and Talos has given up having it promoted.`, {
     code: 'failed',
     serviceCode: STUCK_LEARNER,
-    hint: `Its etcd data must go: run \`taloskit replace ${name}\`, or reset its EPHEMERAL partition. If that repeats, add fewer control planes at once.`,
+    hint: `Its etcd data must go: run \`taloskit apply --allow-data-loss\` or \`taloskit replace ${name}\`, or reset its EPHEMERAL partition. If that repeats, add fewer control planes at once.`,
   });
 }
 

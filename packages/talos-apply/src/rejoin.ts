@@ -47,7 +47,7 @@ export function learnerNotices(fleet: Fleet, members: readonly EtcdMember[] = []
     .filter((node) => members.some((member) => member.isLearner && isMemberAt(member, node)))
     .map(
       ({ name }) =>
-        `${name} is a learner in etcd. If Talos gives up having it promoted, an apply drains it and wipes its EPHEMERAL partition.`,
+        `${name} is a learner in etcd. If Talos gives up having it promoted, an apply drains it and wipes its EPHEMERAL partition; if it takes pods, only with --allow-data-loss.`,
     );
 }
 

@@ -97,7 +97,7 @@ export function resizeNode(
       await control.resize(server, type, options);
     } catch (error) {
       // The cloud has started it again as it was. No later plan lifts the cordon while the resize is still due.
-      if (error instanceof TaloskitError && error.soldOut) {
+      if (error instanceof TaloskitError && (error.soldOut || error.code === 'quota')) {
         const giveBack = waitForNode(fleet, node, options).then(() => uncordon(fleet, node, options));
         await giveBack.catch(faultOf(options));
       }

@@ -63,7 +63,9 @@ export async function rehearse(
     const folder = await localFolder(file, { env });
     // The advice to back up the secrets is wrong for these.
     const confirm = ({ notices, ...plan }: ClusterPlan) =>
-      options.confirm?.({ ...plan, notices: notices.filter((notice) => !notice.includes(folder)) }) ?? true;
+      options.confirm
+        ? options.confirm({ ...plan, notices: notices.filter((notice) => !notice.includes(folder)) })
+        : true;
     return apply(file, { ...options, confirm, env }).finally(() => rm(folder, { recursive: true, force: true }));
   });
 }
