@@ -8,7 +8,8 @@ export function guardOutput(): void {
   stdout.on('error', (error: Error) => (failure ??= error));
   stderr.on('error', () => undefined);
 
-  const target = fstatSync(stdout.fd);
+  // Without `bigint`, Node keeps this pipe's stats, and its next `import` stops resolving symbolic links.
+  const target = fstatSync(stdout.fd, { bigint: true });
   if (target.isFile() || (target.isCharacterDevice() && !stdout.isTTY)) {
     // Node's own stream for files takes a short write for a whole one.
     stdout._write = (chunk: Buffer, _, done) => {

@@ -9,7 +9,8 @@ export async function whileOutputIsRead<T>(work: (unread: AbortSignal) => Promis
   const unread = new AbortController();
   const abort = () => unread.abort();
   stdout.once('error', abort);
-  const target = fstatSync(stdout.fd);
+  // Without `bigint`, Node keeps this pipe's stats, and its next `import` stops resolving symbolic links.
+  const target = fstatSync(stdout.fd, { bigint: true });
   // An empty write fails on a closed socket, but not on a pipe, which Node cannot poll. GNU tail does, and ends by
   // SIGPIPE. Without it, the next line that is written finds out.
   const timer = target.isSocket() ? setInterval(() => stdout.write(''), PROBE_MS) : undefined;
